@@ -1,0 +1,76 @@
+/** @file
+ * Buffers: allocated, wrapped, or views of either.
+ */
+#ifndef GPUFERRY_BUFFER_H
+#define GPUFERRY_BUFFER_H
+
+#include <gpuferry/handles.h>
+#include <gpuferry/status.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+  FERRY_BUFFER_PINNED = 1,   /**< Host memory that the device reaches by DMA; alloc and wrap. */
+  FERRY_BUFFER_ZERO = 2,     /**< Alloc only; without it the contents are unspecified. */
+  FERRY_BUFFER_READ_ONLY = 4 /**< Wrap and view only; writes are FERRY_ERR_READ_ONLY. */
+};
+
+/** Allocates `size` bytes, which may be 0, from the context's pool. The block is idle: no earlier work
+ * holds it. When memory is short, or the cache is past its bound, the call may wait for work on
+ * released buffers, but never for a host function or inside one.
+ * @param flags FERRY_BUFFER_PINNED, FERRY_BUFFER_ZERO.
+ * @return FERRY_ERR_OUT_OF_MEMORY, with the sizes asked for, in use and cached. */
+ferry_status ferry_buffer_alloc(ferry_ctx *ctx, size_t size, uint32_t flags, ferry_buffer **out);
+
+/** Like ferry_buffer_alloc(), for first use on `stream`: it may reuse a block that earlier work there
+ * still holds. Use on other streams is still correct, and waits for that work. FERRY_BUFFER_ZERO is
+ * queued on `stream`.
+ * @param stream A stream of `ctx`, or NULL for its default stream. */
+ferry_status ferry_buffer_alloc_async(ferry_ctx *ctx, size_t size, uint32_t flags, ferry_stream *stream,
+                                      ferry_buffer **out);
+
+/** Makes the caller's host memory a tracked buffer, without a copy. Wraps may overlap, in any
+ * contexts, and are ordered with each other by address.
+ * @param host    Must stay valid until `release` is called, or until the buffer is released and the
+ *   work on it has finished.
+ * @param flags   FERRY_BUFFER_READ_ONLY; FERRY_BUFFER_PINNED locks the pages where the driver can.
+ *   Memory that is pinned already is accepted, and stays pinned for its owner. A pinned wrap of part
+ *   of another one shares its lock, so the outer one's `release` waits for the inner one's.
+ * @param release Called with `user` when the library is done with the memory. May be NULL. */
+ferry_status ferry_buffer_wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t flags,
+                               ferry_release_fn release, void *user, ferry_buffer **out);
+
+/** Makes a buffer of bytes [offset, offset + size) of `buffer`, at any alignment. It shares the memory
+ * and keeps it alive. A view of a read-only buffer is read-only.
+ * @param flags FERRY_BUFFER_READ_ONLY.
+ * @return FERRY_ERR_RANGE outside `buffer`. */
+ferry_status ferry_buffer_view(ferry_buffer *buffer, size_t offset, size_t size, uint32_t flags,
+                               ferry_buffer **out);
+
+/** The buffer's size; 0 for a bad handle. */
+size_t ferry_buffer_size(const ferry_buffer *buffer);
+
+/** Those of FERRY_BUFFER_PINNED and FERRY_BUFFER_READ_ONLY that hold for it; 0 for a bad handle. */
+uint32_t ferry_buffer_flags(const ferry_buffer *buffer);
+
+/** The buffer's context, borrowed; NULL for a bad handle. */
+ferry_ctx *ferry_buffer_ctx(const ferry_buffer *buffer);
+
+/** The address of a pinned, wrapped or "host" buffer, valid while the buffer lives; it may be NULL if
+ * the buffer is empty. Call ferry_buffer_sync() before loading or storing through it.
+ * @return FERRY_ERR_UNSUPPORTED for device memory. */
+ferry_status ferry_buffer_host_pointer(ferry_buffer *buffer, void **out);
+
+/** Blocks until the host may make that access to those bytes: FERRY_IN waits for earlier writes, the
+ * others for earlier reads too. With FERRY_OUT on memory that has a host pointer, the bytes count as
+ * overwritten, which lifts their poison.
+ * @return The failure that poisoned the bytes, if the access reads them; FERRY_ERR_RANGE;
+ *   FERRY_ERR_READ_ONLY for a write to such a buffer. */
+ferry_status ferry_buffer_sync(ferry_buffer *buffer, size_t offset, size_t size, ferry_access access);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,43 @@
+/** @file
+ * Events. Buffers need none: they are for timeouts, timing and ordering raw pointers.
+ */
+#ifndef GPUFERRY_EVENT_H
+#define GPUFERRY_EVENT_H
+
+#include <gpuferry/handles.h>
+#include <gpuferry/status.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+  FERRY_EVENT_TIMING = 1 /**< The event takes the time, for ferry_event_elapsed(). */
+};
+
+/** As a timeout: no limit. */
+#define FERRY_FOREVER UINT64_MAX
+
+/** Makes an event that finishes when the work queued on `stream` so far has. It never waits. */
+ferry_status ferry_stream_record(ferry_stream *stream, uint32_t flags, ferry_event **out);
+
+/** Makes later work on `stream` wait for `event`, which may be of any context. The caller does not
+ * wait. The event's failure is not passed on: failures travel with the bytes they poison. */
+ferry_status ferry_stream_wait(ferry_stream *stream, ferry_event *event);
+
+/** Blocks until the event has finished, for at most `timeout_ns`. 0 polls, and is allowed inside a
+ * host function.
+ * @return FERRY_ERR_TIMEOUT if it has not finished. Otherwise, every time, the failure of work before
+ *   the event that no sync had reported when the event was recorded. */
+ferry_status ferry_event_wait(ferry_event *event, uint64_t timeout_ns);
+
+/** Blocks until both events have finished, and gives the time from `start` to `end` by the device's
+ * clock; 0 if `end` came first.
+ * @return FERRY_ERR_INVALID unless both have FERRY_EVENT_TIMING; FERRY_ERR_CONTEXT_MISMATCH unless
+ *   they are of one context. */
+ferry_status ferry_event_elapsed(ferry_event *start, ferry_event *end, uint64_t *ns);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

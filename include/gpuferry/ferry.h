@@ -1,0 +1,30 @@
+/** @file
+ * gpuferry moves data between host memory and devices. This header includes all the others.
+ *
+ * Results are as if every call ran to completion before the next began, whatever streams, contexts,
+ * vendors and threads are involved.
+ *
+ * Conventions:
+ * - The destination comes first and the result last. Sizes and offsets are in bytes.
+ * - A call that is refused has queued nothing, changed nothing and set its result handle to NULL.
+ *   ferry_last_error() says why.
+ * - NULL, a handle of the wrong type, unknown flag bits and non-zero reserved fields are
+ *   FERRY_ERR_INVALID. With size 0 a raw pointer may be NULL.
+ * - A call on a lost context, or after the library has stopped for exit(), is FERRY_ERR_DEVICE_LOST.
+ *   A call on a handle that was made before a fork() is FERRY_ERR_FORKED in the child.
+ * - Every function may be called from any thread. Those described as blocking return
+ *   FERRY_ERR_INVALID inside a host function.
+ */
+#ifndef GPUFERRY_FERRY_H
+#define GPUFERRY_FERRY_H
+
+#include <gpuferry/buffer.h>
+#include <gpuferry/context.h>
+#include <gpuferry/copy.h>
+#include <gpuferry/device.h>
+#include <gpuferry/event.h>
+#include <gpuferry/handles.h>
+#include <gpuferry/status.h>
+#include <gpuferry/stream.h>
+
+#endif

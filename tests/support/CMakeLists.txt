@@ -1,0 +1,12 @@
+# ferry_catch: Catch2 with a main(), and tests/ on the include path.
+add_library(ferry_catch INTERFACE)
+target_include_directories(ferry_catch INTERFACE "${PROJECT_SOURCE_DIR}/tests")
+target_compile_definitions(ferry_catch INTERFACE FERRY_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
+if(Catch2_VERSION_MAJOR GREATER_EQUAL 3)
+  target_link_libraries(ferry_catch INTERFACE Catch2::Catch2WithMain)
+else()
+  add_library(ferry_catch_main STATIC catch_main.cpp)
+  target_link_libraries(ferry_catch_main PUBLIC Catch2::Catch2)
+  target_compile_options(ferry_catch_main PRIVATE -O0)
+  target_link_libraries(ferry_catch INTERFACE ferry_catch_main)
+endif()

@@ -10,3 +10,14 @@ else()
   target_compile_options(ferry_catch_main PRIVATE -O0)
   target_link_libraries(ferry_catch INTERFACE ferry_catch_main)
 endif()
+
+if(NOT TARGET gpuferry)
+  return()
+endif()
+
+# ferry_test_support: helpers over the public API. Only checks.hpp needs ferry_catch as well.
+add_library(ferry_test_support STATIC bytes.cpp devices.cpp gate.cpp handles.cpp)
+target_include_directories(ferry_test_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(ferry_test_support PUBLIC gpuferry Threads::Threads)
+# Test cases compile several times faster unoptimised. The loops over bytes are all in here.
+target_compile_options(ferry_test_support PRIVATE -O1 INTERFACE -O0)

@@ -1,0 +1,34 @@
+if(NOT TARGET gpuferry)
+  return()
+endif()
+
+# One binary over the public headers. It needs only libgpuferry.so.0, beside it or in ../lib.
+add_executable(ferry_conformance
+  buffers_test.cpp
+  copies_test.cpp
+  devices_test.cpp
+  errors_test.cpp
+  fixtures.cpp
+  host_functions_test.cpp
+  lifetimes_test.cpp
+  model_test.cpp
+  ordering_test.cpp
+  poison_test.cpp
+  pool_test.cpp
+  progress_test.cpp
+  threads_test.cpp
+  transfer_test.cpp)
+target_link_libraries(ferry_conformance PRIVATE ferry_test_support ferry_catch)
+set_target_properties(ferry_conformance PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                                                   INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
+
+ferry_add_test(NAME conformance COMMAND ferry_conformance)
+ferry_add_test(NAME conformance.staged COMMAND ferry_conformance ENVIRONMENT FERRY_FORCE_STAGING=1)
+ferry_add_test(NAME conformance.small_ring COMMAND ferry_conformance
+               ENVIRONMENT FERRY_FORCE_STAGING=1 FERRY_STAGING_BYTES=1M)
+ferry_add_test(NAME conformance.full COMMAND ferry_conformance "[full]" LABELS full)
+ferry_add_test(NAME conformance.full_staged COMMAND ferry_conformance "[full]" LABELS full
+               ENVIRONMENT FERRY_FORCE_STAGING=1)
+ferry_add_test(NAME conformance.copied
+               COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/check_copy.sh" $<TARGET_FILE:ferry_conformance>
+                       $<TARGET_SONAME_FILE:gpuferry>)

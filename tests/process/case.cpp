@@ -1,0 +1,65 @@
+#include "process/case.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+
+namespace ferry::test {
+namespace {
+
+auto &cases() {
+  static std::map<std::string, void (*)(const Arguments &)> by_name;
+  return by_name;
+}
+
+} // namespace
+
+Case::Case(const char *name, void (*body)(const Arguments &)) { cases()[name] = body; }
+
+void expect(bool holds, const std::string &what) {
+  if (holds)
+    return;
+  std::printf("FAILED: %s\n", what.c_str()); // Not to stderr, which some cases capture.
+  std::fflush(stdout);
+  std::_Exit(1);
+}
+
+void expect_status(ferry_status status, ferry_status expected, const std::string &what) {
+  expect(status == expected, what + " gave " + ferry_status_name(status) + " instead of " +
+                                 ferry_status_name(expected) + "; last error: " + ferry_last_error());
+}
+
+void expect_contains(const std::string &text, const std::string &part) {
+  expect(text.find(part) != std::string::npos, '"' + part + "\" is not in: " + text);
+}
+
+void round_trip(ferry_ctx *from, ferry_ctx *to) {
+  const Bytes data = pattern(200 * KiB + 1);
+  const Stream stream = make_stream(to);
+  const Buffer src = alloc(from, data.size()), dst = alloc(to, data.size());
+  upload(src, data);
+  Gate gate(stream);
+  copy_all(dst, src, stream);
+  gate.open();
+  const std::string problem = difference(download(dst), data);
+  expect(problem.empty(), problem);
+}
+
+void use_device(const std::string &device) { round_trip(make_ctx(device), make_ctx(device)); }
+
+} // namespace ferry::test
+
+int main(int argc, char **argv) try {
+  using namespace ferry::test;
+  if (argc >= 2 && cases().contains(argv[1])) {
+    cases()[argv[1]]({argv + 2, argv + argc});
+    return 0;
+  }
+  std::fprintf(stderr, "usage: %s CASE [ARGUMENT...], where CASE is one of:\n", argv[0]);
+  for (const auto &entry : cases())
+    std::fprintf(stderr, "  %s\n", entry.first.c_str());
+  return 2;
+} catch (const std::exception &error) {
+  std::printf("FAILED: %s\n", error.what());
+  return 1;
+}

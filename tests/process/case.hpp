@@ -1,0 +1,35 @@
+// Cases that each need a process of their own. `ferry_process_case NAME [ARGUMENT...]` runs one, and passes
+// by exiting with 0 and printing nothing.
+#pragma once
+
+#include "support/devices.hpp"
+#include "support/gate.hpp"
+#include "support/rig.hpp"
+
+namespace ferry::test {
+
+using Arguments = std::vector<std::string>;
+
+/// A static one of these makes `body` available under `name`.
+struct Case {
+  Case(const char *name, void (*body)(const Arguments &));
+};
+
+/// Ends the process with a failure unless `holds`. It works on any thread, and after main().
+void expect(bool holds, const std::string &what);
+
+void expect_status(ferry_status status, ferry_status expected, const std::string &what);
+void expect_contains(const std::string &text, const std::string &part);
+
+/// Sends bytes from one context to another, on a stream and through a host function, and compares them.
+void round_trip(ferry_ctx *from, ferry_ctx *to);
+
+/// A round trip between two private contexts of `device`.
+void use_device(const std::string &device);
+
+} // namespace ferry::test
+
+#define PROCESS_CASE(name)                                                                                   \
+  static void name(const ::ferry::test::Arguments &);                                                        \
+  static const ::ferry::test::Case name##_case(#name, name);                                                 \
+  static void name([[maybe_unused]] const ::ferry::test::Arguments &arguments)

@@ -1,0 +1,131 @@
+// What a child of fork() may and may not do.
+#include "process/case.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <deque>
+#include <thread>
+
+using namespace ferry::test;
+
+namespace {
+
+/// Runs `body` in a child, which then ends through `leave`, and waits for it.
+void in_child(void (*leave)(int), const std::function<void()> &body) {
+  const pid_t child = fork();
+  expect(child >= 0, "fork");
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL); // If it hangs, it goes when the test is timed out.
+    try {
+      body();
+    } catch (const std::exception &error) {
+      expect(false, std::string("in the child: ") + error.what());
+    }
+    leave(0);
+  }
+  int status = 0;
+  expect(waitpid(child, &status, 0) == child, "waitpid");
+  expect(status == 0, "the child ended with wait status " + std::to_string(status));
+}
+
+void expect_forked(const Rig &rig, ferry_event *event) {
+  const Rig own("host");
+  uint8_t byte = 0;
+  size_t count = 0;
+  const std::vector<ferry_status> statuses{
+      ferry_ctx_sync(rig.ctx),
+      ferry_ctx_trim(rig.ctx),
+      ferry_stream_make(rig.ctx, 0, Stream().out()),
+      ferry_buffer_alloc(rig.ctx, 1, 0, Buffer().out()),
+      ferry_stream_sync(rig.stream),
+      ferry_stream_pending(rig.stream, &count),
+      ferry_stream_record(rig.stream, 0, Event().out()),
+      ferry_event_wait(event, FERRY_FOREVER),
+      ferry_stream_wait(own.stream, event),
+      ferry_buffer_read(&byte, rig.buffer, 0, 1),
+      ferry_buffer_write_async(rig.buffer, 0, &byte, 1, nullptr),
+      ferry_buffer_view(rig.buffer, 0, 1, 0, Buffer().out()),
+      ferry_buffer_copy_async(own.buffer, 0, rig.buffer, 0, 1, own.stream),
+  };
+  for (size_t i = 0; i < statuses.size(); ++i)
+    expect_status(statuses[i], FERRY_ERR_FORKED, "call " + std::to_string(i) + " on a parent's handle");
+}
+
+} // namespace
+
+/// The child leaves by _exit(), since a vendor's own exit handlers need not survive a fork.
+PROCESS_CASE(fork_with_every_driver) {
+  std::deque<Rig> rigs;
+  std::vector<Event> events;
+  std::vector<Gate> gates;
+  for (const auto &device : devices()) {
+    const Rig &rig = rigs.emplace_back(device);
+    gates.emplace_back(rig.stream).wait_until_reached();
+    fill(rig.buffer, 1, rig.stream);
+    events.push_back(record(rig.stream));
+  }
+  in_child(_exit, [&] {
+    for (size_t i = 0; i < rigs.size(); ++i)
+      expect_forked(rigs[i], events[i]);
+    for (const auto &device : devices())
+      for (const uint32_t flags : {0U, uint32_t{FERRY_CTX_PRIVATE}})
+        expect_status(ferry_ctx_make(device.c_str(), flags, Ctx().out()),
+                      device == "host" ? FERRY_OK : FERRY_ERR_FORKED, "opening " + device);
+    events.clear();
+    rigs.clear();
+    use_device("host");
+  });
+  gates.clear();
+  for (const Rig &rig : rigs)
+    expect(download(rig.buffer) == rig.all(1), "the parent's work was lost");
+}
+
+/// The child's exit() must not wait for threads that only the parent has.
+PROCESS_CASE(fork_with_host_only) {
+  static std::atomic<int> releases = 0;
+  Bytes memory = pattern(100);
+  const Ctx shared = make_ctx("host", 0);
+  round_trip(shared, make_ctx("host"));
+  Buffer held, idle;
+  must(ferry_buffer_wrap(shared, memory.data(), memory.size(), 0, nullptr, nullptr, held.out()));
+  const auto count = [](void *) { ++releases; };
+  must(ferry_buffer_wrap(shared, &releases, 1, 0, count, nullptr, idle.out()));
+  const Gate gate(default_stream(shared), {arg(held, FERRY_OUT)});
+  gate.wait_until_reached();
+
+  in_child(std::exit, [&] {
+    idle.reset();
+    const Ctx own = make_ctx("host", 0);
+    expect(own.get() != shared.get(), "the child was given the parent's shared context");
+    expect(download(wrap(own, memory.data(), memory.size())) == memory, "the parent's wrap still counts");
+    for (const auto &device : devices()) // The parent loaded no vendor's driver.
+      round_trip(own, make_ctx(device));
+    expect(releases == 0, "the child called the parent's release function");
+  });
+}
+
+PROCESS_CASE(fork_before_first_use) {
+  const auto use_every_device = [] {
+    for (const auto &device : devices())
+      use_device(device);
+  };
+  in_child(std::exit, use_every_device);
+  use_every_device();
+}
+
+/// The child must not inherit a lock that another thread of the parent held.
+PROCESS_CASE(fork_while_busy) {
+  const auto work = [] { round_trip(make_ctx("host", 0), make_ctx("host")); };
+  work();
+  const std::jthread busy([&](const std::stop_token &stop) {
+    while (!stop.stop_requested())
+      work();
+  });
+  for (int i = 0; i < 100; ++i)
+    in_child(_exit, work);
+}

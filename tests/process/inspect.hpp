@@ -1,0 +1,33 @@
+// What Linux says about this process.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ferry::test {
+
+struct ThreadStatus {
+  bool operator==(const ThreadStatus &) const = default;
+
+  std::string id;
+  std::string name;
+  bool asleep = false;
+  uint64_t blocked_signals = 0; ///< Bit 0 is signal 1.
+  uint64_t switches = 0;        ///< How often it has left a CPU, willingly or not.
+};
+
+std::vector<ThreadStatus> all_threads();
+
+/// Those whose name starts with "ferry-".
+std::vector<ThreadStatus> library_threads();
+
+size_t open_descriptors();
+size_t resident_bytes();
+size_t peak_resident_bytes();
+
+/// Whether a shared library is in the process, by its soname.
+bool is_loaded(const char *soname);
+
+} // namespace ferry::test

@@ -1,0 +1,76 @@
+#include "bench/measure.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <limits>
+#include <vector>
+
+namespace cli::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+Timing time_once(const Contender &contender) {
+  const auto start = Clock::now();
+  contender.run();
+  const double submitted = seconds_since(start);
+  contender.wait();
+  return {submitted, seconds_since(start)};
+}
+
+double median(std::vector<Timing> &samples, double Timing::*field) {
+  std::sort(samples.begin(), samples.end(), [&](Timing a, Timing b) { return a.*field < b.*field; });
+  return (samples[(samples.size() - 1) / 2].*field + samples[samples.size() / 2].*field) / 2;
+}
+
+Timing medians(std::vector<Timing> samples) {
+  return {median(samples, &Timing::submitted), median(samples, &Timing::finished)};
+}
+
+} // namespace
+
+Comparison compare(const Contender &ferry, const Contender &baseline, int repetitions) {
+  const std::array contenders{&ferry, &baseline};
+  for (const Contender *contender : contenders)
+    time_once(*contender);
+
+  // Strictly in turn, so that each always finds the caches as the other left them.
+  std::vector<Timing> ferry_samples, baseline_samples;
+  for (int i = 0; i < repetitions; ++i) {
+    ferry_samples.push_back(time_once(ferry));
+    baseline_samples.push_back(time_once(baseline));
+  }
+
+  // The two may share a destination, so each is checked on a run of its own.
+  for (const Contender *contender : contenders) {
+    contender->wipe();
+    time_once(*contender);
+    contender->check();
+  }
+  return {medians(ferry_samples), medians(baseline_samples)};
+}
+
+size_t best_shift(const std::function<void(size_t)> &run) {
+  constexpr std::array<size_t, 5> shifts{0, 256, 1024, 2048, 3840}; // All well aligned for a DMA engine.
+  constexpr int rounds = 2;
+  size_t best = 0;
+  double best_seconds = std::numeric_limits<double>::infinity();
+  for (int round = 0; round < rounds; ++round) {
+    for (const size_t shift : shifts) {
+      const auto start = Clock::now();
+      run(shift);
+      if (const double seconds = seconds_since(start); seconds < best_seconds) {
+        best = shift;
+        best_seconds = seconds;
+      }
+    }
+  }
+  return best;
+}
+
+} // namespace cli::bench

@@ -1,0 +1,37 @@
+// Times gpuferry and a baseline against each other.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace cli::bench {
+
+/// One way to do a job.
+struct Contender {
+  std::function<void()> run;
+  std::function<void()> wait = [] {}; ///< Until the work has finished, where `run` only queues it.
+  std::function<void()> wipe = [] {}; ///< Spoils what `run` wrote.
+  std::function<void()> check;        ///< Throws unless what `run` wrote is right.
+};
+
+/// Median seconds, from the start of a run.
+struct Timing {
+  double submitted = 0, finished = 0;
+};
+
+struct Comparison {
+  Timing ferry, baseline;
+};
+
+/// Warms both up, times them in turn so that both meet the same noise, and checks each one's bytes.
+Comparison compare(const Contender &ferry, const Contender &baseline, int repetitions);
+
+/// How many bytes to add to a buffer that best_shift() is to move about in.
+constexpr size_t shift_room = 4096;
+
+/// The shift, below shift_room, at which `run` is fastest. On some processors memcpy is several times
+/// slower when its source lies just below its destination within a page, and a baseline that fell into
+/// that trap would flatter gpuferry.
+size_t best_shift(const std::function<void(size_t shift)> &run);
+
+} // namespace cli::bench

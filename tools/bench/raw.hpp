@@ -1,0 +1,46 @@
+// The baselines: a vendor's own calls, with no gpuferry in between.
+#pragma once
+
+#include "common/library.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace cli::bench {
+
+/// A device with one in-order queue. Every failure throws.
+class RawDevice {
+public:
+  /// The vendor's handle or address. The memory lives as long as the RawDevice.
+  using Memory = uintptr_t;
+
+  struct Traits {
+    const char *write, *read, *copy; ///< The names of the vendor's calls.
+    bool queues_copies;              ///< Or copy_async() has finished when it returns.
+    bool shares_pinned_memory;       ///< What the device's shared context pins is pinned here too.
+  };
+
+  virtual ~RawDevice() = default;
+  virtual Traits traits() const = 0;
+  virtual Memory allocate(size_t size) = 0;
+
+  /// These two return when the bytes have arrived.
+  virtual void write(Memory dst, size_t offset, std::span<const uint8_t> src) = 0;
+  virtual void read(std::span<uint8_t> dst, Memory src, size_t offset) = 0;
+
+  virtual void copy_async(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) = 0;
+  virtual void finish() = 0;
+};
+
+std::unique_ptr<RawDevice> open_raw(const Device &device);
+
+// One for each driver whose headers the build found.
+std::unique_ptr<RawDevice> open_raw_host();
+std::unique_ptr<RawDevice> open_raw_opencl(const Device &device);
+std::unique_ptr<RawDevice> open_raw_cuda(const Device &device);
+
+/// A function of a vendor's library, which is opened at run time and stays open.
+void *vendor_symbol(const char *library, const char *name);
+
+} // namespace cli::bench

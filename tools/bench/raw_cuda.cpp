@@ -1,0 +1,114 @@
+// The baseline for CUDA: a non-blocking stream of the primary context, which stays current throughout.
+#include "bench/raw.hpp"
+
+#include <cudaTypedefs.h>
+
+#include <stdexcept>
+
+namespace cli::bench {
+namespace {
+
+void require_success(CUresult code, const char *call) {
+  if (code != CUDA_SUCCESS)
+    throw std::runtime_error(std::string("the baseline's ") + call + " failed with " + std::to_string(code));
+}
+
+void *driver_function(const char *name, int version) {
+  const auto find =
+      reinterpret_cast<PFN_cuGetProcAddress_v11030>(vendor_symbol("libcuda.so.1", "cuGetProcAddress"));
+  void *function = nullptr;
+  require_success(find(name, &function, version, CU_GET_PROC_ADDRESS_DEFAULT), "cuGetProcAddress");
+  if (!function)
+    throw std::runtime_error(std::string("the baseline needs ") + name + ", which the driver lacks");
+  return function;
+}
+
+// Typed by version, so that a new cuda.h cannot ask an old driver for what it does not have.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
+#define CU_FUNCTION(name, version)                                                                           \
+  PFN_##name##_v##version name = (PFN_##name##_v##version)driver_function(#name, version)
+// NOLINTEND(bugprone-macro-parentheses)
+
+struct CudaApi {
+  CU_FUNCTION(cuInit, 2000);
+  CU_FUNCTION(cuDeviceGet, 2000);
+  CU_FUNCTION(cuDevicePrimaryCtxRetain, 7000);
+  CU_FUNCTION(cuDevicePrimaryCtxRelease, 11000);
+  CU_FUNCTION(cuCtxSetCurrent, 4000);
+  CU_FUNCTION(cuStreamCreate, 2000);
+  CU_FUNCTION(cuStreamDestroy, 4000);
+  CU_FUNCTION(cuStreamSynchronize, 2000);
+  CU_FUNCTION(cuMemAlloc, 3020);
+  CU_FUNCTION(cuMemFree, 3020);
+  CU_FUNCTION(cuMemcpyHtoDAsync, 3020);
+  CU_FUNCTION(cuMemcpyDtoHAsync, 3020);
+  CU_FUNCTION(cuMemcpyDtoDAsync, 3020);
+};
+
+class RawCuda final : public RawDevice {
+public:
+  // Apart from the constructor, so that the destructor undoes a start that failed half way.
+  void start(int ordinal) {
+    require_success(cu_.cuInit(0), "cuInit");
+    require_success(cu_.cuDeviceGet(&device_, ordinal), "cuDeviceGet");
+    require_success(cu_.cuDevicePrimaryCtxRetain(&context_, device_), "cuDevicePrimaryCtxRetain");
+    require_success(cu_.cuCtxSetCurrent(context_), "cuCtxSetCurrent");
+    require_success(cu_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
+  }
+
+  ~RawCuda() override {
+    if (stream_) {
+      cu_.cuStreamSynchronize(stream_);
+      cu_.cuStreamDestroy(stream_);
+    }
+    for (const CUdeviceptr block : blocks_)
+      cu_.cuMemFree(block);
+    if (context_) {
+      cu_.cuCtxSetCurrent(nullptr);
+      cu_.cuDevicePrimaryCtxRelease(device_);
+    }
+  }
+
+  Traits traits() const override { return traits_; }
+
+  Memory allocate(size_t size) override {
+    CUdeviceptr block = 0;
+    require_success(cu_.cuMemAlloc(&block, size), "cuMemAlloc");
+    return blocks_.emplace_back(block);
+  }
+
+  void write(Memory dst, size_t offset, std::span<const uint8_t> src) override {
+    require_success(cu_.cuMemcpyHtoDAsync(dst + offset, src.data(), src.size(), stream_), traits_.write);
+    finish();
+  }
+
+  void read(std::span<uint8_t> dst, Memory src, size_t offset) override {
+    require_success(cu_.cuMemcpyDtoHAsync(dst.data(), src + offset, dst.size(), stream_), traits_.read);
+    finish();
+  }
+
+  void copy_async(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) override {
+    require_success(cu_.cuMemcpyDtoDAsync(dst + dst_offset, src + src_offset, size, stream_), traits_.copy);
+  }
+
+  void finish() override { require_success(cu_.cuStreamSynchronize(stream_), "cuStreamSynchronize"); }
+
+private:
+  static constexpr Traits traits_{"cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuMemcpyDtoDAsync",
+                                  /*queues_copies=*/true, /*shares_pinned_memory=*/true};
+  CudaApi cu_;
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+  CUstream stream_ = nullptr;
+  std::vector<CUdeviceptr> blocks_;
+};
+
+} // namespace
+
+std::unique_ptr<RawDevice> open_raw_cuda(const Device &device) {
+  auto raw = std::make_unique<RawCuda>();
+  raw->start(static_cast<int>(device.ordinal));
+  return raw;
+}
+
+} // namespace cli::bench

@@ -1,0 +1,128 @@
+// The baseline for OpenCL: an in-order queue with no profiling and no events.
+#include "bench/raw.hpp"
+
+#include <CL/cl.h>
+
+#include <array>
+#include <stdexcept>
+
+namespace cli::bench {
+namespace {
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
+#define CL_FUNCTION(name) decltype(&::name) name = (decltype(&::name))vendor_symbol("libOpenCL.so.1", #name)
+
+struct OpenclApi {
+  CL_FUNCTION(clGetPlatformIDs);
+  CL_FUNCTION(clGetDeviceIDs);
+  CL_FUNCTION(clGetDeviceInfo);
+  CL_FUNCTION(clCreateContext);
+  CL_FUNCTION(clReleaseContext);
+  CL_FUNCTION(clCreateCommandQueue);
+  CL_FUNCTION(clReleaseCommandQueue);
+  CL_FUNCTION(clCreateBuffer);
+  CL_FUNCTION(clReleaseMemObject);
+  CL_FUNCTION(clEnqueueWriteBuffer);
+  CL_FUNCTION(clEnqueueReadBuffer);
+  CL_FUNCTION(clEnqueueCopyBuffer);
+  CL_FUNCTION(clFinish);
+};
+
+void require_success(cl_int code, const char *call) {
+  if (code != CL_SUCCESS)
+    throw std::runtime_error(std::string("the baseline's ") + call + " failed with " + std::to_string(code));
+}
+
+std::vector<cl_device_id> list_devices(const OpenclApi &cl) {
+  cl_uint count = 0;
+  require_success(cl.clGetPlatformIDs(0, nullptr, &count), "clGetPlatformIDs");
+  std::vector<cl_platform_id> platforms(count);
+  require_success(cl.clGetPlatformIDs(count, platforms.data(), nullptr), "clGetPlatformIDs");
+  std::vector<cl_device_id> devices;
+  for (cl_platform_id platform : platforms) {
+    if (cl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS || count == 0)
+      continue;
+    devices.resize(devices.size() + count);
+    cl_device_id *added = &devices[devices.size() - count];
+    require_success(cl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, added, nullptr), "clGetDeviceIDs");
+  }
+  return devices;
+}
+
+// The library numbers devices in the loader's order, but leaves out those that it cannot use. So the one
+// wanted is the first of its model at or after its ordinal.
+cl_device_id find_device(const OpenclApi &cl, const Device &wanted) {
+  const auto devices = list_devices(cl);
+  for (size_t i = wanted.ordinal; i < devices.size(); ++i) {
+    std::array<char, 1024> model{};
+    if (cl.clGetDeviceInfo(devices[i], CL_DEVICE_NAME, model.size() - 1, model.data(), nullptr) ==
+            CL_SUCCESS &&
+        std::string_view(model.data()).find(wanted.model) != std::string_view::npos)
+      return devices[i];
+  }
+  throw std::runtime_error(std::string("the baseline finds no OpenCL device named ") + wanted.model);
+}
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
+
+class RawOpencl final : public RawDevice {
+public:
+  explicit RawOpencl(const Device &wanted) {
+    cl_device_id device = find_device(cl_, wanted);
+    cl_int code = CL_SUCCESS;
+    context_.reset(cl_.clCreateContext(nullptr, 1, &device, nullptr, nullptr, &code));
+    require_success(code, "clCreateContext");
+    queue_.reset(cl_.clCreateCommandQueue(context_.get(), device, 0, &code));
+    require_success(code, "clCreateCommandQueue");
+  }
+
+  Traits traits() const override { return traits_; }
+
+  Memory allocate(size_t size) override {
+    cl_int code = CL_SUCCESS;
+    cl_mem buffer = cl_.clCreateBuffer(context_.get(), CL_MEM_READ_WRITE, size, nullptr, &code);
+    require_success(code, "clCreateBuffer");
+    buffers_.emplace_back(buffer, cl_.clReleaseMemObject);
+    return reinterpret_cast<Memory>(buffer);
+  }
+
+  void write(Memory dst, size_t offset, std::span<const uint8_t> src) override {
+    require_success(cl_.clEnqueueWriteBuffer(queue_.get(), handle(dst), CL_TRUE, offset, src.size(),
+                                             src.data(), 0, nullptr, nullptr),
+                    traits_.write);
+    finish(); // A blocking write only promises that the source may be reused.
+  }
+
+  void read(std::span<uint8_t> dst, Memory src, size_t offset) override {
+    require_success(cl_.clEnqueueReadBuffer(queue_.get(), handle(src), CL_TRUE, offset, dst.size(),
+                                            dst.data(), 0, nullptr, nullptr),
+                    traits_.read);
+  }
+
+  void copy_async(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) override {
+    require_success(cl_.clEnqueueCopyBuffer(queue_.get(), handle(src), handle(dst), src_offset, dst_offset,
+                                            size, 0, nullptr, nullptr),
+                    traits_.copy);
+  }
+
+  void finish() override { require_success(cl_.clFinish(queue_.get()), "clFinish"); }
+
+private:
+  static cl_mem handle(Memory memory) { return reinterpret_cast<cl_mem>(memory); }
+
+  static constexpr Traits traits_{"clEnqueueWriteBuffer", "clEnqueueReadBuffer", "clEnqueueCopyBuffer",
+                                  /*queues_copies=*/true, /*shares_pinned_memory=*/false};
+  OpenclApi cl_;
+  Owned<cl_context> context_{nullptr, cl_.clReleaseContext};
+  Owned<cl_command_queue> queue_{nullptr, cl_.clReleaseCommandQueue};
+  std::vector<Owned<cl_mem>> buffers_;
+};
+
+} // namespace
+
+std::unique_ptr<RawDevice> open_raw_opencl(const Device &device) {
+  return std::make_unique<RawOpencl>(device);
+}
+
+} // namespace cli::bench

@@ -1,0 +1,28 @@
+// Prints what the benchmark found, as text or as JSON.
+#pragma once
+
+#include "bench/cases.hpp"
+
+#include <ostream>
+
+namespace cli::bench {
+
+struct DeviceReport {
+  Device device;
+  Results results{};
+  std::vector<std::string> failures{};
+};
+
+struct Report {
+  Settings settings;
+  std::vector<DeviceReport> devices{};
+  std::vector<Device> left_out{}; ///< Simulated devices that were not asked for by name.
+};
+
+/// Whether the device is a simulator, whose timings say nothing about a GPU.
+bool is_simulated(const Device &device);
+
+void print_text(std::ostream &out, const Report &report);
+void print_json(std::ostream &out, const Report &report);
+
+} // namespace cli::bench

@@ -1,0 +1,38 @@
+if(NOT TARGET gpuferry)
+  return()
+endif()
+# gpuferry as other projects get it: installed, or built as a part of theirs.
+
+set(settings
+  "FERRY_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "FERRY_BINARY_DIR=${PROJECT_BINARY_DIR}"
+  "FERRY_VERSION=${PROJECT_VERSION}" "FERRY_LIBDIR=${CMAKE_INSTALL_LIBDIR}"
+  "CMAKE=${CMAKE_COMMAND}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
+  "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}"
+  "CMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}"
+  "CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
+if(FERRY_SANITIZE) # A program needs the sanitizer's runtime to load a library that was built with it.
+  list(APPEND settings "CFLAGS=-fsanitize=${FERRY_SANITIZE}")
+endif()
+
+# Runs the function test_NAME of `script`. Further arguments are test properties.
+function(ferry_add_package_test script name)
+  ferry_add_test(NAME package.${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${name}
+                 ENVIRONMENT ${settings} LABELS package TIMEOUT 1200)
+  if(ARGN)
+    set_tests_properties(package.${name} PROPERTIES ${ARGN})
+  endif()
+endfunction()
+
+if(FERRY_INSTALL)
+  ferry_add_package_test(installed.sh install FIXTURES_SETUP installed)
+  foreach(name pkg_config find_package dlopen symbols dependencies headers)
+    ferry_add_package_test(installed.sh ${name} FIXTURES_REQUIRED installed)
+  endforeach()
+  if(FERRY_BUILD_TOOLS)
+    ferry_add_package_test(installed.sh command FIXTURES_REQUIRED installed)
+  endif()
+endif()
+
+ferry_add_package_test(from_source.sh bare_machine)
+ferry_add_package_test(from_source.sh add_subdirectory RESOURCE_LOCK embedded_build)
+ferry_add_package_test(from_source.sh fetch_content RESOURCE_LOCK embedded_build)

@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# usage: installed.sh TEST
+# Tests of an installation that has been moved since, so that no absolute path in it can still work.
+
+# shellcheck source=tests/package/common.sh
+source "$(dirname "$0")/common.sh"
+
+prefix=$PWD/moved/prefix
+libdir=$prefix/$FERRY_LIBDIR
+library=$libdir/libgpuferry.so.0
+read -ra c_flags <<<"-std=c99 -pedantic -Wall -Wextra -Werror ${CFLAGS-}"
+
+# expect_installed_library PROGRAM
+expect_installed_library() {
+  local loaded
+  loaded=$(ldd "$1" | sed -n 's/^\slibgpuferry\.so\.0 => \(.*\) (0x.*/\1/p')
+  [[ $loaded -ef $library ]] || fail "$1 loads '$loaded', not $library"
+}
+
+test_install() {
+  rm -rf first moved
+  "$CMAKE" --install "$FERRY_BINARY_DIR" --prefix "$PWD/first"
+  mkdir moved
+  mv first "$prefix"
+  expect_match 'SONAME.*\[libgpuferry\.so\.0\]' readelf --dynamic "$library"
+  if grep -rIlF -e "$FERRY_SOURCE_DIR/" -e "$FERRY_BINARY_DIR/" "$prefix"; then
+    fail "these installed files name a folder of the build"
+  fi
+  if find "$prefix" -name '*.so*' ! -name 'libgpuferry.so*' -o -name '*.a' | grep .; then
+    fail "these libraries should not be installed"
+  fi
+}
+
+test_command() {
+  expect_installed_library "$prefix/bin/gpuferry"
+  expect_match "^gpuferry $FERRY_VERSION\$" "$prefix/bin/gpuferry" --version
+  expect_match '^1 of 1 pairs passed' "$prefix/bin/gpuferry" check host
+}
+
+test_pkg_config() {
+  export PKG_CONFIG_LIBDIR=$libdir/pkgconfig PKG_CONFIG_PATH=
+  expect_match "^$FERRY_VERSION\$" pkg-config --modversion gpuferry
+  local flags
+  # shellcheck disable=SC2162 # pkg-config escapes the spaces in a path, and read undoes that.
+  read -a flags <<<"$(pkg-config --cflags --libs gpuferry)"
+  "$CC" "${c_flags[@]}" "$FERRY_SOURCE_DIR/examples/hello.c" "${flags[@]}" -o by_pkg_config
+  export LD_LIBRARY_PATH=$libdir:$LD_LIBRARY_PATH
+  expect_installed_library by_pkg_config
+  expect_hello ./by_pkg_config
+}
+
+test_find_package() {
+  build_and_run_consumer by_find_package find_package -DCMAKE_PREFIX_PATH="$prefix" -DVERSION="$FERRY_VERSION"
+  expect_installed_library by_find_package/hello
+}
+
+test_dlopen() {
+  "$CC" "${c_flags[@]}" -I"$prefix/include" "$here/by_dlopen.c" -ldl -o by_dlopen
+  ./by_dlopen "$library"
+}
+
+test_symbols() {
+  local declared exported
+  declared=$(printf '#include "%s"\n' "$prefix"/include/gpuferry/*.h |
+    "$CC" -E -P -I"$prefix/include" -x c - | grep -Eo '\bferry_\w+\(' | tr -d '(' | sort -u)
+  grep -qx ferry_ctx_make <<<"$declared" || fail "no function was found in the headers"
+  # Type A is the version node itself. A function with no version keeps a mark that the diff then shows.
+  exported=$(nm --dynamic --defined-only --with-symbol-versions "$library" |
+    awk '$2 != "A" { if (!sub(/@@GPUFERRY_[0-9.]+$/, "", $3)) $3 = $3 " (no version)"; print $3 }' | sort)
+  diff --label declared --label exported -u <(echo "$declared") <(echo "$exported") ||
+    fail "the library must export what the headers declare, with a version, and nothing else"
+}
+
+test_dependencies() {
+  local file loaded
+  while IFS= read -r file; do
+    loaded=$(ldd "$file" | awk '{ print $1 }')
+    grep -q '^libc\.' <<<"$loaded" || fail "ldd cannot read $file"
+    if grep -Ei 'cuda|nvidia|nvrtc|opencl|pocl|hsa|rocm' <<<"$loaded"; then
+      fail "$file is linked to a vendor's library"
+    fi
+  done < <(echo "$library" && find "$prefix" -type f -path '*/bin/*')
+}
+
+test_headers() {
+  diff -r "$FERRY_SOURCE_DIR/include" "$prefix/include" || fail "these are not the public headers"
+  local header program
+  for header in "$prefix"/include/gpuferry/*.h; do
+    program=$(printf '#include <gpuferry/%s>\n' "${header##*/}"{,}) # Twice, to try its guard.
+    "$CC" "${c_flags[@]}" -Wstrict-prototypes -I"$prefix/include" -fsyntax-only -x c - <<<"$program"
+    "$CXX" -std=c++17 -pedantic -Wall -Wextra -Werror -I"$prefix/include" -fsyntax-only -x c++ - <<<"$program"
+  done
+}
+
+"test_$1"

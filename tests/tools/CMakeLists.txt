@@ -1,0 +1,33 @@
+if(NOT TARGET gpuferry)
+  return()
+endif()
+# The command, the examples and the scripts, run as a user runs them.
+
+find_package(Python3 3.7 QUIET COMPONENTS Interpreter)
+if(NOT Python3_FOUND)
+  message(WARNING "gpuferry: the tests of the command and the examples are left out, because they need "
+                  "Python 3.7 or later (Debian: python3).")
+  return()
+endif()
+
+add_library(ferry_lossy_copies MODULE lossy_copies.c)
+target_include_directories(ferry_lossy_copies PRIVATE "${PROJECT_SOURCE_DIR}/include")
+
+set(settings
+  "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}" PYTHONDONTWRITEBYTECODE=1
+  "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>" "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>"
+  "FERRY_VERSION=${PROJECT_VERSION}")
+if(FERRY_HAVE_CUDA)
+  find_file(FERRY_CUDA_STUB libcuda.so PATHS "${FERRY_CUDA_INCLUDE_DIR}/.." NO_DEFAULT_PATH
+            PATH_SUFFIXES lib64/stubs lib/stubs DOC "The CUDA toolkit's stub driver, for one test")
+  if(FERRY_CUDA_STUB)
+    list(APPEND settings "FERRY_CUDA_STUB=${FERRY_CUDA_STUB}")
+  endif()
+endif()
+
+set(unittest "${Python3_EXECUTABLE}" -m unittest --verbose)
+foreach(name command_line info check bench relay readme scripts)
+  ferry_add_test(NAME tools.${name} COMMAND ${unittest} ${name}_test ENVIRONMENT ${settings})
+endforeach()
+ferry_add_test(NAME tools.relay_large COMMAND ${unittest} relay_large_test ENVIRONMENT ${settings}
+               LABELS full TIMEOUT 1200)

@@ -1,0 +1,98 @@
+"""gpuferry bench: that it measures and reports. How fast anything is, is not asserted here."""
+
+import os
+import pty
+
+from programs import LOSSY_COPIES, ROUTES, ProgramTest, needs_cuda, needs_opencl
+
+BRIEFLY = ["bench", "--quick", "--size", "1M"]
+CASES = {"between contexts", "between contexts, extra memory", "write", "read", "device copy",
+         "64 B copy_async, submitted", "64 B copy_async, finished", "cached alloc + release"}
+
+
+class Bench(ProgramTest):
+    def results_on(self, name, **options):
+        """Runs on one device, checks that each result adds up, and returns them by case."""
+        device, = self.gpuferry_json(*BRIEFLY, name, **options)["devices"]
+        self.assertEqual((device["name"], device["failures"]), (name, []))
+        for result in device["results"]:
+            with self.subTest(result):
+                self.assert_consistent(result)
+        return {result["case"]: result for result in device["results"]}
+
+    def assert_consistent(self, result):
+        reached = result["value"]
+        if result["baseline"] is not None:
+            self.assertAlmostEqual(result["ratio"] * result["baseline"] / result["value"], 1, places=3)
+            reached = result["ratio"]
+        if result["unit"] == "GB/s":
+            self.assertIn(result["route"], ROUTES)
+        if result["goal"] is None:
+            self.assertIsNone(result["met"])
+            return
+        (kind, bound), = result["goal"].items()
+        if reached != bound:  # Or rounding hides which side of it the figure was.
+            self.assertEqual(result["met"], {"at_least": reached > bound, "at_most": reached < bound}[kind])
+
+    def test_host_stands_beside_memcpy(self):
+        results = self.results_on("host")
+        self.assertEqual(set(results), CASES)
+        self.assertEqual(results["write"]["baseline_name"], "memcpy")
+
+    @needs_opencl
+    def test_opencl_has_a_goal_for_every_case(self):
+        results = self.results_on("opencl:1")
+        self.assertEqual(results["write"]["baseline_name"], "clEnqueueWriteBuffer")
+        self.assertEqual({case: result["goal"] for case, result in results.items()}, {
+            "between contexts": {"at_least": 0.75},
+            "between contexts, extra memory": {"at_most": 64},
+            **dict.fromkeys(["write", "read", "device copy"], {"at_least": 0.95}),
+            **dict.fromkeys(["64 B copy_async, submitted", "64 B copy_async, finished"], {"at_most": 1.2}),
+            "cached alloc + release": {"at_most": 10}})
+
+    @needs_cuda
+    def test_cuda_is_measured_pageable_and_pinned(self):
+        results = self.results_on("cuda:1")
+        self.assertEqual(set(results), CASES | {"write, pinned", "read, pinned"})
+        self.assertEqual((results["write"]["route"], results["write, pinned"]["route"]), ("staged", "dma"))
+
+    @needs_cuda
+    def test_a_simulator_is_left_out_unless_named_and_then_called_one(self):
+        report = self.gpuferry_json(*BRIEFLY)
+        self.assertEqual(report["left_out"], ["cuda:0", "cuda:1"])
+        self.assertEqual(report["left_out"] + [device["name"] for device in report["devices"]],
+                         self.device_names())
+        self.assertIn("timings are not a GPU's", self.gpuferry(*BRIEFLY, "cuda:0").stdout)
+
+    def test_extra_memory_shows_the_staging_ring(self):
+        results = self.results_on("host", env={"FERRY_FORCE_STAGING": "1"})
+        self.assertEqual(results["between contexts"]["route"], "staged")
+        self.assertGreaterEqual(results["between contexts, extra memory"]["value"], 0.5)
+
+    def test_text_gives_both_figures_the_ratio_the_goal_and_a_verdict(self):
+        result = self.gpuferry(*BRIEFLY, "host")
+        self.assertRegex(result.stdout,
+                         r"write +host +[\d.]+ GB/s +[\d.]+ GB/s +memcpy +[\d.]+ +>= 0.95 +(met|MISSED)")
+        self.assertEqual(result.stderr, "")
+
+    def test_a_terminal_sees_progress(self):
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        self.gpuferry(*BRIEFLY, "host", stderr=terminal)
+        os.set_blocking(screen, False)
+        self.assertIn(b"host: between contexts", os.read(screen, 4096))
+
+    def test_sizes_as_people_type_them(self):
+        for text, size in ("1", 1), ("4097", 4097), ("64k", 64 << 10), ("2MiB", 2 << 20):
+            self.assertEqual(self.gpuferry_json("bench", "--quick", f"--size={text}", "host")["size"], size)
+
+    def test_every_case_notices_lost_bytes(self):
+        device, = self.gpuferry_json(*BRIEFLY, "host", env=LOSSY_COPIES, status=1)["devices"]
+        self.assertEqual(device["results"], [])
+        self.assertEqual(len(device["failures"]), 4)
+        for failure in device["failures"]:
+            self.assertIn("wrong data", failure)
+
+    def test_a_missing_device_fails(self):
+        self.assertIn("cuda:99", self.gpuferry(*BRIEFLY, "cuda:99", status=1).stderr)

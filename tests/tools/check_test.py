@@ -1,0 +1,40 @@
+"""gpuferry check."""
+
+import itertools
+import re
+
+from programs import LOSSY_COPIES, ProgramTest, needs_cuda
+
+
+def verdicts(result):
+    lines = re.findall(r"(?m)^(\S+) +-> (\S+) +(ok|FAILED)", result.stdout)
+    return {(source, destination): verdict for source, destination, verdict in lines}
+
+
+class Check(ProgramTest):
+    def test_every_pair_passes_on_its_own_route_and_staged(self):
+        expected = dict.fromkeys(itertools.product(self.device_names(), repeat=2), "ok")
+        for staging in "0", "1":
+            result = self.gpuferry("check", env={"FERRY_FORCE_STAGING": staging})
+            self.assertEqual(verdicts(result), expected)
+            self.assertIn(f"{len(expected)} of {len(expected)} pairs passed", result.stdout)
+
+    def test_only_the_named_devices_are_checked_and_each_once(self):
+        self.assertIn("1 of 1 pairs passed", self.gpuferry("check", "host", "HOST").stdout)
+
+    def test_a_missing_device_fails(self):
+        result = self.gpuferry("check", "host", "opencl:99", status=1)
+        self.assertIn("opencl:99", result.stderr)
+        self.assertEqual(result.stdout, "")
+
+    def test_lost_bytes_fail(self):
+        result = self.gpuferry("check", "host", env=LOSSY_COPIES, status=1)
+        self.assertRegex(result.stdout, r"FAILED: .*wrong data: byte \d+")
+        self.assertIn("0 of 1 pairs passed", result.stdout)
+
+    @needs_cuda
+    def test_a_failing_device_fails_only_its_own_pairs(self):
+        too_small = {"FERRY_SIM_DEVICE_BYTES": str(1 << 20)}
+        result = self.gpuferry("check", "cuda", "host", env=too_small, status=1)
+        self.assertEqual(verdicts(result), {("cuda:0", "cuda:0"): "FAILED", ("cuda:0", "host"): "FAILED",
+                                            ("host", "cuda:0"): "FAILED", ("host", "host"): "ok"})

@@ -1,0 +1,67 @@
+"""What the scripts do short of building: their arguments, and the check of includes."""
+
+from programs import SOURCE_DIR, ProgramTest
+
+SCRIPTS = SOURCE_DIR / "scripts"
+
+
+class Arguments(ProgramTest):
+    def test_help_and_mistakes(self):
+        for script in "demo", "test", "lint":
+            usage = self.run_program(SCRIPTS / script, "--help").stdout
+            self.assertRegex(usage, f"^usage: scripts/{script} ")
+            self.assertIn("'--loud'", self.run_program(SCRIPTS / script, "--loud", status=2).stderr)
+
+    def test_demo_looks_for_the_file_from_the_callers_folder(self):
+        (self.folder / "a folder").mkdir()
+        for name, reason in ("LICENSE", "No such file or directory"), ("a folder", "Is a directory"):
+            result = self.run_program(SCRIPTS / "demo", name, status=1)
+            self.assertEqual(result.stderr, f"demo: cannot read '{name}': {reason}\n")
+
+
+class Includes(ProgramTest):
+    HEADERS = ["include/gpuferry/ferry.h", "lib/copy/route.hpp", "lib/core/stream.hpp",
+               "lib/driver/queue.hpp", "backends/cuda/api.hpp", "tools/common/table.hpp"]
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def check(self, file, header, status):
+        for name in self.HEADERS:
+            self.write(name, "")
+        source = self.write(file, f"// A comment.\n#include {header}\n")
+        try:
+            return self.run_program(SCRIPTS / "check-includes", self.folder, status=status).stderr
+        finally:
+            source.unlink()
+
+    def test_includes_that_point_down_pass(self):
+        for file, header in [
+            ("lib/api/a.cpp", '"core/stream.hpp"'),
+            ("lib/core/a.cpp", '"core/stream.hpp"'),
+            ("lib/support/a.cpp", "<gpuferry/ferry.h>"),
+            ("backends/cuda/a.cpp", '"driver/queue.hpp"'),
+            ("backends/cuda/a.cpp", "<cuda.h>"),
+            ("tools/a.cpp", '"common/table.hpp"'),
+            ("tools/bench/raw_opencl.cpp", "<CL/cl.h>"),
+        ]:
+            with self.subTest(file=file, header=header):
+                self.assertEqual(self.check(file, header, status=0), "")
+
+    def test_others_are_named_with_the_reason(self):
+        for file, header, reason in [
+            ("lib/core/a.cpp", '"copy/route.hpp"', "lib/core may not include lib/copy"),
+            ("lib/support/a.hpp", "<driver/queue.hpp>", "lib/support may not include lib/driver"),
+            ("lib/driver/a.cpp", '"cuda/api.hpp"', "lib/driver may not include backends/cuda"),
+            ("lib/core/a.cpp", '"stream.hpp"', 'write it as "core/stream.hpp"'),
+            ("lib/copy/a.cpp", "<CL/cl.h>", "vendor header"),
+            ("backends/cuda/a.cpp", '"core/stream.hpp"', "backends/cuda may not include lib/core"),
+            ("backends/host/a.cpp", "<cuda.h>", "vendor header"),
+            ("tools/a.cpp", "<cuda.h>", "vendor header"),
+            ("examples/a.c", '"../lib/core/stream.hpp"', "examples may not include lib/core"),
+        ]:
+            with self.subTest(file=file, header=header):
+                self.assertRegex(self.check(file, header, status=1), f"^{file}:2: .*{reason}")

@@ -1,0 +1,97 @@
+#include "block.hpp"
+
+#include "objects.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace sim {
+namespace {
+
+constexpr size_t granule = size_t{64} << 10;
+constexpr int junk = 0xDB;
+
+std::byte *map_lazily(size_t size) {
+  void *pages =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED)
+    throw std::bad_alloc();
+  madvise(pages, size, MADV_HUGEPAGE); // Only a hint: page faults are most of the cost of a large copy.
+  return static_cast<std::byte *>(pages);
+}
+
+} // namespace
+
+Block::Block(Kind of_kind, uintptr_t at, size_t bytes, std::shared_ptr<Context> in, bool is_portable)
+    : kind(of_kind), address(at), size(bytes), owner(std::move(in)), portable(is_portable),
+      touched_(on_device() ? (size - 1) / granule + 1 : 0) {
+  if (kind == Kind::registered)
+    return;
+  bytes_ = is_mapping() ? map_lazily(size) : new std::byte[size];
+  if (kind == Kind::pinned) {
+    address = reinterpret_cast<uintptr_t>(bytes_);
+    std::memset(bytes_, junk, std::min(size, granule));
+  }
+}
+
+Block::~Block() {
+  if (is_mapping())
+    munmap(bytes_, size);
+  else
+    delete[] bytes_;
+}
+
+// Small device blocks come from the heap, since a process may have only so many mappings.
+bool Block::is_mapping() const { return kind == Kind::pinned || (on_device() && size > granule); }
+
+std::byte *Block::open(uintptr_t at, size_t bytes, bool overwriting) {
+  if (!on_device())
+    return reinterpret_cast<std::byte *>(at);
+  const size_t begin = at - address, end = begin + bytes;
+  for (size_t first = begin / granule * granule; first < end; first += granule) {
+    const size_t last = std::min(first + granule, size);
+    const bool replaced = overwriting && begin <= first && last <= end;
+    if (!touched_[first / granule] && !replaced)
+      std::memset(bytes_ + first, junk, last - first);
+    touched_[first / granule] = true;
+  }
+  return bytes_ + begin;
+}
+
+uintptr_t BlockTable::reserve(size_t size) {
+  // Aligned to the 256 bytes that CUDA promises and no more, with a gap that belongs to no block.
+  const uintptr_t address = next_address_ + 256;
+  next_address_ += (size / 512 + 2) * 512;
+  return address;
+}
+
+void BlockTable::add(std::shared_ptr<Block> block) {
+  Usage &usage = block->on_device() ? device : pinned;
+  ++usage.blocks;
+  usage.bytes += block->size;
+  usage.peak_bytes = std::max(usage.peak_bytes, usage.bytes);
+  if (block->on_device())
+    bytes_by_device[block->owner->device] += block->size;
+  const uintptr_t address = block->address;
+  blocks_.emplace(address, std::move(block));
+}
+
+void BlockTable::remove(const Block &block) {
+  Usage &usage = block.on_device() ? device : pinned;
+  --usage.blocks;
+  usage.bytes -= block.size;
+  if (block.on_device())
+    bytes_by_device[block.owner->device] -= block.size;
+  blocks_.erase(block.address);
+}
+
+std::shared_ptr<Block> BlockTable::find(uintptr_t address, size_t size) const {
+  const auto next = blocks_.upper_bound(address);
+  if (next != blocks_.begin() && std::prev(next)->second->holds(address, 1))
+    return std::prev(next)->second;
+  return next != blocks_.end() && next->first - address < size ? next->second : nullptr;
+}
+
+} // namespace sim

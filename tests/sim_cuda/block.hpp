@@ -1,0 +1,75 @@
+// Memory that the driver knows: its addresses, and the bytes behind them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+namespace sim {
+
+struct Context;
+
+// No process can map addresses from here on, so a host access to device memory faults.
+constexpr uintptr_t first_device_address = uintptr_t{1} << 52;
+
+class Block {
+public:
+  enum class Kind { device, pinned, registered };
+
+  // A pinned block finds its own address, and ignores `at`. Throws std::bad_alloc.
+  Block(Kind of_kind, uintptr_t at, size_t bytes, std::shared_ptr<Context> in, bool is_portable);
+  ~Block();
+  Block(const Block &) = delete;
+  Block &operator=(const Block &) = delete;
+
+  // The bytes behind a range. Device memory that was never written reads as junk. For the engine only.
+  std::byte *open(uintptr_t at, size_t bytes, bool overwriting);
+
+  bool on_device() const { return kind == Kind::device; }
+  bool pinned_for(const Context &context) const {
+    return !on_device() && (portable || owner.get() == &context);
+  }
+  bool holds(uintptr_t at, size_t bytes) const {
+    return at - address < size && bytes <= size - (at - address);
+  }
+
+  const Kind kind;
+  uintptr_t address;
+  const size_t size;
+  const std::shared_ptr<Context> owner;
+  const bool portable;
+  size_t users = 0; // Queued work.
+
+private:
+  bool is_mapping() const;
+
+  std::byte *bytes_ = nullptr;
+  std::vector<bool> touched_; // By granule, so that a huge block costs only what is used of it.
+};
+
+// Every live block, and the bytes that they add up to.
+class BlockTable {
+public:
+  // A fresh device address. None is given twice, so that a use after free is always seen.
+  uintptr_t reserve(size_t size);
+  void add(std::shared_ptr<Block> block);
+  void remove(const Block &block);
+
+  // The first block that has a byte of the range, or null.
+  std::shared_ptr<Block> find(uintptr_t address, size_t size = 1) const;
+  const auto &all() const { return blocks_; }
+
+  struct Usage {
+    uint64_t blocks = 0, bytes = 0, peak_bytes = 0;
+  };
+  Usage device, pinned;
+  std::map<int, uint64_t> bytes_by_device;
+
+private:
+  std::map<uintptr_t, std::shared_ptr<Block>> blocks_;
+  uintptr_t next_address_ = first_device_address;
+};
+
+} // namespace sim

@@ -1,0 +1,108 @@
+/** @file
+ * Observes and steers the simulated libcuda.so.1. Link to it, or dlopen("libcuda.so.1") and dlsym these
+ * names; a real driver has none of them. Every function may be called from any thread.
+ *
+ * A violation is a call that breaks the vendor's rules. It is refused and printed to stderr, and the
+ * process exits with FERRY_SIM_EXIT_VIOLATION unless ferry_sim_take_violations() has collected it.
+ *
+ * The environment, read at first use:
+ *   FERRY_SIM_SEED            seeds the delays and the order of queued work (1)
+ *   FERRY_SIM_DEVICES         how many devices there are (2)
+ *   FERRY_SIM_DEVICE_BYTES    as ferry_sim_set_device_bytes(), in plain digits (16 GiB)
+ *   FERRY_SIM_PEER            on, off or lossy (on)
+ *   FERRY_SIM_HIDE            as ferry_sim_hide()
+ *   FERRY_SIM_INIT_RESULT     as ferry_sim_set_init_result() (0)
+ *   FERRY_SIM_DRIVER_VERSION  as ferry_sim_set_driver_version() (11040, the oldest that gpuferry supports)
+ */
+#ifndef FERRY_SIM_CUDA_CONTROL_H
+#define FERRY_SIM_CUDA_CONTROL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { FERRY_SIM_EXIT_VIOLATION = 86 };
+
+typedef struct ferry_sim_stats {
+  /* Since ferry_sim_reset_counts(). */
+  uint64_t calls;             /**< Of every function but cuGetProcAddress, refused ones included. */
+  uint64_t enqueues;          /**< Copies, memsets, event records and waits put on a stream. */
+  uint64_t pageable_copies;   /**< Copies that blocked their caller, because the host side was not pinned. */
+  uint64_t peak_device_bytes; /**< Of all devices together. */
+  uint64_t peak_pinned_bytes;
+  /* Now. */
+  uint64_t queued_transfers; /**< Copies and memsets that have not finished. */
+  uint64_t contexts;
+  uint64_t streams;
+  uint64_t events;
+  uint64_t device_blocks;
+  uint64_t device_bytes;
+  uint64_t pinned_blocks; /**< Allocated or registered. */
+  uint64_t pinned_bytes;
+} ferry_sim_stats;
+
+ferry_sim_stats ferry_sim_get_stats(void);
+
+/** How often a function was called, by its base name, such as "cuMemAlloc". Here and below, a name that
+ * the simulator does not have is a violation, so that a misspelling cannot pass a test. */
+uint64_t ferry_sim_calls(const char *function);
+
+/** Zeroes the counts, and lowers the peaks to what is live. */
+void ferry_sim_reset_counts(void);
+
+/** Counts the live objects, and describes them in `text`, which may be NULL. */
+size_t ferry_sim_leaks(char *text, size_t capacity);
+
+/** Counts the violations since the last call, describes them in `text` (or NULL), and forgives them. */
+size_t ferry_sim_take_violations(char *text, size_t capacity);
+
+/** Whether this thread is running the simulator's code: for a test's own operator new. */
+int ferry_sim_is_inside(void);
+
+/** Makes the `nth` call from now (1 is the next) of `function`, or of any if that is NULL, return `code`
+ * and do nothing. A sticky code also loses the current context. It replaces any earlier request, and an
+ * `nth` of 0 only cancels that. */
+void ferry_sim_fail_call(const char *function, uint64_t nth, int code);
+
+/** Makes the next copy or memset to run on `device` (-1 for any), queued already or not, lose its context
+ * with the sticky `code`. A `code` of 0 cancels. */
+void ferry_sim_fail_work(int device, int code);
+
+/** Whether a failure asked for above has yet to happen. */
+int ferry_sim_failure_pending(void);
+
+/** Runs no queued work from its return until ferry_sim_resume(). */
+void ferry_sim_pause(void);
+
+/** Holds the next copy or memset to be queued, and so its stream, until ferry_sim_resume(). */
+void ferry_sim_hold_next(void);
+
+/** Ends the pause and all holds. */
+void ferry_sim_resume(void);
+
+enum {
+  FERRY_SIM_PEER_ON = 0,
+  FERRY_SIM_PEER_OFF = 1,  /**< Devices cannot reach each other. cuMemcpyPeerAsync works, as on hardware. */
+  FERRY_SIM_PEER_LOSSY = 2 /**< They claim to, but copies between devices succeed and move nothing. */
+};
+void ferry_sim_set_peer(int mode);
+
+/** Sets the memory of each device, and returns what it was. Live blocks are unaffected. */
+uint64_t ferry_sim_set_device_bytes(uint64_t bytes);
+
+/** Makes cuGetProcAddress answer success and NULL for one function; NULL hides none. */
+void ferry_sim_hide(const char *function);
+
+/** What cuInit returns. With 34, cuGetProcAddress does too, like the toolkit's stub library. */
+void ferry_sim_set_init_result(int code);
+
+/** What cuDriverGetVersion gives, and the newest version that cuGetProcAddress accepts. */
+void ferry_sim_set_driver_version(int version);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,111 @@
+// Copies and memsets: checked here, and run by the engine.
+#include "call.hpp"
+
+#include <limits>
+
+namespace sim {
+namespace {
+
+Region device_region(Call &call, CUdeviceptr address, size_t size, const Context &context) {
+  auto block = call.sim.blocks.find(address);
+  if (!block || !block->on_device())
+    call.violation(CUDA_ERROR_INVALID_VALUE, reinterpret_cast<void *>(address), " is not live device memory");
+  if (!block->holds(address, size))
+    call.violation(CUDA_ERROR_INVALID_VALUE, size, " bytes at offset ", address - block->address,
+                   " are out of bounds of a block of ", block->size);
+  if (block->owner.get() != &context && !context.peers.contains(block->owner->handle))
+    call.violation(CUDA_ERROR_INVALID_VALUE, "the memory is of context ", block->owner->handle,
+                   ", which context ", context.handle, " cannot reach");
+  return {std::move(block), address};
+}
+
+// Like the real driver, this judges a range by its first byte.
+Region host_region(Call &call, const void *host, size_t size, const Context &context) {
+  const auto address = reinterpret_cast<uintptr_t>(host);
+  if (address == 0 || address >= first_device_address)
+    call.violation(CUDA_ERROR_INVALID_VALUE, host, " is not host memory");
+  auto block = call.sim.blocks.find(address);
+  if (!block || !block->pinned_for(context))
+    return {nullptr, address};
+  if (!block->holds(address, size))
+    throw Refusal{CUDA_ERROR_INVALID_VALUE};
+  return {std::move(block), address};
+}
+
+bool loses_data(const Settings &settings, const Block &dst, const Block &src) {
+  return settings.peer == FERRY_SIM_PEER_LOSSY && dst.on_device() && src.on_device() &&
+         dst.owner->device != src.owner->device;
+}
+
+CUresult copy(Call &call, const Region &dst, const Region &src, size_t size, CUstream handle) {
+  const auto stream = call.stream(handle);
+  if (size == 0)
+    return CUDA_SUCCESS;
+  if (dst.address - src.address < size || src.address - dst.address < size)
+    call.violation(CUDA_ERROR_INVALID_VALUE, "the source and the destination overlap");
+  const bool pageable = !dst.block || !src.block;
+  const bool lost = !pageable && loses_data(call.sim.settings, *dst.block, *src.block);
+  const Point end = call.sim.engine.enqueue(
+      stream,
+      {.kind = lost ? Work::Kind::lost_copy : Work::Kind::copy, .dst = dst, .src = src, .size = size});
+  if (pageable) {
+    ++call.sim.pageable_copies;
+    call.wait(end);
+  }
+  return CUDA_SUCCESS;
+}
+
+template <class Element>
+CUresult set_elements(Call &call, CUdeviceptr dst, Element value, size_t count, CUstream handle) {
+  const auto stream = call.stream(handle);
+  if (dst % sizeof value != 0)
+    call.violation(CUDA_ERROR_INVALID_VALUE, "the address is not aligned to ", sizeof value, " bytes");
+  if (count > SIZE_MAX / sizeof value)
+    call.violation(CUDA_ERROR_INVALID_VALUE, count, " elements are out of bounds");
+  const size_t size = count * sizeof value;
+  const Region region = device_region(call, dst, size, *stream->context);
+  const uint32_t pattern = UINT32_MAX / std::numeric_limits<Element>::max() * value;
+  if (size > 0)
+    call.sim.engine.enqueue(stream,
+                            {.kind = Work::Kind::fill, .dst = region, .size = size, .pattern = pattern});
+  return CUDA_SUCCESS;
+}
+
+} // namespace
+
+CUresult MemcpyHtoDAsync(Call &call, CUdeviceptr dst, const void *src, size_t size, CUstream stream) {
+  const Context &context = *call.stream(stream)->context;
+  const Region to = device_region(call, dst, size, context);
+  return copy(call, to, host_region(call, src, size, context), size, stream);
+}
+
+CUresult MemcpyDtoHAsync(Call &call, void *dst, CUdeviceptr src, size_t size, CUstream stream) {
+  const Context &context = *call.stream(stream)->context;
+  const Region from = device_region(call, src, size, context);
+  return copy(call, host_region(call, dst, size, context), from, size, stream);
+}
+
+CUresult MemcpyDtoDAsync(Call &call, CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream stream) {
+  const auto context = call.stream(stream)->context->handle;
+  return MemcpyPeerAsync(call, dst, context, src, context, size, stream);
+}
+
+CUresult MemcpyPeerAsync(Call &call, CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src,
+                         CUcontext src_context, size_t size, CUstream stream) {
+  const Region to = device_region(call, dst, size, *call.context(dst_context));
+  return copy(call, to, device_region(call, src, size, *call.context(src_context)), size, stream);
+}
+
+CUresult MemsetD8Async(Call &call, CUdeviceptr dst, unsigned char value, size_t count, CUstream stream) {
+  return set_elements(call, dst, value, count, stream);
+}
+
+CUresult MemsetD16Async(Call &call, CUdeviceptr dst, unsigned short value, size_t count, CUstream stream) {
+  return set_elements(call, dst, value, count, stream);
+}
+
+CUresult MemsetD32Async(Call &call, CUdeviceptr dst, unsigned value, size_t count, CUstream stream) {
+  return set_elements(call, dst, value, count, stream);
+}
+
+} // namespace sim

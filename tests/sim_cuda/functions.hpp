@@ -1,0 +1,57 @@
+// The driver functions that the simulator implements.
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+// X(name without "cu", version of the implemented ABI, version of the next ABI or 0).
+// The prefix is left off because cuda.h defines many of the full names as macros.
+#define FERRY_SIM_FUNCTIONS(X)                                                                               \
+  X(Init, 2000, 0)                                                                                           \
+  X(DriverGetVersion, 2020, 0)                                                                               \
+  X(GetErrorName, 6000, 0)                                                                                   \
+  X(DeviceGetCount, 2000, 0)                                                                                 \
+  X(DeviceGet, 2000, 0)                                                                                      \
+  X(DeviceGetName, 2000, 0)                                                                                  \
+  X(DeviceGetAttribute, 2000, 0)                                                                             \
+  X(DeviceGetUuid, 11040, 0)                                                                                 \
+  X(DeviceGetPCIBusId, 4010, 0)                                                                              \
+  X(DeviceTotalMem, 3020, 0)                                                                                 \
+  X(DeviceCanAccessPeer, 4000, 0)                                                                            \
+  X(DevicePrimaryCtxRetain, 7000, 0)                                                                         \
+  X(DevicePrimaryCtxRelease, 11000, 0)                                                                       \
+  X(CtxCreate, 3020, 11040)                                                                                  \
+  X(CtxDestroy, 4000, 0)                                                                                     \
+  X(CtxGetCurrent, 4000, 0)                                                                                  \
+  X(CtxSetCurrent, 4000, 0)                                                                                  \
+  X(CtxPushCurrent, 4000, 0)                                                                                 \
+  X(CtxPopCurrent, 4000, 0)                                                                                  \
+  X(CtxEnablePeerAccess, 4000, 0)                                                                            \
+  X(MemAlloc, 3020, 0)                                                                                       \
+  X(MemFree, 3020, 0)                                                                                        \
+  X(MemHostAlloc, 2020, 0)                                                                                   \
+  X(MemFreeHost, 2000, 0)                                                                                    \
+  X(MemHostRegister, 6050, 0)                                                                                \
+  X(MemHostUnregister, 4000, 0)                                                                              \
+  X(PointerGetAttribute, 4000, 0)                                                                            \
+  X(StreamCreate, 2000, 0)                                                                                   \
+  X(StreamSynchronize, 2000, 0)                                                                              \
+  X(StreamDestroy, 4000, 0)                                                                                  \
+  X(StreamWaitEvent, 3020, 0)                                                                                \
+  X(EventCreate, 2000, 0)                                                                                    \
+  X(EventRecord, 2000, 0)                                                                                    \
+  X(EventQuery, 2000, 0)                                                                                     \
+  X(EventSynchronize, 2000, 0)                                                                               \
+  X(EventElapsedTime, 2000, 12080)                                                                           \
+  X(EventDestroy, 4000, 0)                                                                                   \
+  X(MemcpyHtoDAsync, 3020, 0)                                                                                \
+  X(MemcpyDtoHAsync, 3020, 0)                                                                                \
+  X(MemcpyDtoDAsync, 3020, 0)                                                                                \
+  X(MemcpyPeerAsync, 4000, 0)                                                                                \
+  X(MemsetD8Async, 3020, 0)                                                                                  \
+  X(MemsetD16Async, 3020, 0)                                                                                 \
+  X(MemsetD32Async, 3020, 0)
+
+// cuda.h 12 and later point this name at the five-argument form.
+#undef cuGetProcAddress
+extern "C" CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags);

@@ -1,0 +1,25 @@
+// What kind of machine is simulated. control.h describes each setting.
+#pragma once
+
+#include "control.h"
+
+#include <cuda.h>
+
+#include <string>
+
+namespace sim {
+
+struct Settings {
+  uint64_t seed = 1;
+  int devices = 2;
+  uint64_t device_bytes = uint64_t{16} << 30;
+  int peer = FERRY_SIM_PEER_ON;
+  std::string hidden;
+  CUresult init_result = CUDA_SUCCESS;
+  int driver_version = 11040;
+
+  // A value that cannot be understood ends the process: the test would not be testing what it says.
+  static Settings from_environment();
+};
+
+} // namespace sim

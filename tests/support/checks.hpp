@@ -41,6 +41,9 @@ struct Containing {
   }
 };
 
+/// What difference() gives for equal bytes. Comparing with it prints the difference; empty() would not.
+inline const std::string no_difference;
+
 } // namespace ferry::test
 
 #define CHECK_STATUS(call, expected) CHECK(::ferry::test::Outcome(call) == ::ferry::test::Status{expected})
@@ -48,7 +51,8 @@ struct Containing {
 #define REQUIRE_OK(call) REQUIRE(::ferry::test::Outcome(call) == ::ferry::test::Status{FERRY_OK})
 #define CHECK_CONTAINS(text, part) CHECK(std::string(text) == ::ferry::test::Containing{part})
 #define CHECK_LAST_ERROR(part) CHECK_CONTAINS(ferry_last_error(), part)
-#define CHECK_BYTES(actual, expected) CHECK(::ferry::test::difference(actual, expected) == std::string())
+#define CHECK_BYTES(actual, expected)                                                                        \
+  CHECK(::ferry::test::difference(actual, expected) == ::ferry::test::no_difference)
 
 /// Runs the rest of the test case once for each device, whose name is `device`.
 #define FOR_EACH_DEVICE()                                                                                    \

@@ -1,0 +1,171 @@
+// What a backend implements. Ranges are checked and hazards resolved before any call arrives here.
+//
+// A call fails by throwing Error. When work that the vendor had accepted fails, the backend also calls
+// Health::lose(). Any thread may make any call, and vendors' thread state must be left as it was.
+#pragma once
+
+#include "driver/health.hpp"
+
+#include <gpuferry/device.h>
+
+#include <memory>
+#include <vector>
+
+namespace ferry::driver {
+
+/// What a device can do. lib/ asks this, never who made it.
+struct Caps {
+  /// Queues take work and return at once. Without this their calls may block, and lib/ makes them
+  /// from its own threads, each when all that it depends on has finished.
+  bool queued = false;
+  /// Device memory is ordinary host memory, so lib/ copies and fills it and needs no Queue.
+  bool host_memory = false;
+  /// A write conflicts with any use of the same allocation.
+  bool whole_object_hazards = false;
+  /// Copies to and from pageable memory are as fast as through the ring, and do not block.
+  bool direct_pageable = false;
+  /// Queue::map() works, and copies nothing.
+  bool mappable = false;
+  /// Session::pin() works.
+  bool can_pin = false;
+  /// The longest pattern that Queue::fill() takes.
+  size_t max_fill_pattern = 1;
+};
+
+/// One allocation.
+struct Memory {
+  void *handle = nullptr;    ///< The backend's own.
+  std::byte *host = nullptr; ///< Its address, if the CPU can use it.
+  size_t size = 0;
+};
+
+class Session;
+
+/// One end of a copy: host memory if `host` is set, otherwise `offset` bytes into an allocation.
+struct Address {
+  std::byte *host = nullptr;
+  Session *session = nullptr;
+  void *handle = nullptr;
+  size_t offset = 0;
+
+  Address operator+(size_t bytes) const noexcept {
+    return host ? Address{host + bytes} : Address{nullptr, session, handle, offset + bytes};
+  }
+};
+
+/// The backend's own handle for a point in a queue, such as a vendor's event.
+using Fence = struct OpaqueFence *;
+
+/// The time at which a queue reached a point.
+class Stamp {
+public:
+  virtual ~Stamp() = default;
+  /// Both are of one session, and have been reached. 0 if `start` came later.
+  [[nodiscard]] virtual uint64_t nanoseconds_since(const Stamp &start) const = 0;
+};
+
+/// Work that runs in order. Calls come one at a time, except where noted.
+class Queue {
+public:
+  virtual ~Queue() = default;
+
+  /// The ranges do not overlap, and `size` is not 0. One end is this session's device memory; the
+  /// other is too, or is host memory, or device memory of a session that has been connected.
+  virtual void copy(const Address &dst, const Address &src, size_t size) = 0;
+  /// `dst`'s offset and `size` are multiples of `pattern_size`, a power of two. At most 1 GiB.
+  virtual void fill(const Address &dst, size_t size, const std::byte *pattern, size_t pattern_size) = 0;
+
+  virtual Fence make_fence() = 0;
+  virtual void destroy(Fence fence) noexcept = 0;
+  /// Moves `fence` to the end of the work so far, and makes sure that this work will run.
+  virtual void record(Fence fence) = 0;
+  /// Whether the work before `fence` has finished; throws if it has failed. Never waits.
+  /// May be called at the same time as anything but record() and destroy() of that fence.
+  virtual bool reached(Fence fence) = 0;
+  /// Blocks until reached(), and may be called whenever that may.
+  virtual void await(Fence fence) = 0;
+  /// Blocks until all work has ended, for when fences fail. May be called at any time.
+  virtual void finish() = 0;
+
+  /// Caps::queued. Later work waits, on the device, for a fence of another queue of this session.
+  /// The fence may be recorded again as soon as this returns.
+  virtual void follow(Fence) { missing("follow"); }
+  /// Caps::queued.
+  virtual std::unique_ptr<Stamp> stamp() { missing("stamp"); }
+
+  /// Caps::mappable. Blocks until the host may read the bytes or, with `overwrite`, write them all.
+  virtual std::byte *map(const Address &, size_t /*size*/, bool /*overwrite*/) { missing("map"); }
+  /// Caps::mappable. Queued like a copy.
+  virtual void unmap(const Address &, std::byte * /*mapped*/) { missing("unmap"); }
+
+private:
+  [[noreturn]] static void missing(const char *call) {
+    fail(FERRY_ERR_INTERNAL, "Queue::", call, " was called without its capability");
+  }
+};
+
+enum class Pinning {
+  ours,    ///< Pinned by this call; unpin() undoes it.
+  foreign, ///< All of it was pinned already, by someone who will undo that.
+  refused  ///< It overlaps memory that is pinned, and cannot be used as pinned memory.
+};
+
+/// A vendor's context. It outlives its memory, its queues and their stamps.
+class Session {
+public:
+  Session(const ferry_device_info &info, const Caps &caps)
+      : info_(info), caps_(caps), health_(make_ref<Health>(info.name)) {}
+  virtual ~Session() = default;
+
+  [[nodiscard]] const ferry_device_info &info() const noexcept { return info_; }
+  [[nodiscard]] const Caps &caps() const noexcept { return caps_; }
+  [[nodiscard]] Health &health() const noexcept { return *health_; }
+
+  /// `size` is not 0. Throws FERRY_ERR_OUT_OF_MEMORY now, not at first use.
+  virtual Memory allocate(size_t size) = 0;
+  virtual void free(const Memory &memory) noexcept = 0;
+  /// Host memory that the device reaches by DMA.
+  virtual Memory allocate_pinned(size_t size) = 0;
+  virtual void free_pinned(const Memory &memory) noexcept = 0;
+
+  /// Memory pinned by one session is pinned for all that give the same value here.
+  [[nodiscard]] virtual const void *pin_domain() const noexcept { return this; }
+  /// Caps::can_pin.
+  virtual Pinning pin(std::byte * /*host*/, size_t /*size*/) { return Pinning::refused; }
+  virtual void unpin(std::byte * /*host*/) noexcept {}
+
+  virtual std::unique_ptr<Queue> make_queue() = 0;
+
+  /// Switches on copies between this session's memory and `other`'s, on the queues of both.
+  /// Returns false if there can be none. `other` may be of any driver.
+  virtual bool connect(Session & /*other*/) { return false; }
+
+private:
+  const ferry_device_info info_;
+  const Caps caps_;
+  const Ref<Health> health_;
+};
+
+/// A vendor's library, loaded. It is never destroyed.
+class Driver {
+public:
+  virtual ~Driver() = default;
+
+  /// The backend describes each; the registry fills in `name`, `driver` and `ordinal`.
+  std::vector<ferry_device_info> devices;
+  /// Why there is no device, or why some are left out.
+  std::string problem;
+
+  /// `exclusive`: it must share nothing with other users of the device.
+  virtual std::unique_ptr<Session> open(const ferry_device_info &device, bool exclusive) = 0;
+};
+
+/// A backend's entry point throws if the vendor's library cannot be used, and says why.
+struct Backend {
+  const char *name;
+  std::unique_ptr<Driver> (*load)();
+  /// It has one device, named like the driver, and no vendor state that fork() could break.
+  bool embedded = false;
+};
+
+} // namespace ferry::driver

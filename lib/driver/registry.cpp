@@ -1,0 +1,156 @@
+#include "driver/registry.hpp"
+
+#include "support/log.hpp"
+#include "support/process.hpp"
+
+#include <charconv>
+
+namespace ferry::driver {
+namespace {
+
+constexpr size_t most_backends = 8;
+
+// Unlike the locks, these carry over into a forked child, which has to know what its parent loaded.
+struct Slot {
+  std::atomic<const Loaded *> loaded{nullptr};
+  std::atomic<uint32_t> started_in{0};
+  std::atomic<bool> opened{false};
+};
+constinit std::array<Slot, most_backends> slots;
+constinit process::Global<std::array<std::mutex, most_backends>> loading;
+
+[[noreturn]] void fail_forked(const Backend &backend) {
+  fail(FERRY_ERR_FORKED, "the ", backend.name, " driver was loaded before fork(), and cannot be used in the ",
+       "child; start the child with exec or spawn, or use \"host\"");
+}
+
+std::unique_ptr<Loaded> load_now(const Backend &backend) {
+  auto loaded = std::make_unique<Loaded>();
+  loaded->backend = &backend;
+  loaded->epoch = process::epoch();
+  log_debug("loading the ", backend.name, " driver");
+  try {
+    loaded->driver = backend.load();
+  } catch (const Error &error) {
+    loaded->problem = error.what();
+    return loaded;
+  }
+  loaded->problem = loaded->driver->problem;
+  uint32_t ordinal = 0;
+  for (ferry_device_info &device : loaded->driver->devices) {
+    device.struct_size = sizeof device;
+    device.ordinal = ordinal++;
+    copy_text(device.driver, backend.name);
+    copy_text(device.name, backend.embedded ? backend.name : concat(backend.name, ":", device.ordinal));
+  }
+  return loaded;
+}
+
+struct Name {
+  std::string driver;
+  size_t ordinal = 0;
+};
+
+/// "cuda:1", "cuda1" or "cuda".
+std::optional<Name> parse_name(std::string_view typed) {
+  const std::string text = folded(typed);
+  const size_t letters = std::min(text.find_first_not_of("abcdefghijklmnopqrstuvwxyz"), text.size());
+  Name name{text.substr(0, letters)};
+  if (name.driver == "cpu")
+    name.driver = "host";
+  std::string_view number = trimmed(std::string_view(text).substr(letters));
+  if (number.empty())
+    return name;
+  number = trimmed(number.substr(number[0] == ':' ? 1 : 0));
+  const char *const end = number.data() + number.size();
+  const auto [rest, error] = std::from_chars(number.data(), end, name.ordinal);
+  return error == std::errc() && rest == end ? std::optional(name) : std::nullopt;
+}
+
+/// `source` says where the name came from, for messages.
+Device find_named(std::string_view typed, const char *source) {
+  const std::optional<Name> name = parse_name(typed);
+  std::string forms;
+  for (size_t index = 0; index < backends().size(); ++index) {
+    const Backend &backend = backends()[index];
+    join(forms, ", ", concat(backend.name, backend.embedded ? "" : ":N"));
+    if (!name || name->driver != backend.name)
+      continue;
+    const Loaded &loaded = load(index);
+    const size_t count = loaded.devices().size();
+    if (name->ordinal < count)
+      return {&loaded, &loaded.devices()[name->ordinal]};
+    const std::string why = count == 0
+                                ? loaded.problem
+                                : concat(backend.name, " has ", count, count == 1 ? " device" : " devices");
+    fail(FERRY_ERR_NO_DEVICE, "no device \"", typed, "\"", source, ": ", why, ". The devices here are ",
+         device_list());
+  }
+  fail(FERRY_ERR_INVALID, "\"", typed, "\"", source, " is not a device name: the forms are ", forms,
+       ". The devices here are ", device_list());
+}
+
+} // namespace
+
+const Loaded &load(size_t backend) {
+  Slot &slot = slots.at(backend);
+  if (const Loaded *loaded = slot.loaded.load(std::memory_order_acquire))
+    return *loaded;
+  const std::lock_guard lock((*loading)[backend]);
+  if (const Loaded *loaded = slot.loaded.load(std::memory_order_acquire))
+    return *loaded;
+
+  const Backend &entry = backends()[backend];
+  if (slot.started_in != 0 && slot.started_in != process::epoch() && !entry.embedded)
+    fail_forked(entry); // Another thread of the parent was half way through.
+  slot.started_in = process::epoch();
+  const Loaded *loaded = load_now(entry).release();
+  process::stop_first_at_exit();
+  slot.loaded.store(loaded, std::memory_order_release);
+  log_debug(entry.name, ": ", loaded->devices().size(), " device(s)", loaded->problem.empty() ? "" : "; ",
+            loaded->problem);
+  return *loaded;
+}
+
+std::unique_ptr<Session> Device::open(bool exclusive) const {
+  if (loaded->epoch != process::epoch() && !loaded->backend->embedded)
+    fail_forked(*loaded->backend);
+  std::unique_ptr<Session> session = loaded->driver->open(*info, exclusive);
+  // Vendors finish setting up, exit handlers included, with their first context.
+  if (!slots[static_cast<size_t>(loaded->backend - backends().data())].opened.exchange(true))
+    process::stop_first_at_exit();
+  return session;
+}
+
+std::vector<Device> all_devices() {
+  std::vector<Device> devices;
+  for (size_t index = 0; index < backends().size(); ++index) {
+    const Loaded &loaded = load(index);
+    for (const ferry_device_info &info : loaded.devices())
+      devices.push_back({&loaded, &info});
+  }
+  return devices;
+}
+
+std::string device_list() {
+  std::string list;
+  for (const Device &device : all_devices())
+    join(list, ", ", device.info->name);
+  return list;
+}
+
+Device find_device(const char *name) {
+  if (name)
+    return find_named(name, "");
+  if (!settings().device.empty())
+    return find_named(settings().device, " (from FERRY_DEVICE)");
+  for (size_t index = 0; index < backends().size(); ++index) {
+    const Loaded &loaded = load(index);
+    for (const ferry_device_info &info : loaded.devices())
+      if (info.is_gpu != 0)
+        return {&loaded, &info};
+  }
+  return find_named("host", "");
+}
+
+} // namespace ferry::driver

@@ -1,0 +1,128 @@
+#include "support/host_copy.hpp"
+
+#include "support/locks.hpp"
+#include "support/process.hpp"
+#include "support/range.hpp"
+#include "support/workers.hpp"
+
+#include <cstring>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace ferry {
+namespace {
+
+/// Below this, memcpy on one thread is as fast, and leaves the bytes in the cache.
+constexpr size_t least_large_copy = 16 * MiB;
+constexpr size_t share_bytes = 2 * MiB;
+constexpr size_t most_assistants = 3;
+
+#ifdef __x86_64__
+// AVX-512 stores measured no faster.
+[[gnu::target("avx2")]] void stream_lines(std::byte *dst, const std::byte *src, size_t lines) noexcept {
+  auto *to = reinterpret_cast<__m256i *>(dst);
+  const auto *from = reinterpret_cast<const __m256i *>(src);
+  for (; lines != 0; --lines, to += 2, from += 2) {
+    const __m256i low = _mm256_loadu_si256(from);
+    const __m256i high = _mm256_loadu_si256(from + 1);
+    _mm256_stream_si256(to, low);
+    _mm256_stream_si256(to + 1, high);
+  }
+  _mm_sfence();
+}
+#endif
+
+void copy_past_cache(std::byte *dst, const std::byte *src, size_t size) noexcept {
+  size_t done = 0;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) {
+    const size_t head = std::min(size, -reinterpret_cast<uintptr_t>(dst) % cache_line);
+    const size_t lines = (size - head) / cache_line;
+    std::memcpy(dst, src, head);
+    stream_lines(dst + head, src + head, lines);
+    done = head + lines * cache_line;
+  }
+#endif
+  std::memcpy(dst + done, src + done, size - done);
+}
+
+/// Threads claim shares as they go, so one that finds no free core costs nothing.
+class SharedCopy {
+public:
+  SharedCopy(std::byte *dst, const std::byte *src, size_t size) noexcept
+      : dst_(dst), src_(src), size_(size) {}
+
+  void run() noexcept {
+    Workers &workers = Workers::assistants();
+    std::array<Assistant, most_assistants> assistants;
+    const size_t asked = std::min(workers.width(), assistants.size());
+    for (size_t index = 0; index < asked; ++index) {
+      assistants[index].copy = this;
+      workers.post(assistants[index]);
+    }
+    copy_shares();
+    size_t started = 0;
+    for (size_t index = 0; index < asked; ++index)
+      started += workers.cancel(assistants[index]) ? 0 : 1;
+    std::unique_lock lock(mutex_);
+    assistant_done_.wait(lock, [&] { return assistants_done_ == started; });
+  }
+
+private:
+  struct Assistant final : Job {
+    SharedCopy *copy = nullptr;
+    void run() noexcept override {
+      copy->copy_shares();
+      const std::lock_guard lock(copy->mutex_);
+      ++copy->assistants_done_;
+      copy->assistant_done_.notify_one();
+    }
+  };
+
+  void copy_shares() noexcept {
+    for (size_t at; (at = claimed_.fetch_add(share_bytes, std::memory_order_relaxed)) < size_;)
+      copy_past_cache(dst_ + at, src_ + at, std::min(share_bytes, size_ - at));
+  }
+
+  std::byte *const dst_;
+  const std::byte *const src_;
+  const size_t size_;
+  std::atomic<size_t> claimed_{0};
+  std::mutex mutex_;
+  std::condition_variable assistant_done_;
+  size_t assistants_done_ = 0;
+};
+
+} // namespace
+
+void copy_host(std::byte *dst, const std::byte *src, size_t size) noexcept {
+  if (size < least_large_copy || Range::at(dst, size).overlaps(Range::at(src, size)))
+    std::memmove(dst, src, size);
+  else
+    SharedCopy(dst, src, size).run();
+}
+
+void copy_host_part(std::byte *dst, const std::byte *src, size_t size, size_t total) noexcept {
+  if (total < least_large_copy)
+    std::memcpy(dst, src, size);
+  else
+    copy_past_cache(dst, src, size);
+}
+
+void fill_host(std::byte *dst, size_t size, const std::byte *pattern, size_t pattern_size) noexcept {
+  if (pattern_size == 1) {
+    std::memset(dst, static_cast<int>(*pattern), size);
+    return;
+  }
+  // Doubles what is there, up to a block that stays in the first-level cache.
+  constexpr size_t block = 16 * KiB;
+  std::memcpy(dst, pattern, pattern_size);
+  for (size_t done = pattern_size; done < size;) {
+    const size_t step = std::min({done, block, size - done});
+    std::memcpy(dst + done, dst, step);
+    done += step;
+  }
+}
+
+} // namespace ferry

@@ -1,0 +1,84 @@
+// The life of the process: fork() and exit().
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+namespace ferry::process {
+
+namespace detail {
+extern constinit std::atomic<uint32_t> epoch;
+extern constinit std::atomic<bool> stopped;
+} // namespace detail
+
+/// Differs between a process and each of its ancestors.
+inline uint32_t epoch() noexcept { return detail::epoch.load(std::memory_order_relaxed); }
+
+/// Whether the library has stopped for exit(). It makes no vendor call and runs no user code after that.
+inline bool stopped() noexcept { return detail::stopped.load(std::memory_order_relaxed); }
+
+[[noreturn]] void fail_stopped();
+inline void check_running() {
+  if (stopped())
+    fail_stopped();
+}
+
+/// Makes exit() stop the library before it runs the handlers that exist by now. Call it again after
+/// anything that may have added a vendor's.
+void stop_first_at_exit() noexcept;
+
+/// Waits for `ready`, which only library threads bring about, or for the deadline. Throws if they have
+/// stopped for exit(), since a static destructor may be about to join the calling thread.
+void wait(std::condition_variable &changed, std::unique_lock<std::mutex> &lock, auto ready,
+          std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max()) {
+  for (;; check_running()) {
+    const auto until = std::min(deadline, std::chrono::steady_clock::now() + std::chrono::milliseconds(500));
+    if (changed.wait_until(lock, until, ready) || until == deadline)
+      return;
+  }
+}
+
+/// Global state, made on first use and never destroyed, so that static destructors can still use it.
+/// A forked child gets a new one: the locks and threads of the parent's mean nothing there.
+template <class T>
+class Global {
+public:
+  T &operator*() {
+    T *value = peek();
+    return value ? *value : make();
+  }
+  T *operator->() { return &**this; }
+
+  /// Null if this process has not used it.
+  T *peek() noexcept {
+    Instance *instance = instance_.load(std::memory_order_acquire);
+    return instance && instance->epoch == epoch() ? &instance->value : nullptr;
+  }
+
+private:
+  struct Instance {
+    uint32_t epoch = process::epoch();
+    Instance *parents = nullptr; // Keeps it reachable, for leak checkers.
+    T value;
+  };
+
+  [[gnu::noinline]] T &make() {
+    auto fresh = std::make_unique<Instance>();
+    Instance *seen = instance_.load(std::memory_order_acquire);
+    while (!seen || seen->epoch != fresh->epoch) {
+      fresh->parents = seen;
+      if (instance_.compare_exchange_weak(seen, fresh.get(), std::memory_order_acq_rel))
+        return fresh.release()->value;
+    }
+    return seen->value;
+  }
+
+  std::atomic<Instance *> instance_{nullptr};
+};
+
+} // namespace ferry::process

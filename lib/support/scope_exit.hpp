@@ -1,0 +1,25 @@
+// Runs a function when a scope is left, however that happens.
+#pragma once
+
+#include <utility>
+
+namespace ferry {
+
+template <class Function>
+class ScopeExit {
+public:
+  explicit ScopeExit(Function function) noexcept : function_(std::move(function)) {}
+  ScopeExit(const ScopeExit &) = delete;
+  ScopeExit &operator=(const ScopeExit &) = delete;
+  ~ScopeExit() {
+    if (armed_)
+      function_();
+  }
+  void dismiss() noexcept { armed_ = false; }
+
+private:
+  Function function_;
+  bool armed_ = true;
+};
+
+} // namespace ferry

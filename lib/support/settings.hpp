@@ -1,0 +1,28 @@
+// The FERRY_ environment variables, read once.
+#pragma once
+
+#include "support/error.hpp"
+#include "support/range.hpp"
+
+#include <optional>
+
+namespace ferry {
+
+struct Settings {
+  /// Reads the environment. A value that cannot be understood keeps its default and sets `problem`.
+  Settings();
+
+  std::string device;
+  bool debug = false;
+  bool force_staging = false;
+  uint64_t staging_bytes = 64 * MiB;
+  std::optional<uint64_t> pool_bytes;
+  Failure problem;
+};
+
+const Settings &settings();
+
+/// "4096", "64M", "64 MiB", "1.5g" and the like. All units are powers of 1024.
+std::optional<uint64_t> parse_bytes(std::string_view typed);
+
+} // namespace ferry

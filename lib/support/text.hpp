@@ -1,0 +1,45 @@
+// Builds and takes apart short strings, without streams or locales.
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <string_view>
+
+namespace ferry {
+
+inline void append(std::string &text, std::string_view part) { text += part; }
+inline void append(std::string &text, std::integral auto number) { text += std::to_string(number); }
+
+std::string concat(const auto &...parts) {
+  std::string text;
+  (append(text, parts), ...);
+  return text;
+}
+
+/// Adds `item` to a list that has `separator` between its items.
+inline void join(std::string &list, std::string_view separator, std::string_view item) {
+  list += list.empty() ? "" : separator;
+  list += item;
+}
+
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n";
+  const size_t first = text.find_first_not_of(space);
+  return first == text.npos ? "" : text.substr(first, text.find_last_not_of(space) + 1 - first);
+}
+
+/// What a person typed, in lower case and without the space around it.
+inline std::string folded(std::string_view typed) {
+  std::string text(trimmed(typed));
+  for (char &c : text)
+    c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
+/// Copies as much of `text` as fits, and ends it with a NUL.
+template <size_t Size>
+void copy_text(char (&field)[Size], std::string_view text) noexcept {
+  field[text.copy(field, Size - 1)] = '\0';
+}
+
+} // namespace ferry

@@ -1,0 +1,162 @@
+#include "core/allocator.hpp"
+
+#include "core/context.hpp"
+#include "core/contexts.hpp"
+#include "core/host_map.hpp"
+#include "core/pins.hpp"
+#include "support/host_memory.hpp"
+#include "support/scope_exit.hpp"
+#include "support/settings.hpp"
+
+namespace ferry {
+namespace {
+
+uint64_t cache_bound(const ferry_device_info &device, bool pinned) {
+  const uint64_t memory =
+      pinned ? std::min(device.memory_bytes, physical_memory_bytes()) : device.memory_bytes;
+  return settings().pool_bytes.value_or(memory / 4);
+}
+
+void free_memory(driver::Session &session, bool pinned, const driver::Memory &memory) noexcept {
+  if (pinned)
+    session.free_pinned(memory);
+  else
+    session.free(memory);
+}
+
+} // namespace
+
+TrackedBlock::~TrackedBlock() {
+  if (published_) {
+    const Range range = Range::at(memory.host, memory.size);
+    if (pinned_)
+      pins::remove_block(session_, range);
+    host_map::uncover(range);
+  }
+  if (!process::stopped())
+    free_memory(session_, pinned_, memory);
+}
+
+void TrackedBlock::publish() {
+  if (published_.load(std::memory_order_acquire))
+    return;
+  const std::lock_guard lock(publishing_);
+  if (published_)
+    return;
+  const Range range = Range::at(memory.host, memory.size);
+  host_map::cover(range, *record_);
+  ScopeExit undo([&] { host_map::uncover(range); });
+  if (pinned_)
+    pins::add_block(session_, range);
+  undo.dismiss();
+  published_ = true;
+}
+
+Mark TrackedBlock::any_pending() noexcept {
+  const std::lock_guard lock(record_->lock);
+  return record_->tracker.any_pending();
+}
+
+bool TrackedBlock::poll_idle() noexcept {
+  for (Mark mark; (mark = any_pending()).number != 0;)
+    if (!Timeline::of(mark).poll(mark.number))
+      return false;
+  return true;
+}
+
+bool TrackedBlock::busy_only_on(const void *stream) noexcept {
+  const std::lock_guard lock(record_->lock);
+  return record_->tracker.pending_only_on(static_cast<const Clock *>(stream));
+}
+
+std::function<void()> TrackedBlock::waiter() {
+  Marks marks;
+  {
+    const std::lock_guard lock(record_->lock);
+    record_->tracker.collect(Range::everything(), true, marks);
+  }
+  if (Lane::behind_host_function(marks))
+    return {};
+  return [marks] { wait_for_all(marks); };
+}
+
+Allocator::Allocator(Context &context, bool pinned)
+    : context_(context), pinned_(pinned),
+      pool_(*this, concat(pinned ? "pinned memory for " : "memory on ", context.info().name),
+            cache_bound(context.info(), pinned),
+            pinned ? physical_memory_bytes() : context.info().max_alloc_bytes) {}
+
+TrackedBlock &Allocator::take(size_t size, const Clock *stream, Pool::Patience patience) {
+  auto &block = static_cast<TrackedBlock &>(pool_.take(size, stream, patience));
+  // Work that was queued for the block's last buffer keeps the old record of poison.
+  Ref<Poison> &poison = block.record().poison;
+  if (poison->references() == 1) {
+    poison->lift(Range::everything());
+  } else {
+    ScopeExit undo([&] { pool_.give(block); });
+    poison = make_ref<Poison>(Ref(context_.health()));
+    undo.dismiss();
+  }
+  return block;
+}
+
+Mark Allocator::any_pending() noexcept {
+  for (;;) {
+    bool busy = false;
+    Mark mark;
+    pool_.with_oldest_busy([&](Block &block) {
+      busy = true;
+      mark = static_cast<TrackedBlock &>(block).any_pending();
+    });
+    if (!busy || mark.number != 0)
+      return mark;
+  }
+}
+
+std::unique_ptr<Block> Allocator::make_block(size_t size) {
+  driver::Session &session = context_.session();
+  auto record =
+      make_ref<Record>(context_.id(), Ref(session.health()), !pinned_ && session.caps().whole_object_hazards);
+  const driver::Memory memory = pinned_ ? session.allocate_pinned(size) : session.allocate(size);
+  ScopeExit undo([&] { free_memory(session, pinned_, memory); });
+  auto block = std::make_unique<TrackedBlock>(session, pinned_, memory, std::move(record));
+  undo.dismiss();
+  return block;
+}
+
+void Allocator::relieve() {
+  for (const Ref<Context> &other : contexts::all())
+    if (other.get() != &context_ && (pinned_ || other->device() == context_.device()))
+      other->allocator(pinned_).pool().trim();
+}
+
+void Allocator::shrink_later() noexcept {
+  if (shrinking_.exchange(true))
+    return;
+  context_.hold();
+  Workers::copiers().post(*this);
+}
+
+void Allocator::run() noexcept {
+  shrinking_ = false;
+  pool_.shrink();
+  if (pool_.over_bound())
+    reminder_.set(any_pending());
+  context_.let_go();
+}
+
+void Allocator::Reminder::set(Mark mark) noexcept {
+  if (is_set.exchange(true))
+    return;
+  allocator.context_.hold();
+  if (!suspend_until_finished(mark, Workers::dispatchers()))
+    run();
+}
+
+void Allocator::Reminder::run() noexcept {
+  is_set = false;
+  allocator.shrink_later();
+  allocator.context_.let_go();
+}
+
+} // namespace ferry

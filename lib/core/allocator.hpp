@@ -1,0 +1,72 @@
+// A context's device memory or its pinned memory: the pool, joined to the vendor and to the trackers.
+#pragma once
+
+#include "core/progress.hpp"
+#include "memory/pool.hpp"
+
+namespace ferry {
+
+class Context;
+
+class TrackedBlock final : public Block {
+public:
+  TrackedBlock(driver::Session &session, bool pinned, const driver::Memory &allocation,
+               Ref<Record> record) noexcept
+      : Block(allocation), session_(session), record_(std::move(record)), pinned_(pinned) {}
+  ~TrackedBlock() override;
+
+  [[nodiscard]] Record &record() const noexcept { return *record_; }
+  [[nodiscard]] bool pinned() const noexcept { return pinned_; }
+  /// Makes raw pointers into the block count as uses of it, from now until it is freed. Programs that
+  /// never ask for its address do not pay for that.
+  void publish();
+
+  Mark any_pending() noexcept;
+  bool known_idle() noexcept override { return any_pending().number == 0; }
+  bool poll_idle() noexcept override;
+  bool busy_only_on(const void *stream) noexcept override;
+  std::function<void()> waiter() override;
+
+private:
+  driver::Session &session_;
+  const Ref<Record> record_;
+  const bool pinned_;
+  std::atomic<bool> published_{false};
+  SpinLock publishing_;
+};
+
+class Allocator final : private Pool::Supplier, private Job {
+public:
+  Allocator(Context &context, bool pinned);
+
+  /// The block is free of poison, and idle unless its work is all on `stream`.
+  TrackedBlock &take(size_t size, const Clock *stream, Pool::Patience patience);
+  Pool &pool() noexcept { return pool_; }
+  /// Some unfinished work on a released block, or an empty mark.
+  Mark any_pending() noexcept;
+
+private:
+  /// Asks for another shrink when a busy block has become idle.
+  struct Reminder final : Continuation {
+    explicit Reminder(Allocator &owner) noexcept : allocator(owner) {}
+    void set(Mark mark) noexcept;
+    void run() noexcept override;
+
+    Allocator &allocator;
+    std::atomic<bool> is_set{false};
+  };
+
+  std::unique_ptr<Block> make_block(size_t size) override;
+  void shrink_later() noexcept override;
+  void relieve() override;
+  /// Brings the cache back within its bound.
+  void run() noexcept override;
+
+  Context &context_;
+  const bool pinned_;
+  std::atomic<bool> shrinking_{false};
+  Reminder reminder_{*this};
+  Pool pool_;
+};
+
+} // namespace ferry

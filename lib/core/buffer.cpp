@@ -1,0 +1,100 @@
+#include "core/buffer.hpp"
+
+#include "core/host_map.hpp"
+#include "support/scope_exit.hpp"
+
+namespace ferry {
+namespace {
+
+class Allocation final : public Buffer {
+public:
+  Allocation(Context &context, TrackedBlock *block, size_t size, bool pinned) noexcept
+      : Buffer(context, block, nullptr, size, pinned ? FERRY_BUFFER_PINNED : 0, false), owner_(context) {}
+  ~Allocation() override {
+    if (block())
+      owner_->allocator(block()->pinned()).pool().give(*block());
+  }
+
+private:
+  const Ref<Context> owner_;
+};
+
+class View final : public Buffer {
+public:
+  View(const Buffer &whole, Buffer &owner, size_t offset, size_t size, uint32_t flags) noexcept
+      : Buffer(whole, offset, size, flags), root_(owner) {}
+
+private:
+  Buffer &root() noexcept override { return *root_; }
+
+  const Ref<Buffer> root_;
+};
+
+driver::Address address_of(Context &context, const TrackedBlock *block, std::byte *host) noexcept {
+  if (!block)
+    return {host};
+  if (block->memory.host)
+    return {block->memory.host};
+  return {nullptr, &context.session(), block->memory.handle, 0};
+}
+
+} // namespace
+
+Buffer::Buffer(Context &context, TrackedBlock *block, std::byte *host, size_t size, uint32_t flags,
+               bool wrapped) noexcept
+    : Handle(type_tag), context_(context), block_(block), address_(address_of(context, block, host)),
+      size_(size), flags_(flags), wrapped_(wrapped) {}
+
+Buffer::Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) noexcept
+    : Handle(type_tag), context_(whole.context_), block_(whole.block_), address_(whole.address_ + offset),
+      size_(size), flags_(whole.flags_ | flags), wrapped_(whole.wrapped_) {}
+
+Ref<Buffer> Buffer::allocate(Context &context, size_t size, bool pinned, const Lane *stream,
+                             Pool::Patience patience) {
+  Allocator &allocator = context.allocator(pinned);
+  TrackedBlock *block = size != 0 ? &allocator.take(size, stream, patience) : nullptr;
+  ScopeExit undo([&] {
+    if (block)
+      allocator.pool().give(*block);
+  });
+  Ref<Buffer> buffer = make_ref<Allocation>(context, block, size, pinned);
+  undo.dismiss();
+  return buffer;
+}
+
+Ref<Buffer> Buffer::view(size_t offset, size_t size, uint32_t flags) {
+  return make_ref<View>(*this, root(), offset, size, flags);
+}
+
+std::byte *Buffer::host_pointer() {
+  if (!on_host())
+    fail(FERRY_ERR_UNSUPPORTED, "the buffer is device memory on ", context_.description(),
+         ", which the host cannot address; allocate with FERRY_BUFFER_PINNED, or use ferry_buffer_read");
+  if (block_)
+    block_->publish();
+  return address_.host;
+}
+
+void Buffer::add_use(size_t offset, size_t size, Access access, Footprint &footprint) const {
+  const uint64_t begin =
+      (address_.host ? reinterpret_cast<uintptr_t>(address_.host) : address_.offset) + offset;
+  if (block_)
+    footprint.add(block_->record(), {begin, begin + size}, access, context_.id());
+  else
+    host_map::add_uses({begin, begin + size}, access, context_.id(), footprint);
+}
+
+void Buffer::sync(size_t offset, size_t size, Access access) const {
+  Footprint footprint;
+  if (size != 0)
+    add_use(offset, size, access, footprint);
+  Marks waits;
+  footprint.collect(waits);
+  wait_for_all(waits);
+  context_.health().check();
+  find_failure(footprint.uses()).check();
+  if (on_host())
+    settle(footprint.uses(), {});
+}
+
+} // namespace ferry

@@ -1,0 +1,54 @@
+// The object behind ferry_buffer.
+#pragma once
+
+#include "core/context.hpp"
+
+#include <gpuferry/buffer.h>
+
+namespace ferry {
+
+class Buffer : public Handle {
+public:
+  static constexpr Tag type_tag = Tag::buffer;
+
+  /// Its contents are unspecified. With a `stream`, the block may still be busy there.
+  static Ref<Buffer> allocate(Context &context, size_t size, bool pinned, const Lane *stream,
+                              Pool::Patience patience);
+  /// The range has been checked.
+  Ref<Buffer> view(size_t offset, size_t size, uint32_t flags);
+
+  [[nodiscard]] Context &context() const noexcept { return context_; }
+  [[nodiscard]] size_t size() const noexcept { return size_; }
+  [[nodiscard]] uint32_t flags() const noexcept { return flags_; }
+  [[nodiscard]] const driver::Address &address() const noexcept { return address_; }
+  /// Whether the host can address it. Unlike address(), this holds for an empty buffer too.
+  [[nodiscard]] bool on_host() const noexcept {
+    return wrapped_ || (flags_ & FERRY_BUFFER_PINNED) != 0 || context_.caps().host_memory;
+  }
+  [[nodiscard]] bool wrapped() const noexcept { return wrapped_; }
+
+  std::byte *host_pointer();
+  /// The range has been checked, and is not empty.
+  void add_use(size_t offset, size_t size, Access access, Footprint &footprint) const;
+  void sync(size_t offset, size_t size, Access access) const;
+
+protected:
+  /// With no block, it is a wrap of `host`, or empty.
+  Buffer(Context &context, TrackedBlock *block, std::byte *host, size_t size, uint32_t flags,
+         bool wrapped) noexcept;
+  Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) noexcept;
+
+  /// The buffer that owns the memory.
+  virtual Buffer &root() noexcept { return *this; }
+  [[nodiscard]] TrackedBlock *block() const noexcept { return block_; }
+
+private:
+  Context &context_;
+  TrackedBlock *const block_;
+  const driver::Address address_;
+  const size_t size_;
+  const uint32_t flags_;
+  const bool wrapped_;
+};
+
+} // namespace ferry

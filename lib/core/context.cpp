@@ -1,0 +1,162 @@
+#include "core/context.hpp"
+
+#include "core/contexts.hpp"
+#include "memory/staging.hpp"
+#include "support/log.hpp"
+
+namespace ferry {
+namespace {
+
+constinit std::atomic<uint64_t> contexts_made{0};
+
+} // namespace
+
+Context::Context(std::unique_ptr<driver::Session> session, const ferry_device_info *device, bool is_private)
+    : Handle(type_tag), session_(std::move(session)), device_(device), id_(++contexts_made),
+      is_private_(is_private), channels_(*session_), device_memory_(*this, false),
+      pinned_memory_(*this, true), default_stream_(*this, open_lane()) {}
+
+std::string Context::description() const {
+  return is_private_ ? concat(info().name, " (private context ", id_, ")") : info().name;
+}
+
+Ref<Stream> Context::retain_default_stream() noexcept {
+  if (default_stream_.retain() == 0)
+    retain();
+  return Ref<Stream>::adopt(&default_stream_);
+}
+
+// ---- Lanes ----
+
+void Context::for_each_lane(const auto &visit) {
+  for (List<Lane> *list : {&lanes_, &abandoned_})
+    for (Lane &lane : *list)
+      visit(lane);
+}
+
+Lane &Context::open_lane() {
+  Lane &lane = Lane::open(*session_, id_);
+  const std::lock_guard lock(mutex_);
+  lanes_.push_back(lane);
+  return lane;
+}
+
+Lane &Context::service_lane() {
+  Lane *lane = service_lane_.load(std::memory_order_acquire);
+  if (lane)
+    return *lane;
+  Lane &fresh = open_lane();
+  if (service_lane_.compare_exchange_strong(lane, &fresh))
+    return fresh;
+  abandon_lane(fresh);
+  return *lane;
+}
+
+// No job waits for an abandoned lane: it would have to keep the context open, and then a release just
+// after a sync might not find it idle. Looking at a few each time keeps their number down instead.
+void Context::abandon_lane(Lane &lane) noexcept {
+  const std::lock_guard lock(mutex_);
+  lanes_.remove(lane);
+  abandoned_.insert_after(nullptr, lane);
+  close_abandoned(3);
+}
+
+void Context::close_abandoned(size_t attempts) noexcept {
+  for (Lane *first_busy = nullptr; attempts != 0 && abandoned_.front() != first_busy; --attempts) {
+    Lane &lane = *abandoned_.pop_front();
+    if (!lane.poll(lane.tail().number)) {
+      abandoned_.push_back(lane);
+      first_busy = first_busy ? first_busy : &lane;
+    } else if (Failure failure = lane.close(); !abandoned_failure_) {
+      abandoned_failure_ = std::move(failure);
+    }
+  }
+}
+
+void Context::sync() {
+  Marks marks;
+  Lane::add_visitors(id_, marks);
+  std::unique_lock lock(mutex_);
+  for_each_lane([&](Lane &lane) { marks.add(lane.tail()); });
+  lock.unlock();
+  wait_for_all(marks);
+
+  lock.lock();
+  close_abandoned(SIZE_MAX);
+  Failure first = std::exchange(abandoned_failure_, {});
+  for_each_lane([&](Lane &lane) {
+    if (Failure failure = lane.failures().take(); !first)
+      first = std::move(failure);
+  });
+  health().check();
+  first.check();
+}
+
+bool Context::quiet() noexcept {
+  bool quiet = !channels_->in_use();
+  const std::lock_guard lock(mutex_);
+  for_each_lane([&](Lane &lane) { quiet = quiet && lane.poll(lane.submitted()); });
+  return quiet;
+}
+
+// ---- Closing ----
+
+void Context::last_release() noexcept {
+  revoke();
+  if (suspend_while_busy())
+    return;
+  // Unpinning can wait for every context that the memory is pinned for.
+  const bool unpins = pinned_memory_.pool().usage().cached != 0 || staging_depends_on(*session_);
+  if ((!unpins || contexts::quiet(*session_)) && detach_staging(*session_, false))
+    close();
+  else
+    Workers::copiers().post(*this);
+}
+
+void Context::run() noexcept {
+  if (suspend_while_busy())
+    return;
+  detach_staging(*session_, true);
+  close();
+}
+
+bool Context::suspend_while_busy() noexcept {
+  for (Mark mark; (mark = any_pending()).number != 0;)
+    if (suspend_until_finished(mark, Workers::copiers()))
+      return true;
+  return false;
+}
+
+Mark Context::any_pending() noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    while (Lane *lane = lanes_.pop_front())
+      abandoned_.push_back(*lane);
+    while (Lane *lane = abandoned_.front()) {
+      if (!lane->poll(lane->tail().number))
+        return lane->tail();
+      close_abandoned(1);
+    }
+  }
+  const Mark mark = device_memory_.any_pending();
+  return mark.number != 0 ? mark : pinned_memory_.any_pending();
+}
+
+void Context::close() noexcept {
+  if (process::stopped())
+    return;
+  log_debug("closing a context on ", info().name);
+  contexts::forget(*this);
+  device_memory_.pool().trim();
+  pinned_memory_.pool().trim();
+  channels_.reset();
+  session_.reset();
+  let_go();
+}
+
+void Context::let_go() noexcept {
+  if (holds_.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    delete this;
+}
+
+} // namespace ferry

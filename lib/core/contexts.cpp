@@ -1,0 +1,94 @@
+#include "core/contexts.hpp"
+
+#include "driver/registry.hpp"
+#include "support/log.hpp"
+
+namespace ferry::contexts {
+namespace {
+
+struct Sharing {
+  std::mutex opening; // Held across the vendor's calls, so that a device gets one context.
+  Context *context = nullptr;
+};
+
+struct Table {
+  std::mutex mutex;
+  List<Context> open;
+  std::map<const ferry_device_info *, Sharing> shared;
+};
+constinit process::Global<Table> table;
+
+Ref<Context> make(const driver::Device &device, bool exclusive, bool is_private) {
+  auto context = make_ref<Context>(device.open(exclusive), device.info, is_private);
+  log_debug("opened a ", is_private ? "private" : "shared", " context on ", device.info->name, ": ",
+            device.info->model);
+  const std::lock_guard lock(table->mutex);
+  table->open.push_back(*context);
+  return context;
+}
+
+Ref<Context> open_shared(const driver::Device &device) {
+  std::unique_lock lock(table->mutex);
+  Sharing &sharing = table->shared[device.info];
+  lock.unlock();
+  const std::lock_guard opening(sharing.opening);
+  lock.lock();
+  const bool lost = sharing.context && sharing.context->health().lost();
+  if (sharing.context && !lost && sharing.context->try_retain())
+    return Ref<Context>::adopt(sharing.context);
+  lock.unlock();
+
+  // The vendor's own shared context stays broken for as long as anyone holds it.
+  Ref<Context> context;
+  if (!lost)
+    if (const Failure failure = attempt([&] { context = make(device, false, false); });
+        failure.status() != FERRY_ERR_DEVICE_LOST)
+      failure.check();
+  if (!context)
+    context = make(device, true, false);
+  lock.lock();
+  sharing.context = context.get();
+  return context;
+}
+
+} // namespace
+
+Ref<Context> open(const char *device, bool is_private) {
+  settings().problem.check();
+  // What releases need is allocated now, since they cannot fail.
+  prepare_continuations();
+  *table;
+  const driver::Device found = driver::find_device(device);
+  return is_private ? make(found, true, true) : open_shared(found);
+}
+
+void forget(Context &context) noexcept {
+  const std::lock_guard lock(table->mutex);
+  table->open.remove(context);
+  if (const auto entry = table->shared.find(context.device());
+      entry != table->shared.end() && entry->second.context == &context)
+    entry->second.context = nullptr;
+}
+
+std::vector<Ref<Context>> all() {
+  std::vector<Ref<Context>> live;
+  const std::lock_guard lock(table->mutex);
+  for (Context &context : table->open) {
+    Ref<Context> &slot = live.emplace_back(); // First, so that no reference is dropped under the lock.
+    slot = Ref<Context>::adopt(context.try_retain() ? &context : nullptr);
+  }
+  std::erase_if(live, [](const Ref<Context> &context) { return !context; });
+  return live;
+}
+
+bool quiet(const driver::Session &session) noexcept {
+  if (!session.caps().can_pin)
+    return true;
+  const std::lock_guard lock(table->mutex);
+  for (Context &context : table->open)
+    if (context.session().pin_domain() == session.pin_domain() && !context.quiet())
+      return false;
+  return true;
+}
+
+} // namespace ferry::contexts

@@ -1,0 +1,18 @@
+// Every open context of the process, and each device's shared one.
+#pragma once
+
+#include "core/context.hpp"
+
+namespace ferry::contexts {
+
+/// `device` is as for ferry_ctx_make().
+Ref<Context> open(const char *device, bool is_private);
+/// For a context that is closing.
+void forget(Context &context) noexcept;
+
+/// Those that still have references.
+std::vector<Ref<Context>> all();
+/// Whether every context that shares pinned memory with `session` is Context::quiet().
+bool quiet(const driver::Session &session) noexcept;
+
+} // namespace ferry::contexts

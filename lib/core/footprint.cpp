@@ -1,0 +1,68 @@
+#include "core/footprint.hpp"
+
+namespace ferry {
+
+Failure find_failure(Uses uses) noexcept {
+  for (const Use &use : uses)
+    if (!use.poison->clean())
+      if (Failure failure = use.poison->find(use.bytes, reads(use.access)))
+        return failure;
+  return {};
+}
+
+void settle(Uses uses, const Failure &outcome) noexcept {
+  for (const Use &use : uses) {
+    if (!writes(use.access))
+      continue;
+    if (outcome)
+      use.poison->add(use.bytes, outcome);
+    else
+      use.poison->lift(use.bytes);
+  }
+}
+
+void Footprint::collect(Marks &waits) const {
+  for (const Use &use : uses_) {
+    if (use.record) {
+      const std::lock_guard lock(use.record->lock);
+      use.record->tracker.collect(use.ordered_bytes(), writes(use.access), waits);
+    }
+  }
+}
+
+Claim::Claim(Uses uses) : uses_(uses) {
+  for (const Use &use : uses)
+    if (use.record)
+      records_.push_back(use.record);
+  // Nearly every operation has one record or two, and std::sort would double the cost of those.
+  if (records_.size() > 2)
+    std::sort(records_.begin(), records_.end(), std::less<>());
+  else if (records_.size() == 2 && std::less<>()(records_[1], records_[0]))
+    std::swap(records_[0], records_[1]);
+  records_.truncate(std::unique(records_.begin(), records_.end()));
+  for (Record *record : records_)
+    record->lock.lock();
+}
+
+Claim::~Claim() {
+  for (Record *record : records_)
+    record->lock.unlock();
+}
+
+void Claim::prepare(Clock &own, Marks &waits) {
+  for (const Use &use : uses_)
+    if (use.record)
+      use.record->tracker.prepare(use.ordered_bytes(), writes(use.access), own, waits);
+}
+
+void Claim::commit(Mark mark) noexcept {
+  for (const bool writing : {false, true})
+    for (const Use &use : uses_)
+      if (use.record && writes(use.access) == writing)
+        use.record->tracker.commit(use.ordered_bytes(), writing, mark);
+  for (const Use &use : uses_)
+    if (use.record)
+      use.record->tracker.tidy(use.ordered_bytes());
+}
+
+} // namespace ferry

@@ -1,0 +1,100 @@
+// The bytes that an operation uses.
+#pragma once
+
+#include "core/poison.hpp"
+#include "core/tracker.hpp"
+
+#include <span>
+
+namespace ferry {
+
+/// All that is known about one allocation. Ranges are addresses if the host can address the memory,
+/// and offsets otherwise.
+struct Record final : RefCounted {
+  Record(uint64_t context_id, Ref<Health> owner, bool whole)
+      : context(context_id), whole_object(whole), poison(make_ref<Poison>(std::move(owner))) {}
+
+  const uint64_t context;
+  const bool whole_object; ///< Any use is ordered as a use of all of it.
+  SpinLock lock;           ///< For the tracker. Several are taken in address order.
+  Tracker tracker;
+  Ref<Poison> poison; ///< Replaced only while no buffer has the memory.
+};
+
+enum class Access : uint8_t { read = 1, write = 2, read_write = 3 };
+inline bool reads(Access access) noexcept { return access != Access::write; }
+inline bool writes(Access access) noexcept { return access != Access::read; }
+
+struct Use {
+  Record *record; ///< Null for raw memory that only its stream orders. Valid until the call returns.
+  Poison *poison;
+  Range bytes;
+  uint64_t context; ///< The id of the context whose buffer it is.
+  Access access;
+
+  [[nodiscard]] Range ordered_bytes() const noexcept {
+    return record->whole_object ? Range::everything() : bytes;
+  }
+};
+using Uses = std::span<const Use>;
+
+/// Why an operation with these uses must not run: a poisoned input or a lost context.
+Failure find_failure(Uses uses) noexcept;
+/// Poisons what the operation was to write or, if it succeeded, lifts the poison from that.
+void settle(Uses uses, const Failure &outcome) noexcept;
+
+/// Collects an operation's uses during the call that queues it.
+class Footprint {
+public:
+  /// `raw_poison` stands for all untracked memory on the operation's stream.
+  explicit Footprint(Poison *raw_poison = nullptr) noexcept : raw_poison_(raw_poison) {}
+  Footprint(const Footprint &) = delete;
+  Footprint &operator=(const Footprint &) = delete;
+  ~Footprint() {
+    for (RefCounted *object : kept_)
+      if (object)
+        object->release();
+  }
+
+  void add(Record &record, Range bytes, Access access, uint64_t context) {
+    uses_.push_back({&record, record.poison.get(), bytes, context, access});
+  }
+  void add_untracked(Range bytes, Access access) {
+    if (raw_poison_)
+      uses_.push_back({nullptr, raw_poison_, bytes, 0, access});
+  }
+  /// Keeps an object that was found in a table alive until the call ends. False if it is dying.
+  bool keep(RefCounted &object) {
+    kept_.push_back(nullptr);
+    kept_.back() = object.try_retain() ? &object : nullptr;
+    return kept_.back() != nullptr;
+  }
+
+  [[nodiscard]] Uses uses() const noexcept { return {uses_.begin(), uses_.size()}; }
+  /// Adds what the operation would have to wait for, without entering it anywhere.
+  void collect(Marks &waits) const;
+
+private:
+  Poison *raw_poison_;
+  SmallVector<Use, 3> uses_;
+  SmallVector<RefCounted *, 4> kept_;
+};
+
+/// Locks all the records of an operation at once, so that racing calls take effect in one order.
+class Claim {
+public:
+  explicit Claim(Uses uses);
+  Claim(const Claim &) = delete;
+  Claim &operator=(const Claim &) = delete;
+  ~Claim();
+
+  /// Adds what the operation must wait for on clocks other than its `own`. Changes nothing that shows.
+  void prepare(Clock &own, Marks &waits);
+  void commit(Mark mark) noexcept;
+
+private:
+  Uses uses_;
+  SmallVector<Record *, 4> records_;
+};
+
+} // namespace ferry

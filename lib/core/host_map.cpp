@@ -1,0 +1,124 @@
+#include "core/host_map.hpp"
+
+#include "support/process.hpp"
+#include "support/scope_exit.hpp"
+
+namespace ferry::host_map {
+namespace {
+
+/// Bytes that the same covers lie over.
+struct Piece {
+  uint64_t end;
+  Ref<Record> record;
+  size_t covers = 0;
+  size_t covers_starting = 0; // While any starts or ends here, this edge stays.
+  size_t covers_ending = 0;
+};
+
+class Map {
+public:
+  ShardedLock lock;
+  std::map<uint64_t, Piece> pieces;
+
+  /// Gaps get `record`, and so does the rest if `replace` is set.
+  void cover(Range range, Record &record, bool replace) {
+    const std::lock_guard guard(lock);
+    ScopeExit undo([&] { tidy(range); });
+    split_at(range.begin);
+    split_at(range.end);
+    auto piece = pieces.lower_bound(range.begin);
+    for (uint64_t at = range.begin; at != range.end; at = (piece++)->second.end) {
+      if (piece == pieces.end() || piece->first != at) {
+        const uint64_t end = piece == pieces.end() ? range.end : std::min(range.end, piece->first);
+        piece = pieces.emplace_hint(piece, at, Piece{end, Ref(record)});
+      }
+    }
+    undo.dismiss();
+    count(range, 1, replace ? &record : nullptr);
+  }
+
+  void uncover(Range range) noexcept {
+    const std::lock_guard guard(lock);
+    count(range, -1, nullptr);
+    tidy(range);
+  }
+
+private:
+  void split_at(uint64_t position) {
+    const auto piece = first_ending_after(pieces, position);
+    if (piece == pieces.end() || piece->first >= position)
+      return;
+    Piece &first = piece->second;
+    pieces.emplace(position, Piece{first.end, first.record, first.covers, 0, first.covers_ending});
+    first.end = position;
+    first.covers_ending = 0;
+  }
+
+  void count(Range range, int change, Record *replacement) noexcept {
+    auto piece = pieces.find(range.begin);
+    piece->second.covers_starting += change;
+    for (;; ++piece) {
+      piece->second.covers += change;
+      if (replacement)
+        piece->second.record = Ref(*replacement);
+      if (piece->second.end == range.end)
+        break;
+    }
+    piece->second.covers_ending += change;
+  }
+
+  /// Drops uncovered pieces, and the edges that no cover needs, in and at the ends of the range.
+  void tidy(Range range) noexcept {
+    auto kept = pieces.end();
+    auto piece = first_ending_after(pieces, range.begin - 1);
+    while (piece != pieces.end() && piece->first <= range.end) {
+      Piece &next = piece->second;
+      const bool joins = kept != pieces.end() && kept->second.end == piece->first &&
+                         kept->second.record.get() == next.record.get() && kept->second.covers_ending == 0 &&
+                         next.covers_starting == 0;
+      if (next.covers != 0 && !joins) {
+        kept = piece++;
+        continue;
+      }
+      if (next.covers != 0) {
+        kept->second.end = next.end;
+        kept->second.covers_ending = next.covers_ending;
+      }
+      piece = pieces.erase(piece);
+    }
+  }
+};
+constinit process::Global<Map> map;
+
+} // namespace
+
+void cover(Range range, uint64_t context) {
+  map->cover(range, *make_ref<Record>(context, Ref<Health>(), false), false);
+}
+
+// Any cover that is there already is a released wrap of memory that has been freed since.
+void cover(Range range, Record &record) { map->cover(range, record, true); }
+
+void uncover(Range range) noexcept { map->uncover(range); }
+
+void add_uses(Range range, Access access, uint64_t context, Footprint &footprint) {
+  uint64_t at = range.begin;
+  if (Map *tracked = map.peek()) {
+    const std::lock_guard lock(tracked->lock.for_reading());
+    auto &pieces = tracked->pieces;
+    for (auto piece = first_ending_after(pieces, at); piece != pieces.end() && piece->first < range.end;
+         ++piece) {
+      const Range part = range.within({piece->first, piece->second.end});
+      Record &record = *piece->second.record;
+      if (at != part.begin)
+        footprint.add_untracked({at, part.begin}, access);
+      footprint.keep(record);
+      footprint.add(record, part, access, context != 0 ? context : record.context);
+      at = part.end;
+    }
+  }
+  if (at != range.end)
+    footprint.add_untracked({at, range.end}, access);
+}
+
+} // namespace ferry::host_map

@@ -1,0 +1,19 @@
+// The process's tracked host memory, by address.
+#pragma once
+
+#include "core/footprint.hpp"
+
+namespace ferry::host_map {
+
+/// Tracks a wrap's bytes. Those that are tracked already keep their record.
+void cover(Range range, uint64_t context);
+/// Tracks the bytes of a pool's block by its own record.
+void cover(Range range, Record &record);
+/// Undoes one cover() of exactly that range.
+void uncover(Range range) noexcept;
+
+/// Adds a use of each record in the range, and of the untracked bytes between them. They count as
+/// uses of `context`'s buffers or, if that is 0, of the context that first tracked them.
+void add_uses(Range range, Access access, uint64_t context, Footprint &footprint);
+
+} // namespace ferry::host_map

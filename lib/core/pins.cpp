@@ -1,0 +1,127 @@
+#include "core/pins.hpp"
+
+#include "support/process.hpp"
+
+namespace ferry::pins {
+namespace {
+
+using State = Request::State;
+
+struct Pin {
+  uint64_t end;
+  RefCounted *wrap; // Null for a pool's block, which the caller keeps alive.
+};
+using Key = std::pair<uintptr_t, uint64_t>; // The pin domain, and the first address.
+
+struct Table {
+  std::mutex changing; // Held across vendors' calls; copies never take it.
+  List<Request> waiting;
+  ShardedLock lock;
+  std::map<Key, Pin> pins; // Disjoint within a domain.
+};
+constinit process::Global<Table> table;
+
+Key key(const driver::Session &session, uint64_t address) noexcept {
+  return {reinterpret_cast<uintptr_t>(session.pin_domain()), address};
+}
+
+std::byte *pointer(const Request &request) noexcept {
+  return reinterpret_cast<std::byte *>(request.range.begin);
+}
+
+/// The last pin that overlaps the range. Needs the lock.
+const std::pair<const Key, Pin> *overlapping(const driver::Session &session, Range range) noexcept {
+  const Key end = key(session, range.end);
+  auto pin = table->pins.lower_bound(end);
+  if (pin == table->pins.begin())
+    return nullptr;
+  --pin;
+  return pin->first.first == end.first && pin->second.end > range.begin ? &*pin : nullptr;
+}
+
+void insert(const driver::Session &session, Range range, RefCounted *wrap) {
+  const std::lock_guard lock(table->lock);
+  table->pins.insert_or_assign(key(session, range.begin), Pin{range.end, wrap});
+}
+
+void erase(const driver::Session &session, Range range, const RefCounted *wrap) noexcept {
+  const std::lock_guard lock(table->lock);
+  if (const auto pin = table->pins.find(key(session, range.begin));
+      pin != table->pins.end() && pin->second.wrap == wrap)
+    table->pins.erase(pin);
+}
+
+void try_grant(Request &request) {
+  driver::Session &session = *request.session;
+  if (const std::lock_guard lock(table->lock.for_reading()); overlapping(session, request.range))
+    return;
+  const driver::Pinning outcome = session.pin(pointer(request), request.range.end - request.range.begin);
+  if (outcome == driver::Pinning::refused)
+    return;
+  const Failure failure = attempt([&] { insert(session, request.range, request.wrap); });
+  if (failure && outcome == driver::Pinning::ours)
+    session.unpin(pointer(request));
+  failure.check();
+  request.state = outcome == driver::Pinning::ours ? State::ours : State::foreign;
+}
+
+/// Passes a pin on to a waiting wrap of the very same bytes, with no moment unpinned.
+bool hand_over(Request &request) noexcept {
+  for (Request &heir : table->waiting) {
+    if (heir.session == request.session && heir.range == request.range) {
+      table->waiting.remove(heir);
+      heir.state = request.state;
+      const std::lock_guard lock(table->lock);
+      if (const auto pin = table->pins.find(key(*heir.session, heir.range.begin));
+          pin != table->pins.end() && pin->second.wrap == request.wrap)
+        pin->second.wrap = heir.wrap;
+      return true;
+    }
+  }
+  return false;
+}
+
+} // namespace
+
+void add(Request &request, bool optional) {
+  const std::lock_guard lock(table->changing);
+  const Failure failure = attempt([&] { try_grant(request); });
+  if (!optional)
+    failure.check();
+  if (request.state == State::waiting)
+    table->waiting.push_back(request);
+}
+
+void remove(Request &request) noexcept {
+  const std::lock_guard lock(table->changing);
+  if (request.state == State::waiting) {
+    table->waiting.remove(request);
+    return;
+  }
+  if (hand_over(request))
+    return;
+  erase(*request.session, request.range, request.wrap);
+  if (request.state == State::ours)
+    request.session->unpin(pointer(request));
+  for (Request &other : table->waiting) {
+    if (other.range.overlaps(request.range) && other.wrap->references() != 0) {
+      attempt([&] { try_grant(other); }); // If it fails, copies are staged.
+      if (other.state != State::waiting)
+        table->waiting.remove(other);
+    }
+  }
+}
+
+void add_block(const driver::Session &session, Range range) { insert(session, range, nullptr); }
+void remove_block(const driver::Session &session, Range range) noexcept { erase(session, range, nullptr); }
+
+bool cover(const driver::Session &session, Range range, Footprint &footprint) {
+  if (!table.peek())
+    return false;
+  const std::lock_guard lock(table->lock.for_reading());
+  const auto *pin = overlapping(session, range);
+  return pin && Range{pin->first.second, pin->second.end}.contains(range) &&
+         (!pin->second.wrap || footprint.keep(*pin->second.wrap));
+}
+
+} // namespace ferry::pins

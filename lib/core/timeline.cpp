@@ -1,0 +1,335 @@
+#include "core/timeline.hpp"
+
+#include "core/progress.hpp"
+#include "driver/channel.hpp"
+#include "support/process.hpp"
+#include "support/scope_exit.hpp"
+
+#include <thread>
+
+namespace ferry {
+namespace {
+
+using std::chrono::steady_clock;
+
+/// The most later work that a consumer can be made to wait for, because no fence came sooner.
+constexpr size_t most_unfenced_bytes = MiB;
+/// What an operation counts for at least: it takes time however small it is.
+constexpr size_t least_operation_bytes = 4 * KiB;
+/// With this many fences in flight, making another first looks for one that can be reused.
+constexpr uint64_t posts_before_reuse = 8;
+
+struct Sleeper final : Waiter {
+  std::condition_variable woken;
+  void wake() noexcept override { woken.notify_one(); }
+};
+
+} // namespace
+
+void Timeline::open(driver::Session &session) {
+  std::unique_ptr<driver::Queue> queue = session.caps().queued ? session.make_queue() : nullptr;
+  const std::lock_guard lock(mutex_);
+  queue_ = std::move(queue);
+  session_ = &session;
+}
+
+void Timeline::close() noexcept {
+  Lock lock(mutex_);
+  returned_.wait(lock, [&] { return borrowers_ == 0; }); // Their work is done: they are on their way.
+  while (first_live_post_ != posts_.tail())
+    retire_next();
+  for (; !spare_fences_.empty(); spare_fences_.pop())
+    queue_->destroy(spare_fences_.front());
+  posts_.shrink();
+  spare_fences_.shrink();
+  exposures_.shrink();
+  queue_.reset();
+  session_ = nullptr;
+  troubled_ = false;
+}
+
+// ---- Submitting ----
+
+driver::Queue &Timeline::Submission::begin(uint64_t number, size_t bytes, Uses uses) {
+  Timeline &self = timeline_;
+  bytes = std::max(bytes, least_operation_bytes);
+  if (self.unfenced_bytes_ + bytes > most_unfenced_bytes)
+    self.record_fence_if_possible();
+  self.unfenced_bytes_ += bytes;
+
+  const Health *own = &self.session_.load(std::memory_order_relaxed)->health();
+  for (const Use &use : uses) {
+    if (writes(use.access) && use.record && use.poison->owner() != own) {
+      self.exposures_.make_room(1);
+      self.exposures_.push({number, Ref(*use.poison), use.bytes});
+    }
+  }
+  return *self.queue_;
+}
+
+void Timeline::publish(uint64_t number) noexcept {
+  submitted_.store(number, std::memory_order_release);
+  while (!waiters_.empty() && waiters_.front()->awaited.number <= number)
+    waiters_.pop_front()->wake();
+}
+
+void Timeline::publish_finished(uint64_t number) noexcept {
+  fenced_ = number;
+  unfenced_bytes_ = 0;
+  advance(number);
+  publish(number);
+}
+
+void Timeline::Submission::publish_nothing(uint64_t number, bool followed_nothing) noexcept {
+  if (followed_nothing && timeline_.finished() == number - 1)
+    timeline_.publish_finished(number);
+  else
+    timeline_.publish(number);
+}
+
+void Timeline::finish(uint64_t number) noexcept {
+  const std::lock_guard lock(mutex_);
+  publish_finished(number);
+}
+
+void Timeline::follow(Mark mark) noexcept {
+  auto *known = std::find_if(followed_.begin(), followed_.end(),
+                             [&](Mark followed) { return followed.clock == mark.clock; });
+  if (known != followed_.end() && known->number >= mark.number)
+    return;
+
+  Timeline &other = of(mark);
+  const Failure failure = attempt([&] {
+    Lock lock(other.mutex_);
+    if (!mark.pending())
+      return;
+    const uint64_t post = other.post_for(mark.number);
+    mark.number = other.posts_[post].number;
+    other
+        .borrow(lock, post,
+                [&](driver::Fence fence) {
+                  const std::lock_guard own_lock(mutex_);
+                  record_fence_if_possible(); // Consumers of earlier work must not inherit this wait.
+                  queue_->follow(fence);
+                })
+        .check();
+  });
+  if (failure) // Slow, but right. The mark has been submitted, so no host function is in the way.
+    attempt([&] { other.wait(mark.number); });
+
+  if (known == followed_.end()) {
+    std::rotate(followed_.begin(), followed_.begin() + 1, followed_.end());
+    known = &followed_.back();
+  }
+  *known = mark;
+}
+
+// ---- Fences ----
+
+void Timeline::record_fence() {
+  if (fenced_ == submitted())
+    return;
+  if (posts_.tail() - first_live_post_ >= posts_before_reuse && spare_fences_.empty())
+    retire_reached(UINT64_MAX);
+  posts_.make_room(1);
+  spare_fences_.make_room(posts_.tail() - posts_.head() + 1); // So that retiring cannot fail.
+  if (spare_fences_.empty())
+    spare_fences_.push(queue_->make_fence());
+  queue_->record(spare_fences_.front());
+  fenced_ = submitted();
+  unfenced_bytes_ = 0;
+  posts_.push({spare_fences_.front(), fenced_});
+  spare_fences_.pop();
+}
+
+// Whoever needs this fence will try again, and deal with the failure.
+void Timeline::record_fence_if_possible() noexcept {
+  attempt([&] { record_fence(); });
+}
+
+/// The first fence at or after a submitted operation that is not known to have finished.
+uint64_t Timeline::post_for(uint64_t number) {
+  if (fenced_ < number)
+    record_fence();
+  uint64_t low = first_live_post_;
+  for (uint64_t high = posts_.tail() - 1; low < high;) {
+    const uint64_t middle = low + (high - low) / 2;
+    if (posts_[middle].number < number)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+Failure Timeline::borrow(Lock &lock, uint64_t post, const auto &use) noexcept {
+  const driver::Fence fence = posts_[post].fence;
+  ++posts_[post].borrowers;
+  ++borrowers_;
+  lock.unlock();
+  Failure failure = attempt([&] { use(fence); });
+  lock.lock();
+  --posts_[post].borrowers;
+  if (--borrowers_ == 0)
+    returned_.notify_all();
+  recycle_posts();
+  return failure;
+}
+
+// One at a time and in order, since a fence reports only the failures since the one before it.
+void Timeline::retire_reached(uint64_t up_to) {
+  while (finished() < up_to && first_live_post_ != posts_.tail() &&
+         queue_->reached(posts_[first_live_post_].fence))
+    retire_next();
+}
+
+void Timeline::retire_next() noexcept {
+  advance(posts_[first_live_post_++].number);
+  recycle_posts();
+}
+
+void Timeline::recycle_posts() noexcept {
+  for (; posts_.head() != first_live_post_ && posts_.front().borrowers == 0; posts_.pop())
+    spare_fences_.push(posts_.front().fence);
+}
+
+void Timeline::advance(uint64_t number) noexcept {
+  for (; !exposures_.empty() && exposures_.front().number <= number; exposures_.pop())
+    if (const Failure lost = session_.load()->health().failure())
+      exposures_.front().poison->add(exposures_.front().bytes, lost);
+  set_finished(std::max(number, finished()));
+}
+
+// ---- Waiting ----
+
+bool Timeline::poll(uint64_t number) noexcept {
+  if (finished() >= number)
+    return true;
+  const Lock lock(mutex_, std::try_to_lock); // Its holder may be blocked in the vendor's call.
+  const uint64_t up_to = std::min(number, submitted());
+  if (lock && !troubled_ && finished() < up_to && !process::stopped()) {
+    const Failure failure = attempt([&] {
+      if (fenced_ < up_to)
+        record_fence();
+      retire_reached(up_to);
+    });
+    if (failure)
+      note_trouble();
+  }
+  return finished() >= number;
+}
+
+void Timeline::add_waiter(Waiter &waiter) noexcept {
+  Waiter *earlier = waiters_.back();
+  while (earlier && earlier->awaited.number > waiter.awaited.number)
+    earlier = waiters_.before(*earlier);
+  waiters_.insert_after(earlier, waiter);
+}
+
+bool Timeline::wake_when_submitted(Waiter &waiter) noexcept {
+  if (submitted() >= waiter.awaited.number)
+    return false;
+  const std::lock_guard lock(mutex_);
+  if (submitted() >= waiter.awaited.number)
+    return false;
+  add_waiter(waiter);
+  return true;
+}
+
+bool Timeline::wait_until_submitted(Lock &lock, uint64_t number, Deadline deadline) {
+  const auto done = [&] { return submitted() >= number; };
+  if (done())
+    return true;
+  Sleeper sleeper;
+  sleeper.awaited = {this, number};
+  add_waiter(sleeper);
+  const ScopeExit leave([&] {
+    if (!done())
+      waiters_.remove(sleeper);
+  });
+  process::wait(sleeper.woken, lock, done, deadline);
+  return done();
+}
+
+void Timeline::wait(uint64_t number) {
+  if (finished() >= number)
+    return;
+  Lock lock(mutex_);
+  wait_until_submitted(lock, number, Deadline::max());
+  while (finished() < number) {
+    process::check_running();
+    if (troubled_) {
+      recover(lock);
+      continue;
+    }
+    const Failure failure = attempt([&] {
+      const uint64_t post = post_for(number);
+      driver::Queue &queue = *queue_;
+      borrow(lock, post, [&](driver::Fence fence) { queue.await(fence); }).check();
+      if (post == first_live_post_)
+        retire_next();
+      else
+        retire_reached(number);
+    });
+    troubled_ = troubled_ || (failure && finished() < number);
+  }
+}
+
+void wait_for_all(const Marks &marks) {
+  for (const Mark mark : marks)
+    Timeline::of(mark).wait(mark.number);
+}
+
+// Vendors' waits have no timeout, so this one polls.
+bool Timeline::wait_for(uint64_t number, std::chrono::nanoseconds timeout) {
+  const Deadline start = steady_clock::now();
+  const Deadline deadline = timeout < Deadline::max() - start ? start + timeout : Deadline::max();
+  if (Lock lock(mutex_); !wait_until_submitted(lock, number, deadline))
+    return false;
+  while (!poll(number)) {
+    process::check_running();
+    const Deadline now = steady_clock::now();
+    if (now >= deadline)
+      return false;
+    std::this_thread::sleep_for(std::min(poll_interval(now - start), deadline - now));
+  }
+  return true;
+}
+
+// ---- When fences fail ----
+
+// Waiting for the queue is no job for a thread that only polls.
+void Timeline::note_trouble() noexcept {
+  troubled_ = true;
+  if (!std::exchange(recovery_posted_, true))
+    Workers::copiers().post(recovery_);
+}
+
+void Timeline::Recovery::run() noexcept {
+  Lock lock(timeline.mutex_);
+  timeline.recovery_posted_ = false;
+  if (timeline.troubled_)
+    timeline.recover(lock);
+}
+
+void Timeline::recover(Lock &lock) noexcept {
+  const uint64_t number = submitted();
+  driver::Queue &queue = *queue_;
+  Health &health = session_.load()->health();
+  ++borrowers_;
+  lock.unlock();
+  driver::drain(queue, health);
+  lock.lock();
+  // The fences are still asked, because some vendors report failed work in no other way.
+  while (first_live_post_ != posts_.tail() && posts_[first_live_post_].number <= number) {
+    attempt([&] { queue.reached(posts_[first_live_post_].fence); });
+    retire_next();
+  }
+  advance(number);
+  fenced_ = std::max(fenced_, number);
+  troubled_ = false;
+  if (--borrowers_ == 0)
+    returned_.notify_all();
+}
+
+} // namespace ferry

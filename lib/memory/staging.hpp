@@ -1,0 +1,36 @@
+// The process's staging memory: a bounded set of slabs, each lent to one transfer at a time.
+#pragma once
+
+#include "driver/driver.hpp"
+
+namespace ferry {
+
+struct Slab;
+
+/// A slab, cut into the slots of a ring. Transfers get slabs in the order they asked.
+class StagingLease {
+public:
+  static constexpr size_t slots = 4;
+
+  /// Blocks while every slab is lent. The slab is pinned, if that can be done, for the sessions that
+  /// will use it; either may be null.
+  StagingLease(driver::Session *first, driver::Session *second);
+  StagingLease(const StagingLease &) = delete;
+  StagingLease &operator=(const StagingLease &) = delete;
+  ~StagingLease();
+
+  [[nodiscard]] size_t slot_bytes() const noexcept;
+  [[nodiscard]] std::byte *slot(size_t index) const noexcept;
+
+private:
+  Slab *slab_ = nullptr;
+};
+
+/// Whether any slab is pinned or allocated by `session`.
+bool staging_depends_on(const driver::Session &session) noexcept;
+
+/// Undoes that, for a session that is about to end. If a slab concerned is lent, either waits for it
+/// or returns false.
+bool detach_staging(driver::Session &session, bool may_wait) noexcept;
+
+} // namespace ferry

@@ -1,0 +1,17 @@
+# Adds a vendor's backend if its headers were found. Otherwise backends.cpp says why it is absent.
+function(ferry_add_backend name)
+  string(TOUPPER ${name} upper)
+  if(FERRY_HAVE_${upper})
+    list(TRANSFORM ARGN PREPEND "${name}/" OUTPUT_VARIABLE sources)
+    target_sources(ferry_internals PRIVATE ${sources})
+    target_link_libraries(ferry_internals PRIVATE ferry_${name}_headers)
+  else()
+    set_property(SOURCE backends.cpp TARGET_DIRECTORY ferry_internals APPEND
+                 PROPERTY COMPILE_DEFINITIONS "FERRY_${upper}_ABSENT=\"${FERRY_${upper}_ABSENT}\"")
+  endif()
+endfunction()
+
+target_include_directories(ferry_internals PRIVATE .)
+target_sources(ferry_internals PRIVATE backends.cpp host/driver.cpp)
+ferry_add_backend(cuda api.cpp driver.cpp queue.cpp session.cpp)
+ferry_add_backend(opencl api.cpp driver.cpp queue.cpp session.cpp)

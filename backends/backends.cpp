@@ -1,0 +1,30 @@
+// The list of backends. One whose header was missing at build time stays in it, to say so.
+#include "driver/registry.hpp"
+
+namespace ferry {
+
+namespace cuda {
+std::unique_ptr<driver::Driver> load();
+#ifdef FERRY_CUDA_ABSENT
+std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_CUDA_ABSENT); }
+#endif
+} // namespace cuda
+
+namespace opencl {
+std::unique_ptr<driver::Driver> load();
+#ifdef FERRY_OPENCL_ABSENT
+std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_OPENCL_ABSENT); }
+#endif
+} // namespace opencl
+
+namespace host {
+std::unique_ptr<driver::Driver> load();
+} // namespace host
+
+std::span<const driver::Backend> driver::backends() noexcept {
+  static constexpr Backend all[] = {
+      {"cuda", cuda::load}, {"opencl", opencl::load}, {"host", host::load, true}};
+  return all;
+}
+
+} // namespace ferry

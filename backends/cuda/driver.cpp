@@ -1,0 +1,68 @@
+// Loads the CUDA driver, and lists its devices.
+#include "cuda/session.hpp"
+
+#include <cstring>
+
+namespace ferry::cuda {
+namespace {
+
+class Driver final : public driver::Driver {
+public:
+  Driver() {
+    cu_.check(cu_.Init(0), "cuInit");
+    int count = 0;
+    cu_.check(cu_.DeviceGetCount(&count), "cuDeviceGetCount");
+    if (count == 0)
+      problem = "the CUDA driver reports no device";
+    // A device that cannot be described keeps its place, so that "cuda:1" is CUDA's device 1.
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+      try {
+        describe(ordinal, devices.emplace_back());
+      } catch (const Error &error) {
+        join(problem, "; ", concat("device ", ordinal, " cannot be used: ", error.what()));
+      }
+    }
+  }
+
+  std::unique_ptr<driver::Session> open(const ferry_device_info &device, bool exclusive) override {
+    if (device.memory_bytes == 0)
+      fail(FERRY_ERR_NO_DEVICE, problem);
+    return std::make_unique<Session>(cu_, handle(static_cast<int>(device.ordinal)), device, exclusive);
+  }
+
+private:
+  [[nodiscard]] CUdevice handle(int ordinal) const {
+    CUdevice device = 0;
+    cu_.check(cu_.DeviceGet(&device, ordinal), "cuDeviceGet");
+    return device;
+  }
+
+  [[nodiscard]] int attribute(CUdevice device, CUdevice_attribute which) const {
+    int value = 0;
+    cu_.check(cu_.DeviceGetAttribute(&value, which, device), "cuDeviceGetAttribute");
+    return value;
+  }
+
+  void describe(int ordinal, ferry_device_info &info) const {
+    const CUdevice device = handle(ordinal);
+    cu_.check(cu_.DeviceGetName(info.model, sizeof info.model - 1, device), "cuDeviceGetName");
+    copy_text(info.arch, concat("sm_", attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                                attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)));
+    if (char pci[32] = ""; cu_.DeviceGetPCIBusId(pci, sizeof pci - 1, device) == CUDA_SUCCESS)
+      copy_text(info.pci, folded(pci));
+    if (CUuuid uuid; cu_.DeviceGetUuid(&uuid, device) == CUDA_SUCCESS)
+      std::memcpy(info.uuid, uuid.bytes, sizeof info.uuid);
+    size_t bytes = 0;
+    cu_.check(cu_.DeviceTotalMem(&bytes, device), "cuDeviceTotalMem");
+    info.memory_bytes = info.max_alloc_bytes = bytes;
+    info.is_gpu = 1;
+  }
+
+  const Api cu_;
+};
+
+} // namespace
+
+std::unique_ptr<driver::Driver> load() { return std::make_unique<Driver>(); }
+
+} // namespace ferry::cuda

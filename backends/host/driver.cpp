@@ -1,0 +1,53 @@
+// The device that is always there. Its memory is the host's, so lib/ does all the copying.
+#include "driver/driver.hpp"
+#include "support/host_memory.hpp"
+
+#include <cstdio>
+#include <sys/utsname.h>
+
+namespace ferry::host {
+namespace {
+
+class Session final : public driver::Session {
+public:
+  explicit Session(const ferry_device_info &device) : driver::Session(device, {.host_memory = true}) {}
+
+  driver::Memory allocate(size_t size) override { return {nullptr, allocate_host_memory(size), size}; }
+  void free(const driver::Memory &memory) noexcept override { free_host_memory(memory.host, memory.size); }
+  // There is no DMA engine to pin it for.
+  driver::Memory allocate_pinned(size_t size) override { return allocate(size); }
+  void free_pinned(const driver::Memory &memory) noexcept override { free(memory); }
+
+  std::unique_ptr<driver::Queue> make_queue() override {
+    fail(FERRY_ERR_INTERNAL, "a device with Caps::host_memory has no queues");
+  }
+};
+
+std::string processor_name() {
+  const std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen("/proc/cpuinfo", "re"), std::fclose);
+  for (char text[256]; file && std::fgets(text, sizeof text, file.get());)
+    if (const std::string_view line = text; line.starts_with("model name"))
+      return std::string(trimmed(line.substr(line.find(':') + 1)));
+  return "CPU";
+}
+
+class Driver final : public driver::Driver {
+public:
+  Driver() {
+    ferry_device_info &device = devices.emplace_back();
+    copy_text(device.model, processor_name());
+    if (utsname system{}; uname(&system) == 0)
+      copy_text(device.arch, system.machine);
+    device.memory_bytes = device.max_alloc_bytes = physical_memory_bytes();
+  }
+
+  std::unique_ptr<driver::Session> open(const ferry_device_info &device, bool) override {
+    return std::make_unique<Session>(device);
+  }
+};
+
+} // namespace
+
+std::unique_ptr<driver::Driver> load() { return std::make_unique<Driver>(); }
+
+} // namespace ferry::host

@@ -1,0 +1,124 @@
+// Loads the OpenCL loader, and lists every device of every platform.
+#include "opencl/session.hpp"
+
+#include <CL/cl_ext.h>
+
+#include <cstdio>
+#include <cstring>
+
+namespace ferry::opencl {
+namespace {
+
+/// Asks for the number of items, and then for them. `none` is the code that means there are none.
+template <class Item>
+std::vector<Item> list(const char *call, cl_int none, auto query) {
+  cl_uint count = 0;
+  const cl_int code = query(0, nullptr, &count);
+  if (code == none)
+    return {};
+  check(code, call);
+  std::vector<Item> items(count);
+  if (count != 0)
+    check(query(count, items.data(), nullptr), call);
+  return items;
+}
+
+std::string text_of(const char *call, auto query, auto object, cl_uint which) {
+  size_t size = 0;
+  check(query(object, which, 0, nullptr, &size), call);
+  std::string text(size, '\0');
+  check(query(object, which, size, text.data(), nullptr), call);
+  return std::string(trimmed(text.c_str()));
+}
+
+class Driver final : public driver::Driver {
+public:
+  Driver() {
+    const auto platforms =
+        list<cl_platform_id>("clGetPlatformIDs", CL_PLATFORM_NOT_FOUND_KHR, cl_.GetPlatformIDs);
+    for (size_t index = 0; index < platforms.size(); ++index)
+      or_note(concat("platform ", index), [&] { add_platform(platforms[index]); });
+    if (platforms.empty())
+      problem = "no OpenCL platform is installed; install a vendor's (for the CPU, Debian: pocl-opencl-icd)";
+    else if (devices.empty() && problem.empty())
+      problem = "no OpenCL platform has a device";
+  }
+
+  // OpenCL has no context that a device's users share, so each is exclusive.
+  std::unique_ptr<driver::Session> open(const ferry_device_info &device, bool) override {
+    return std::make_unique<Session>(cl_, natives_[device.ordinal], device);
+  }
+
+private:
+  /// One broken platform or device hides no other.
+  void or_note(const std::string &what, auto step) {
+    try {
+      step();
+    } catch (const Error &error) {
+      join(problem, "; ", concat(what, " is left out: ", error.what()));
+    }
+  }
+
+  void add_platform(cl_platform_id platform) {
+    const std::string name = text_of("clGetPlatformInfo", cl_.GetPlatformInfo, platform, CL_PLATFORM_NAME);
+    const auto query = [&](cl_uint room, cl_device_id *ids, cl_uint *count) {
+      return cl_.GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, ids, count);
+    };
+    for (cl_device_id device : list<cl_device_id>("clGetDeviceIDs", CL_DEVICE_NOT_FOUND, query))
+      or_note("a device of " + name, [&] { add_device(platform, device); });
+  }
+
+  template <class Value>
+  Value value_of(cl_device_id device, cl_device_info which) const {
+    Value value{};
+    check(cl_.GetDeviceInfo(device, which, sizeof value, &value, nullptr), "clGetDeviceInfo");
+    return value;
+  }
+  std::string text(cl_device_id device, cl_device_info which) const {
+    return text_of("clGetDeviceInfo", cl_.GetDeviceInfo, device, which);
+  }
+
+  void add_device(cl_platform_id platform, cl_device_id device) {
+    ferry_device_info info{};
+    copy_text(info.model, text(device, CL_DEVICE_NAME));
+    const std::string version = text(device, CL_DEVICE_VERSION); // "OpenCL 3.0 and the vendor's words"
+    copy_text(info.arch, version.substr(0, version.find(' ', std::strlen("OpenCL "))));
+    if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1"))
+      fail(FERRY_ERR_NO_DEVICE, info.model, " implements ", info.arch, ", and 1.2 is needed");
+    info.memory_bytes = value_of<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
+    info.max_alloc_bytes = value_of<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    // Emulators claim every type.
+    const auto type = value_of<cl_device_type>(device, CL_DEVICE_TYPE);
+    info.is_gpu = (type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU ? 1 : 0;
+    add_identity(device, info);
+
+    cl_bool unified = CL_FALSE; // Deprecated, so a device need not answer.
+    cl_.GetDeviceInfo(device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, nullptr);
+    natives_.push_back({platform, device, unified != CL_FALSE});
+    devices.push_back(info);
+  }
+
+  void add_identity(cl_device_id device, [[maybe_unused]] ferry_device_info &info) const {
+    const std::string extensions = text(device, CL_DEVICE_EXTENSIONS);
+#ifdef CL_DEVICE_UUID_KHR
+    if (extensions.find("cl_khr_device_uuid") != extensions.npos)
+      cl_.GetDeviceInfo(device, CL_DEVICE_UUID_KHR, sizeof info.uuid, info.uuid, nullptr);
+#endif
+#ifdef CL_DEVICE_PCI_BUS_INFO_KHR
+    if (cl_device_pci_bus_info_khr pci{};
+        extensions.find("cl_khr_pci_bus_info") != extensions.npos &&
+        cl_.GetDeviceInfo(device, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof pci, &pci, nullptr) == CL_SUCCESS)
+      std::snprintf(info.pci, sizeof info.pci, "%04x:%02x:%02x.%x", pci.pci_domain & 0xffffU,
+                    pci.pci_bus & 0xffU, pci.pci_device & 0xffU, pci.pci_function & 0xfU);
+#endif
+  }
+
+  const Api cl_;
+  std::vector<Device> natives_;
+};
+
+} // namespace
+
+std::unique_ptr<driver::Driver> load() { return std::make_unique<Driver>(); }
+
+} // namespace ferry::opencl

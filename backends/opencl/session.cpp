@@ -1,0 +1,91 @@
+#include "opencl/session.hpp"
+
+namespace ferry::opencl {
+namespace {
+
+// A device with memory of its own may block in a copy of pageable memory, and copies to map.
+driver::Caps capabilities(const Device &device) noexcept {
+  return {.queued = true,
+          .whole_object_hazards = true,
+          .direct_pageable = device.shares_host_memory,
+          .mappable = device.shares_host_memory,
+          .max_fill_pattern = 128};
+}
+
+} // namespace
+
+Session::Session(const Api &api, const Device &device, const ferry_device_info &info)
+    : driver::Session(info, capabilities(device)), cl(api), device_(device.id),
+      context_(nullptr, cl.ReleaseContext), service_(nullptr, cl.ReleaseCommandQueue) {
+  const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                              reinterpret_cast<cl_context_properties>(device.platform), 0};
+  cl_int code = CL_SUCCESS;
+  context_.reset(cl.CreateContext(properties, 1, &device_, nullptr, nullptr, &code));
+  check(code, "clCreateContext");
+  service_ = make_command_queue(0);
+}
+
+Owned<cl_command_queue> Session::make_command_queue(cl_command_queue_properties properties) const {
+  cl_int code = CL_SUCCESS;
+  Owned<cl_command_queue> queue(cl.CreateCommandQueue(context_.get(), device_, properties, &code),
+                                cl.ReleaseCommandQueue);
+  check(code, "clCreateCommandQueue");
+  return queue;
+}
+
+// Vendors have several ways to say that the memory is not there.
+void Session::check_allocation(cl_int code, const char *call, size_t size) const {
+  if (code == CL_OUT_OF_RESOURCES || code == CL_INVALID_BUFFER_SIZE || code == CL_MAP_FAILURE ||
+      code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+    fail(FERRY_ERR_OUT_OF_MEMORY, describe(code, concat(call, " of ", size, " bytes on ", info().name)));
+  check(code, call, " of ", size, " bytes");
+}
+
+Owned<cl_mem> Session::make_buffer(cl_mem_flags flags, size_t size) const {
+  cl_int code = CL_SUCCESS;
+  Owned<cl_mem> buffer(cl.CreateBuffer(context_.get(), CL_MEM_READ_WRITE | flags, size, nullptr, &code),
+                       cl.ReleaseMemObject);
+  check_allocation(code, "clCreateBuffer", size);
+  return buffer;
+}
+
+driver::Memory Session::allocate(size_t size) {
+  Owned<cl_mem> buffer = make_buffer(0, size);
+  // Most vendors find the memory only at its first use, so this is one.
+  const std::lock_guard lock(service_mutex_);
+  cl_mem object = buffer.get();
+  cl_event event = nullptr;
+  cl_int code = cl.EnqueueMigrateMemObjects(service_.get(), 1, &object,
+                                            CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, &event);
+  if (code == CL_SUCCESS) {
+    code = cl.WaitForEvents(1, &event);
+    cl.ReleaseEvent(event);
+  }
+  check_allocation(code, "clEnqueueMigrateMemObjects", size);
+  return {buffer.release(), nullptr, size};
+}
+
+void Session::free(const driver::Memory &memory) noexcept {
+  cl.ReleaseMemObject(static_cast<cl_mem>(memory.handle));
+}
+
+// OpenCL has no pinned memory as such. By custom, it is a buffer like this one that stays mapped.
+driver::Memory Session::allocate_pinned(size_t size) {
+  Owned<cl_mem> buffer = make_buffer(CL_MEM_ALLOC_HOST_PTR, size);
+  const std::lock_guard lock(service_mutex_);
+  cl_int code = CL_SUCCESS;
+  void *host = cl.EnqueueMapBuffer(service_.get(), buffer.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size,
+                                   0, nullptr, nullptr, &code);
+  check_allocation(code, "clEnqueueMapBuffer", size);
+  return {buffer.release(), static_cast<std::byte *>(host), size};
+}
+
+void Session::free_pinned(const driver::Memory &memory) noexcept {
+  const std::lock_guard lock(service_mutex_);
+  cl.EnqueueUnmapMemObject(service_.get(), static_cast<cl_mem>(memory.handle), memory.host, 0, nullptr,
+                           nullptr);
+  cl.Finish(service_.get());
+  free(memory);
+}
+
+} // namespace ferry::opencl

@@ -1,0 +1,44 @@
+// A cl_context of one device, and its memory.
+#pragma once
+
+#include "driver/driver.hpp"
+#include "opencl/api.hpp"
+
+namespace ferry::opencl {
+
+struct Device {
+  cl_platform_id platform;
+  cl_device_id id;
+  bool shares_host_memory;
+};
+
+template <class Object>
+using Owned = std::unique_ptr<std::remove_pointer_t<Object>, cl_int (*)(Object)>;
+
+class Session final : public driver::Session {
+public:
+  Session(const Api &api, const Device &device, const ferry_device_info &info);
+
+  driver::Memory allocate(size_t size) override;
+  void free(const driver::Memory &memory) noexcept override;
+  driver::Memory allocate_pinned(size_t size) override;
+  void free_pinned(const driver::Memory &memory) noexcept override;
+  std::unique_ptr<driver::Queue> make_queue() override;
+
+  [[nodiscard]] Owned<cl_command_queue> make_command_queue(cl_command_queue_properties properties) const;
+
+  void check(cl_int code, const auto &...call) const { opencl::check(code, call..., " on ", info().name); }
+
+  const Api &cl;
+
+private:
+  [[nodiscard]] Owned<cl_mem> make_buffer(cl_mem_flags flags, size_t size) const;
+  void check_allocation(cl_int code, const char *call, size_t size) const;
+
+  cl_device_id device_;
+  Owned<cl_context> context_;
+  std::mutex service_mutex_;
+  Owned<cl_command_queue> service_; // For the commands that allocating takes.
+};
+
+} // namespace ferry::opencl

@@ -1,0 +1,115 @@
+#include "copy/copy.hpp"
+
+#include "copy/copy_work.hpp"
+#include "copy/peer.hpp"
+#include "copy/staged.hpp"
+#include "core/host_function.hpp"
+#include "core/host_map.hpp"
+#include "core/pins.hpp"
+#include "support/log.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr size_t most_scratch_bytes = 16 * MiB;
+
+bool on_host(const Place &place) noexcept { return !place.buffer || place.buffer->on_host(); }
+
+bool pageable(const Place &place, const Range &bytes, const Place &other, Footprint &footprint) {
+  const bool allocated = place.buffer && !place.buffer->wrapped();
+  const bool pinned_flag = place.buffer && (place.buffer->flags() & FERRY_BUFFER_PINNED) != 0;
+  if (on_host(other))
+    return !allocated && !pinned_flag;
+  const driver::Session &device = other.buffer->context().session();
+  if (!allocated)
+    return !pins::cover(device, bytes, footprint);
+  return !pinned_flag || place.buffer->context().session().pin_domain() != device.pin_domain();
+}
+
+Endpoint endpoint(const Place &place, const Place &other, size_t size, Footprint &footprint) {
+  Endpoint end;
+  if (place.buffer)
+    end = {&place.buffer->context(), place.buffer->address() + place.offset, place.buffer->on_host()};
+  else
+    end.address.host = place.raw;
+  end.pageable = end.on_host && pageable(place, Range::at(end.address.host, size), other, footprint);
+  return end;
+}
+
+CopyPlan plan_copy(const Place &dst, const Place &src, size_t size, Footprint &footprint) {
+  CopyPlan plan{Route::staged, endpoint(dst, src, size, footprint), endpoint(src, dst, size, footprint),
+                size};
+  plan.route = choose_route(plan.dst, plan.src);
+  return plan;
+}
+
+void add_use(const Place &place, size_t size, Access access, Footprint &footprint) {
+  if (place.buffer)
+    place.buffer->add_use(place.offset, size, access, footprint);
+  else
+    host_map::add_uses(Range::at(place.raw, size), access, 0, footprint);
+}
+
+/// No vendor copies between overlapping ranges. If the device has no memory to spare, the ring does.
+Ref<Buffer> add_scratch(CopyPlan &plan, const Stream *stream, Footprint &footprint) {
+  const size_t size = std::min(plan.size, most_scratch_bytes);
+  Ref<Buffer> scratch;
+  attempt([&] {
+    scratch = Buffer::allocate(*plan.dst.context, size, false, stream ? &stream->lane() : nullptr,
+                               Pool::Patience::none);
+  });
+  if (!scratch) {
+    plan.route = Route::staged;
+    return {};
+  }
+  scratch->add_use(0, size, Access::write, footprint);
+  plan.scratch = scratch->address();
+  plan.scratch_size = size;
+  return scratch;
+}
+
+std::string describe(const Endpoint &end) {
+  if (!end.context)
+    return "a raw pointer";
+  const bool hosts_own = !end.on_host || end.context->caps().host_memory;
+  return concat(hosts_own ? "" : "host memory of ", end.context->description());
+}
+
+} // namespace
+
+void copy(const Place &dst, const Place &src, size_t size, Stream *stream) {
+  if (size == 0)
+    return;
+  Footprint footprint(stream ? &stream->lane().failures().raw_poison() : nullptr);
+  add_use(src, size, Access::read, footprint);
+  add_use(dst, size, Access::write, footprint);
+  CopyPlan plan = plan_copy(dst, src, size, footprint);
+  Ref<Buffer> scratch;
+  if (plan.route == Route::device && overlap(plan.dst, plan.src, size))
+    scratch = add_scratch(plan, stream, footprint);
+  if (settings().debug)
+    log_debug("copy of ", size, " bytes from ", describe(plan.src), " to ", describe(plan.dst), ": route ",
+              route_name(plan.route));
+
+  CopyWork work(plan, stream ? &stream->context() : nullptr);
+  if (stream)
+    stream->lane().enqueue(work, footprint);
+  else
+    Lane::run_blocking(work, footprint);
+}
+
+Route route_between(const Buffer &dst, const Buffer &src) {
+  Footprint footprint;
+  const Route route = plan_copy({dst, 0}, {src, 0}, std::min(dst.size(), src.size()), footprint).route;
+  return route == Route::peer && !peer_copy_works(dst.context(), src.context()) ? Route::staged : route;
+}
+
+Ref<Buffer> transfer(Context &to, Buffer &src, size_t offset, size_t size, bool may_share, Stream &stream) {
+  if (may_share && &to == &src.context())
+    return size == src.size() ? Ref(src) : src.view(offset, size, 0);
+  Ref<Buffer> result = Buffer::allocate(to, size, false, &stream.lane(), callers_patience());
+  copy({*result, 0}, {src, offset}, size, &stream);
+  return result;
+}
+
+} // namespace ferry

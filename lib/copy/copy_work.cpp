@@ -1,0 +1,112 @@
+#include "copy/copy_work.hpp"
+
+#include "copy/peer.hpp"
+#include "copy/staged.hpp"
+#include "support/host_copy.hpp"
+
+namespace ferry {
+namespace {
+
+using driver::Channel;
+
+Work::Kind kind_of(const CopyPlan &plan, Context *stream) noexcept {
+  const auto is_streams_device = [&](const Endpoint &end) { return !end.on_host && end.context == stream; };
+  const bool on_own_queue =
+      (is_streams_device(plan.dst) || is_streams_device(plan.src)) && stream->caps().queued;
+  switch (plan.route) {
+  case Route::device:
+  case Route::dma:
+  case Route::direct:
+    return on_own_queue ? Work::Kind::native : Work::Kind::task;
+  case Route::peer:
+    return on_own_queue && known_peer_copy(*plan.dst.context, *plan.src.context).value_or(false)
+               ? Work::Kind::native
+               : Work::Kind::task;
+  case Route::host:
+    // On a stream with a vendor's queue too, since that may be idle.
+    return plan.size <= most_quick_bytes ? Work::Kind::quick : Work::Kind::task;
+  default:
+    return Work::Kind::task;
+  }
+}
+
+/// Device memory, for as long as the host may address it.
+class Mapping {
+public:
+  Mapping(const Endpoint &end, size_t size, bool overwrite)
+      : address_(end.address), channel_(end.context->channels()),
+        bytes_(channel_.queue().map(address_, size, overwrite)) {}
+  Mapping(const Mapping &) = delete;
+  Mapping &operator=(const Mapping &) = delete;
+  ~Mapping() {
+    if (bytes_)
+      attempt([&] { end(); });
+  }
+
+  [[nodiscard]] std::byte *bytes() const noexcept { return bytes_; }
+  void end() {
+    channel_.queue().unmap(address_, bytes_);
+    bytes_ = nullptr;
+    channel_.finish();
+  }
+
+private:
+  const driver::Address address_;
+  Channel channel_;
+  std::byte *bytes_;
+};
+
+} // namespace
+
+CopyWork::CopyWork(const CopyPlan &plan, Context *stream) noexcept
+    : WorkOf(kind_of(plan, stream), plan.size), plan_(plan) {}
+
+void CopyWork::submit(driver::Queue &queue) {
+  const driver::Address &dst = plan_.dst.address;
+  const driver::Address &src = plan_.src.address;
+  if (plan_.scratch_size == 0) {
+    queue.copy(dst, src, bytes);
+    started = true;
+    return;
+  }
+  for (size_t done = 0; done < bytes;) {
+    const size_t size = std::min(plan_.scratch_size, bytes - done);
+    const size_t offset = dst.offset > src.offset ? bytes - done - size : done;
+    queue.copy(plan_.scratch, src + offset, size);
+    queue.copy(dst + offset, plan_.scratch, size);
+    started = true;
+    done += size;
+  }
+}
+
+void CopyWork::run(ferry_status) {
+  const Endpoint &dst = plan_.dst;
+  const Endpoint &src = plan_.src;
+  if (plan_.route == Route::peer && !peer_copy_works(*dst.context, *src.context))
+    plan_.route = Route::staged;
+  if (plan_.route == Route::host)
+    copy_host(dst.address.host, src.address.host, bytes);
+  else if (plan_.route == Route::staged)
+    copy_staged(dst, src, bytes, started);
+  else if (plan_.route == Route::mapped)
+    run_mapped();
+  else
+    run_on(*(dst.on_host ? src : dst).context);
+}
+
+void CopyWork::run_on(Context &device) {
+  Channel channel(device.channels());
+  submit(channel.queue());
+  channel.finish();
+}
+
+void CopyWork::run_mapped() {
+  Mapping from(plan_.src, bytes, false);
+  Mapping to(plan_.dst, bytes, true);
+  started = true;
+  copy_host(to.bytes(), from.bytes(), bytes);
+  from.end();
+  to.end();
+}
+
+} // namespace ferry

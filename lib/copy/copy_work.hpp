@@ -1,0 +1,37 @@
+// Carries out a copy by the route that was chosen for it.
+#pragma once
+
+#include "copy/route.hpp"
+#include "core/work.hpp"
+
+namespace ferry {
+
+/// Up to here, a copy or fill by the CPU is over before another thread could have woken.
+inline constexpr size_t most_quick_bytes = 16 * KiB;
+
+struct CopyPlan {
+  Route route;
+  Endpoint dst;
+  Endpoint src;
+  size_t size;
+  /// For overlapping ranges of device memory: more of it, which the bytes pass through.
+  driver::Address scratch{};
+  size_t scratch_size = 0;
+};
+
+class CopyWork final : public WorkOf<CopyWork> {
+public:
+  /// `stream` is the context of the stream that it is queued on, if any.
+  CopyWork(const CopyPlan &plan, Context *stream) noexcept;
+
+  void submit(driver::Queue &queue) override;
+  void run(ferry_status status) override;
+
+private:
+  void run_on(Context &device);
+  void run_mapped();
+
+  CopyPlan plan_;
+};
+
+} // namespace ferry

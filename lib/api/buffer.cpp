@@ -1,0 +1,90 @@
+#include "api/checks.hpp"
+#include "copy/fill.hpp"
+#include "core/wrap.hpp"
+
+using namespace ferry;
+using namespace ferry::api;
+
+namespace {
+
+Ref<Buffer> allocate(Context &context, size_t size, uint32_t flags, Stream *stream) {
+  check_flags(flags, FERRY_BUFFER_PINNED | FERRY_BUFFER_ZERO, "FERRY_BUFFER_PINNED and FERRY_BUFFER_ZERO");
+  Ref<Buffer> buffer = Buffer::allocate(context, size, (flags & FERRY_BUFFER_PINNED) != 0,
+                                        stream ? &stream->lane() : nullptr, callers_patience());
+  if ((flags & FERRY_BUFFER_ZERO) != 0)
+    zero(*buffer, stream);
+  return buffer;
+}
+
+} // namespace
+
+ferry_status ferry_buffer_alloc(ferry_ctx *ctx, size_t size, uint32_t flags, ferry_buffer **out) {
+  return guard(__func__, [&] {
+    const Result result(out);
+    result.set(allocate(unwrap(ctx, "ctx"), size, flags, nullptr));
+  });
+}
+
+ferry_status ferry_buffer_alloc_async(ferry_ctx *ctx, size_t size, uint32_t flags, ferry_stream *stream,
+                                      ferry_buffer **out) {
+  return guard(__func__, [&] {
+    const Result result(out);
+    Context &context = unwrap(ctx, "ctx");
+    result.set(allocate(context, size, flags, &stream_for(stream, context, context)));
+  });
+}
+
+ferry_status ferry_buffer_wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t flags,
+                               ferry_release_fn release, void *user, ferry_buffer **out) {
+  return guard(__func__, [&] {
+    const Result result(out);
+    Context &context = unwrap(ctx, "ctx");
+    check_flags(flags, FERRY_BUFFER_PINNED | FERRY_BUFFER_READ_ONLY,
+                "FERRY_BUFFER_PINNED and FERRY_BUFFER_READ_ONLY");
+    check_raw(host, size, "host");
+    result.set(wrap(context, static_cast<std::byte *>(host), size, flags, release, user));
+  });
+}
+
+ferry_status ferry_buffer_view(ferry_buffer *buffer, size_t offset, size_t size, uint32_t flags,
+                               ferry_buffer **out) {
+  return guard(__func__, [&] {
+    const Result result(out);
+    Buffer &whole = unwrap(buffer, "buffer");
+    check_flags(flags, FERRY_BUFFER_READ_ONLY, "FERRY_BUFFER_READ_ONLY");
+    check_range(whole, offset, size, "buffer");
+    result.set(whole.view(offset, size, flags));
+  });
+}
+
+size_t ferry_buffer_size(const ferry_buffer *buffer) {
+  const Buffer *object = peek(buffer);
+  return object ? object->size() : 0;
+}
+
+uint32_t ferry_buffer_flags(const ferry_buffer *buffer) {
+  const Buffer *object = peek(buffer);
+  return object ? object->flags() : 0;
+}
+
+ferry_ctx *ferry_buffer_ctx(const ferry_buffer *buffer) {
+  const Buffer *object = peek(buffer);
+  return object ? to_handle<ferry_ctx>(&object->context()) : nullptr;
+}
+
+ferry_status ferry_buffer_host_pointer(ferry_buffer *buffer, void **out) {
+  return guard(__func__, [&] {
+    required(out, "out") = nullptr;
+    *out = unwrap(buffer, "buffer").host_pointer();
+  });
+}
+
+ferry_status ferry_buffer_sync(ferry_buffer *buffer, size_t offset, size_t size, ferry_access access) {
+  return guard(__func__, [&] {
+    const Buffer &object = unwrap_any(buffer, "buffer");
+    const Access wanted = to_access(access, "access");
+    check_access(object, offset, size, wanted, "buffer");
+    check_may_block();
+    object.sync(offset, size, wanted);
+  });
+}

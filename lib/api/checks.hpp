@@ -1,0 +1,70 @@
+// Checks of arguments that several entry points share.
+#pragma once
+
+#include "api/handles.hpp"
+#include "core/host_function.hpp"
+
+#include <cstring>
+
+namespace ferry::api {
+
+inline void check_given(const void *pointer, const char *name) {
+  if (!pointer)
+    fail(FERRY_ERR_INVALID, name, " is NULL");
+}
+
+template <class T>
+T &required(T *pointer, const char *name) {
+  check_given(pointer, name);
+  return *pointer;
+}
+
+/// `names` lists the flags that the call takes.
+inline void check_flags(uint32_t flags, uint32_t allowed, const char *names) {
+  if ((flags & ~allowed) != 0)
+    fail(FERRY_ERR_INVALID, "flags ", flags, " has bits that this call does not take; it takes ", names);
+}
+
+/// `role` is "source", "destination" or the like.
+[[noreturn]] void fail_range(const Buffer &buffer, size_t offset, size_t size, std::string_view role);
+inline void check_range(const Buffer &buffer, size_t offset, size_t size, std::string_view role) {
+  if (offset > buffer.size() || size > buffer.size() - offset)
+    fail_range(buffer, offset, size, role);
+}
+
+/// The range is checked too.
+inline void check_access(const Buffer &buffer, size_t offset, size_t size, Access access,
+                         std::string_view role) {
+  if (writes(access) && (buffer.flags() & FERRY_BUFFER_READ_ONLY) != 0)
+    fail(FERRY_ERR_READ_ONLY, "the ", role, " is read-only (FERRY_BUFFER_READ_ONLY), and cannot be written");
+  check_range(buffer, offset, size, role);
+}
+
+/// For `size` bytes of the caller's memory.
+void check_raw(const void *pointer, size_t size, const char *name);
+Access to_access(ferry_access access, std::string_view name);
+void check_may_block();
+
+[[noreturn]] void fail_mismatch(const Stream &stream, const Context &expected, const Context &other);
+/// The given stream, which must be of one of the contexts, or the first one's default stream.
+inline Stream &stream_for(const ferry_stream *handle, Context &expected, const Context &other) {
+  if (!handle)
+    return expected.default_stream();
+  Stream &stream = unwrap(handle, "stream");
+  if (&stream.context() != &expected && &stream.context() != &other)
+    fail_mismatch(stream, expected, other);
+  return stream;
+}
+
+/// Writes a struct that starts with struct_size, as far as the caller's version of it goes.
+template <class Struct>
+void write_versioned(Struct *out, Struct value) {
+  const size_t size = required(out, "info").struct_size;
+  if (size < sizeof out->struct_size)
+    fail(FERRY_ERR_INVALID, "info->struct_size is ", size, "; set it to sizeof *info, which is ",
+         sizeof value);
+  value.struct_size = size;
+  std::memcpy(out, &value, std::min(size, sizeof value));
+}
+
+} // namespace ferry::api

@@ -1,0 +1,123 @@
+#include "copy/copy.hpp"
+#include "api/checks.hpp"
+#include "copy/fill.hpp"
+
+#include <bit>
+
+using namespace ferry;
+using namespace ferry::api;
+
+namespace {
+
+Place destination(const ferry_buffer *handle, size_t offset, size_t size) {
+  const Buffer &buffer = unwrap(handle, "dst");
+  check_access(buffer, offset, size, Access::write, "destination");
+  return {buffer, offset};
+}
+
+Place source(const ferry_buffer *handle, size_t offset, size_t size) {
+  const Buffer &buffer = unwrap(handle, "src");
+  check_range(buffer, offset, size, "source");
+  return {buffer, offset};
+}
+
+Place raw(const void *pointer, size_t size, const char *name) {
+  check_raw(pointer, size, name);
+  return Place(pointer);
+}
+
+/// Braces make the checks run in the order they are written.
+struct Ends {
+  Place dst;
+  Place src;
+
+  void copy_blocking(size_t size) const {
+    check_may_block();
+    copy(dst, src, size, nullptr);
+  }
+  void copy_on(const ferry_stream *stream, size_t size) const {
+    Context &first = (dst.buffer ? dst : src).buffer->context();
+    copy(dst, src, size, &stream_for(stream, first, src.buffer ? src.buffer->context() : first));
+  }
+};
+
+} // namespace
+
+ferry_status ferry_buffer_write(ferry_buffer *dst, size_t offset, const void *src, size_t size) {
+  return guard(__func__, [&] {
+    Ends{destination(dst, offset, size), raw(src, size, "src")}.copy_blocking(size);
+  });
+}
+
+ferry_status ferry_buffer_read(void *dst, ferry_buffer *src, size_t offset, size_t size) {
+  return guard(__func__, [&] {
+    const Place from = source(src, offset, size);
+    Ends{raw(dst, size, "dst"), from}.copy_blocking(size);
+  });
+}
+
+ferry_status ferry_buffer_copy(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src, size_t src_offset,
+                               size_t size) {
+  return guard(__func__, [&] {
+    Ends{destination(dst, dst_offset, size), source(src, src_offset, size)}.copy_blocking(size);
+  });
+}
+
+ferry_status ferry_buffer_write_async(ferry_buffer *dst, size_t offset, const void *src, size_t size,
+                                      ferry_stream *stream) {
+  return guard(__func__, [&] {
+    Ends{destination(dst, offset, size), raw(src, size, "src")}.copy_on(stream, size);
+  });
+}
+
+ferry_status ferry_buffer_read_async(void *dst, ferry_buffer *src, size_t offset, size_t size,
+                                     ferry_stream *stream) {
+  return guard(__func__, [&] {
+    const Place from = source(src, offset, size);
+    Ends{raw(dst, size, "dst"), from}.copy_on(stream, size);
+  });
+}
+
+ferry_status ferry_buffer_copy_async(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src,
+                                     size_t src_offset, size_t size, ferry_stream *stream) {
+  return guard(__func__, [&] {
+    Ends{destination(dst, dst_offset, size), source(src, src_offset, size)}.copy_on(stream, size);
+  });
+}
+
+ferry_status ferry_buffer_fill_async(ferry_buffer *dst, size_t offset, size_t size, const void *pattern,
+                                     size_t pattern_size, ferry_stream *stream) {
+  return guard(__func__, [&] {
+    const Buffer &buffer = unwrap(dst, "dst");
+    check_access(buffer, offset, size, Access::write, "buffer");
+    if (!std::has_single_bit(pattern_size) || pattern_size > longest_pattern)
+      fail(FERRY_ERR_INVALID, "pattern_size is ", pattern_size, "; it must be 1, 2, 4, 8 or 16");
+    if (size % pattern_size != 0)
+      fail(FERRY_ERR_INVALID, "size ", size, " is not a multiple of pattern_size ", pattern_size);
+    if (size != 0)
+      check_given(pattern, "pattern");
+    Lane &lane = stream_for(stream, buffer.context(), buffer.context()).lane();
+    if (size != 0)
+      fill(buffer, offset, size, {static_cast<const std::byte *>(pattern), pattern_size}, lane);
+  });
+}
+
+ferry_status ferry_buffer_transfer(ferry_ctx *dst_ctx, ferry_buffer *src, size_t offset, size_t size,
+                                   uint32_t flags, ferry_stream *stream, ferry_buffer **out) {
+  return guard(__func__, [&] {
+    const Result result(out);
+    Context &to = unwrap(dst_ctx, "dst_ctx");
+    Buffer &from = unwrap(src, "src");
+    check_flags(flags, FERRY_TRANSFER_MAY_SHARE, "FERRY_TRANSFER_MAY_SHARE");
+    check_range(from, offset, size, "source");
+    result.set(transfer(to, from, offset, size, flags != 0, stream_for(stream, to, from.context())));
+  });
+}
+
+ferry_status ferry_buffer_route(ferry_buffer *dst, ferry_buffer *src, const char **route) {
+  return guard(__func__, [&] {
+    required(route, "route") = nullptr;
+    const Buffer &to = unwrap(dst, "dst");
+    *route = route_name(route_between(to, unwrap(src, "src")));
+  });
+}

@@ -1,0 +1,21 @@
+// The boundary between C and the core: nothing is thrown across it.
+#pragma once
+
+#include "support/error.hpp"
+#include "support/process.hpp"
+
+#include <gpuferry/ferry.h>
+
+namespace ferry::api {
+
+/// Sets ferry_last_error(), even with no memory left, and returns the exception's status.
+ferry_status record_current_exception(const char *call) noexcept;
+
+ferry_status guard(const char *call, auto body) noexcept try {
+  body();
+  return FERRY_OK;
+} catch (...) {
+  return record_current_exception(call);
+}
+
+} // namespace ferry::api

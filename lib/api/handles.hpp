@@ -1,0 +1,73 @@
+// Between the public handles and the objects behind them.
+#pragma once
+
+#include "api/guard.hpp"
+#include "core/buffer.hpp"
+#include "core/event.hpp"
+
+namespace ferry::api {
+
+// The class behind each C type.
+Context *object_type(const ferry_ctx *);
+Stream *object_type(const ferry_stream *);
+Event *object_type(const ferry_event *);
+Buffer *object_type(const ferry_buffer *);
+template <class Opaque>
+using Object = std::remove_pointer_t<decltype(object_type(std::declval<Opaque *>()))>;
+
+template <class Opaque>
+Opaque *to_handle(Object<Opaque> *object) noexcept {
+  return reinterpret_cast<Opaque *>(static_cast<Handle *>(object));
+}
+
+/// Null unless the handle is one of its type. It may be the parent process's.
+template <class Opaque>
+Object<Opaque> *peek(const Opaque *handle) noexcept {
+  auto *base = reinterpret_cast<Handle *>(const_cast<Opaque *>(handle));
+  return base && base->tag() == Object<Opaque>::type_tag ? static_cast<Object<Opaque> *>(base) : nullptr;
+}
+
+/// Null unless the handle can be used.
+template <class Opaque>
+Object<Opaque> *usable(const Opaque *handle) noexcept {
+  auto *object = peek(handle);
+  return object && !object->inherited() && !process::stopped() ? object : nullptr;
+}
+
+[[noreturn]] void fail_unusable(const void *handle, Tag expected, const char *name);
+
+/// Its context may be lost: for calls that have to wait before they say so.
+template <class Opaque>
+Object<Opaque> &unwrap_any(const Opaque *handle, const char *name) {
+  auto *object = usable(handle);
+  if (!object)
+    fail_unusable(handle, Object<Opaque>::type_tag, name);
+  return *object;
+}
+
+template <class Opaque>
+Object<Opaque> &unwrap(const Opaque *handle, const char *name) {
+  auto &object = unwrap_any(handle, name);
+  if constexpr (std::is_same_v<Opaque, ferry_ctx>)
+    object.health().check();
+  else
+    object.context().health().check();
+  return object;
+}
+
+/// Where a call puts the handle that it makes. Made first, so that every failure leaves NULL there.
+template <class Opaque>
+class Result {
+public:
+  explicit Result(Opaque **out) : out_(out) {
+    if (!out)
+      fail(FERRY_ERR_INVALID, "out is NULL");
+    *out = nullptr;
+  }
+  void set(Ref<Object<Opaque>> object) const noexcept { *out_ = to_handle<Opaque>(object.leak()); }
+
+private:
+  Opaque **out_;
+};
+
+} // namespace ferry::api

@@ -1,0 +1,79 @@
+#include "api/checks.hpp"
+
+using namespace ferry;
+using namespace ferry::api;
+
+namespace {
+
+BufferArgument checked_argument(const ferry_arg &arg, size_t index) {
+  const std::string name = concat("args[", index, "]");
+  if (arg.kind != FERRY_ARG_BUFFER)
+    fail(FERRY_ERR_INVALID, name, ".kind is ", arg.kind, "; a host function takes only FERRY_ARG_BUFFER");
+  if (arg.reserved != 0)
+    fail(FERRY_ERR_INVALID, name, ".reserved is ", arg.reserved, "; it must be 0");
+  const Access access = to_access(arg.access, name + ".access");
+  Buffer &buffer = unwrap(static_cast<const ferry_buffer *>(arg.data), (name + ".data").c_str());
+  const size_t left = buffer.size() - std::min(arg.offset, buffer.size());
+  const size_t size = arg.size == FERRY_WHOLE ? left : arg.size;
+  check_access(buffer, arg.offset, size, access, "buffer of " + name);
+  if (size == 0 && left != 0)
+    fail(FERRY_ERR_INVALID, name, ".size is 0, which would order nothing, though the buffer has ", left,
+         " bytes left; give a size, or FERRY_WHOLE");
+  return {Ref(buffer), arg.offset, size, access};
+}
+
+} // namespace
+
+ferry_status ferry_stream_make(ferry_ctx *ctx, uint32_t flags, ferry_stream **out) {
+  return guard(__func__, [&] {
+    const Result result(out);
+    check_flags(flags, 0, "none");
+    result.set(Stream::make(unwrap(ctx, "ctx")));
+  });
+}
+
+ferry_status ferry_ctx_get_stream(ferry_ctx *ctx, ferry_stream **out) {
+  return guard(__func__, [&] {
+    const Result result(out);
+    result.set(unwrap(ctx, "ctx").retain_default_stream());
+  });
+}
+
+ferry_ctx *ferry_stream_ctx(const ferry_stream *stream) {
+  const Stream *object = peek(stream);
+  return object ? to_handle<ferry_ctx>(&object->context()) : nullptr;
+}
+
+ferry_status ferry_stream_sync(ferry_stream *stream) {
+  return guard(__func__, [&] {
+    Stream &object = unwrap_any(stream, "stream");
+    check_may_block();
+    object.sync();
+  });
+}
+
+ferry_status ferry_stream_pending(ferry_stream *stream, size_t *count) {
+  return guard(__func__, [&] {
+    Stream &object = unwrap_any(stream, "stream");
+    check_given(count, "count");
+    *count = object.pending();
+    object.context().health().check();
+  });
+}
+
+ferry_status ferry_stream_call(ferry_stream *stream, ferry_host_fn fn, void *user, const ferry_arg *args,
+                               size_t count) {
+  return guard(__func__, [&] {
+    Stream &object = unwrap(stream, "stream");
+    if (!fn)
+      fail(FERRY_ERR_INVALID, "fn is NULL");
+    if (!args && count != 0)
+      fail(FERRY_ERR_INVALID, "args is NULL, but count is ", count);
+    if (count > PTRDIFF_MAX / sizeof *args)
+      fail(FERRY_ERR_INVALID, "count is ", count, ", which is more than an array can hold");
+    std::vector<BufferArgument> arguments;
+    for (size_t index = 0; index < count; ++index)
+      arguments.push_back(checked_argument(args[index], index));
+    queue_host_function(object, fn, user, std::move(arguments));
+  });
+}

@@ -1,7 +1,3 @@
-if(NOT TARGET gpuferry)
-  return()
-endif()
-
 # One binary over the public headers. It needs only libgpuferry.so.0, beside it or in ../lib.
 add_executable(ferry_conformance
   buffers_test.cpp

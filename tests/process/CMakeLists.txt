@@ -1,7 +1,3 @@
-if(NOT TARGET gpuferry)
-  return()
-endif()
-
 add_executable(ferry_process_case case.cpp exit_cases.cpp fork_cases.cpp inspect.cpp resource_cases.cpp
                                   settings_cases.cpp)
 target_link_libraries(ferry_process_case PRIVATE ferry_test_support ${CMAKE_DL_LIBS})

@@ -11,10 +11,6 @@ else()
   target_link_libraries(ferry_catch INTERFACE ferry_catch_main)
 endif()
 
-if(NOT TARGET gpuferry)
-  return()
-endif()
-
 # ferry_test_support: helpers over the public API. Only checks.hpp needs ferry_catch as well.
 add_library(ferry_test_support STATIC bytes.cpp devices.cpp gate.cpp handles.cpp)
 target_include_directories(ferry_test_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")

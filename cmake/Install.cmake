@@ -1,6 +1,3 @@
-if(NOT TARGET gpuferry)
-  return()
-endif()
 # Installs the library, its headers, the command, gpuferry.pc and the CMake package. They find each other
 # by relative paths, so the prefix may be chosen at install time and moved afterwards.
 include(CMakePackageConfigHelpers)

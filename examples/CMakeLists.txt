@@ -1,6 +1,3 @@
-if(NOT TARGET gpuferry)
-  return()
-endif()
 foreach(example hello relay)
   add_executable(ferry_${example} ${example}.c)
   set_target_properties(ferry_${example} PROPERTIES OUTPUT_NAME ${example})

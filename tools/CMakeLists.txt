@@ -1,6 +1,3 @@
-if(NOT TARGET gpuferry)
-  return()
-endif()
 add_executable(ferry_cli
   main.cpp
   check.cpp

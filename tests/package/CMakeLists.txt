@@ -1,6 +1,3 @@
-if(NOT TARGET gpuferry)
-  return()
-endif()
 # gpuferry as other projects get it: installed, or built as a part of theirs.
 
 set(settings

@@ -1,6 +1,3 @@
-if(NOT TARGET gpuferry)
-  return()
-endif()
 # The command, the examples and the scripts, run as a user runs them.
 
 find_package(Python3 3.7 QUIET COMPONENTS Interpreter)

@@ -11,7 +11,7 @@ namespace ferry::test {
 
 /// The kinds of memory that a buffer can be.
 enum class Kind { device, pinned, wrapped, pinned_wrap };
-constexpr std::array all_kinds{Kind::device, Kind::pinned, Kind::wrapped, Kind::pinned_wrap};
+inline constexpr std::array all_kinds{Kind::device, Kind::pinned, Kind::wrapped, Kind::pinned_wrap};
 std::ostream &operator<<(std::ostream &out, Kind kind);
 
 /// A buffer that holds `contents`. A wrap owns its memory, which starts at an odd address.

@@ -186,6 +186,7 @@ TEST_CASE("timed events are in order, and 0 apart when reversed", "[events]") {
   const Event start = record(rig.stream, FERRY_EVENT_TIMING);
   copy_all(rig.spare, rig.buffer, rig.stream);
   const Event middle = record(rig.stream, FERRY_EVENT_TIMING);
+  CHECK_OK(ferry_stream_wait(rig.other, middle));
   copy_all(rig.buffer, rig.spare, rig.other);
   const Event end = record(rig.other, FERRY_EVENT_TIMING);
   CHECK(elapsed(start, end) > elapsed(start, middle));

@@ -71,6 +71,20 @@ Block *Pool::oldest_busy() noexcept {
   return busy_.front();
 }
 
+// The oldest is the likeliest to be idle. If it is stuck, others may be.
+void Pool::reap_one(SizeClass &sized) noexcept {
+  if (reap(*sized.busy.front()))
+    return;
+  Block *const first = sized.cursor ? sized.cursor : sized.busy.front();
+  Block *block = first;
+  for (size_t seen = 0; seen < search_depth && (seen == 0 || block != first); ++seen) {
+    sized.cursor = sized.busy.after(*block);
+    if (reap(*block))
+      return;
+    block = sized.cursor ? sized.cursor : sized.busy.front();
+  }
+}
+
 // A class can hold a block smaller than the request: one that was not rounded, for want of room.
 Block *Pool::reuse(size_t size, const void *stream) noexcept {
   SizeClass &sized = classes_[class_index(size)];
@@ -82,11 +96,7 @@ Block *Pool::reuse(size_t size, const void *stream) noexcept {
         return block;
       }
     }
-    if (!reap(*sized.busy.front())) {
-      block = sized.cursor ? sized.cursor : sized.busy.back();
-      sized.cursor = sized.busy.before(*block);
-      reap(*block);
-    }
+    reap_one(sized);
   }
   Block *block = sized.idle.back();
   if (!block || block->memory.size < size)

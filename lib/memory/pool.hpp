@@ -101,6 +101,7 @@ private:
   void remove_idle(Block &block) noexcept;
   void remove_busy(Block &block) noexcept;
   bool reap(Block &block) noexcept;
+  void reap_one(SizeClass &sized) noexcept;
   void reap_all() noexcept;
   Block *oldest_busy() noexcept;
 

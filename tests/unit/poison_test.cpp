@@ -1,0 +1,39 @@
+#include "core/poison.hpp"
+#include "support/catch.hpp"
+
+#include <random>
+
+using namespace ferry;
+
+TEST_CASE("poison agrees with a record of each byte") {
+  constexpr uint64_t size = 40;
+  std::mt19937 random(7);
+  const auto poison = make_ref<Poison>();
+  std::array<ferry_status, size> bytes{};
+  for (int step = 0; step < 2000; ++step) {
+    const uint64_t begin = random() % size;
+    const Range range{begin, begin + 1 + random() % (size - begin)};
+    const auto status = static_cast<ferry_status>(random() % 3);
+    if (status == FERRY_OK)
+      poison->lift(range);
+    else
+      poison->add(range, {status, "failed"});
+    std::fill(bytes.begin() + range.begin, bytes.begin() + range.end, status);
+
+    std::array<ferry_status, size> found{};
+    for (uint64_t at = 0; at < size; ++at)
+      found[at] = poison->find({at, at + 1}, true).status();
+    REQUIRE(found == bytes);
+    REQUIRE(poison->clean() == (bytes == std::array<ferry_status, size>{}));
+  }
+}
+
+TEST_CASE("the memory of a lost context can be neither read nor written") {
+  const auto health = make_ref<Health>("test:0");
+  const auto poison = make_ref<Poison>(health);
+  poison->add({0, 4}, {FERRY_ERR_DRIVER, "failed"});
+  CHECK_FALSE(poison->find({0, 4}, false));
+  health->lose("the test says so");
+  CHECK(poison->find({8, 9}, false).status() == FERRY_ERR_DEVICE_LOST);
+  CHECK(poison->find({8, 9}, true).status() == FERRY_ERR_DEVICE_LOST);
+}

@@ -10,6 +10,13 @@ std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_CUDA_AB
 #endif
 } // namespace cuda
 
+namespace hsa {
+std::unique_ptr<driver::Driver> load();
+#ifdef FERRY_HSA_ABSENT
+std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_HSA_ABSENT); }
+#endif
+} // namespace hsa
+
 namespace opencl {
 std::unique_ptr<driver::Driver> load();
 #ifdef FERRY_OPENCL_ABSENT
@@ -23,7 +30,7 @@ std::unique_ptr<driver::Driver> load();
 
 std::span<const driver::Backend> driver::backends() noexcept {
   static constexpr Backend all[] = {
-      {"cuda", cuda::load}, {"opencl", opencl::load}, {"host", host::load, true}};
+      {"cuda", cuda::load}, {"hsa", hsa::load}, {"opencl", opencl::load}, {"host", host::load, true}};
   return all;
 }
 

@@ -25,6 +25,7 @@ endfunction()
 
 ferry_find_vendor(cuda cudaTypedefs.h "the CUDA toolkit, 11.4 or later (Debian: nvidia-cuda-dev)"
                   ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda)
+ferry_find_vendor(hsa hsa/hsa_ext_amd.h "the ROCr headers (Debian: libhsa-runtime-dev)" ENV ROCM_PATH /opt/rocm)
 ferry_find_vendor(opencl CL/cl.h "the OpenCL headers (Debian: opencl-c-headers)")
 if(FERRY_HAVE_OPENCL)
   target_compile_definitions(ferry_opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=120)

@@ -17,10 +17,10 @@ extern "C" {
 /** A device. Every string ends with a NUL. */
 typedef struct ferry_device_info {
   size_t struct_size;
-  char name[32];            /**< What ferry_ctx_make() takes: "cuda:0", "opencl:0", "host". */
-  char driver[16];          /**< "cuda", "opencl", "host". */
+  char name[32];            /**< What ferry_ctx_make() takes: "cuda:0", "hsa:0", "opencl:0", "host". */
+  char driver[16];          /**< "cuda", "hsa", "opencl", "host". */
   char model[128];          /**< The vendor's name for it. */
-  char arch[64];            /**< "sm_90", "x86_64"; on OpenCL, the version it implements. */
+  char arch[64];            /**< "sm_90", "gfx90a", "x86_64"; on OpenCL, the version it implements. */
   char pci[16];             /**< "0000:3b:00.0", or empty. */
   uint8_t uuid[16];         /**< Zeros where the vendor gives none. */
   uint64_t memory_bytes;    /**< All of its memory. */
@@ -39,7 +39,7 @@ ferry_status ferry_device_get_info(size_t index, ferry_device_info *info);
 /** A driver, present or not. */
 typedef struct ferry_driver_info {
   size_t struct_size;
-  char name[16];         /**< "cuda", "opencl", "host". */
+  char name[16];         /**< "cuda", "hsa", "opencl", "host". */
   char problem[512];     /**< Why it has no device, or why some are left out; otherwise empty. */
   uint64_t device_count; /**< 0 if the driver is absent. */
 } ferry_driver_info;

@@ -1,6 +1,7 @@
 #include "copy/fill.hpp"
 
 #include "copy/copy_work.hpp"
+#include "memory/staging.hpp"
 #include "support/host_copy.hpp"
 
 #include <bit>
@@ -34,27 +35,41 @@ public:
       fill_host(dst_.host, bytes, twice_.data(), period_);
       return;
     }
+    const driver::Caps &caps = context_->caps();
+    const bool vendor_can = period_ <= caps.max_fill_pattern && (dst_.offset | bytes) % caps.fill_unit == 0;
+    std::optional<StagingLease> lease; // Before the channel, which drains when it is destroyed.
+    if (!vendor_can)
+      lease.emplace(&context_->session(), nullptr);
     driver::Channel channel(context_->channels());
-    submit(channel.queue());
+    if (vendor_can) {
+      submit(channel.queue());
+    } else {
+      const size_t seed = std::min(bytes, lease->slot_bytes());
+      fill_host(lease->slot(0), seed, twice_.data(), period_);
+      channel.queue().copy(dst_, {lease->slot(0)}, seed);
+      started = true;
+      double_from(channel.queue(), seed);
+    }
     channel.finish();
   }
 
   void submit(driver::Queue &queue) override {
     const size_t widest = context_->caps().max_fill_pattern;
-    if (period_ <= widest) {
-      fill_pieces(queue, bytes, period_);
-      return;
-    }
-    // The pattern is too long for the vendor: write it once, then double what is there.
-    fill_pieces(queue, period_, widest);
-    for (size_t done = period_; done < bytes;) {
+    const size_t seed = period_ <= widest ? bytes : period_;
+    fill_pieces(queue, seed, std::min(period_, widest));
+    double_from(queue, seed);
+  }
+
+private:
+  /// For what the vendor cannot fill: copies the `done` bytes that are filled over the rest.
+  void double_from(driver::Queue &queue, size_t done) {
+    while (done < bytes) {
       const size_t size = std::min(done, bytes - done);
       queue.copy(dst_ + done, dst_, size);
       done += size;
     }
   }
 
-private:
   /// Fills the first `size` bytes. Each piece is aligned to its own pattern, which is the caller's,
   /// turned to start where the piece does: a few short pieces at the ends, and long ones between.
   void fill_pieces(driver::Queue &queue, size_t size, size_t widest) {

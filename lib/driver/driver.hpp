@@ -30,6 +30,9 @@ struct Caps {
   bool can_pin = false;
   /// The longest pattern that Queue::fill() takes.
   size_t max_fill_pattern = 1;
+  /// Queue::fill() takes only offsets and sizes that are multiples of this. Above 1, the device is
+  /// not `queued`, since other fills start with a copy from the ring.
+  size_t fill_unit = 1;
 };
 
 /// One allocation.
@@ -64,7 +67,8 @@ public:
   [[nodiscard]] virtual uint64_t nanoseconds_since(const Stamp &start) const = 0;
 };
 
-/// Work that runs in order. Calls come one at a time, except where noted.
+/// Work that runs in order. Calls come one at a time: always without Caps::queued, and with it except
+/// where noted.
 class Queue {
 public:
   virtual ~Queue() = default;

@@ -1,7 +1,9 @@
 // Builds and takes apart short strings, without streams or locales.
 #pragma once
 
+#include <charconv>
 #include <concepts>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -14,6 +16,12 @@ std::string concat(const auto &...parts) {
   std::string text;
   (append(text, parts), ...);
   return text;
+}
+
+/// "0x1008".
+inline std::string hexadecimal(uint64_t number) {
+  char digits[16];
+  return concat("0x", std::string_view(digits, std::to_chars(digits, std::end(digits), number, 16).ptr));
 }
 
 /// Adds `item` to a list that has `separator` between its items.

@@ -1,0 +1,110 @@
+#include "hsa/agent.hpp"
+
+#include <array>
+#include <cstdio>
+
+namespace ferry::hsa {
+namespace {
+
+using Name = std::array<char, 64>; // Not ended by a NUL if it is full.
+
+std::string_view text_of(const Name &name) noexcept {
+  const std::string_view all(name.data(), name.size());
+  return trimmed(all.substr(0, all.find('\0')));
+}
+
+} // namespace
+
+template <class Value>
+Value Agent::attribute(auto which) const {
+  Value value{};
+  api_.check(api_.agent_get_info(handle, static_cast<hsa_agent_info_t>(which), &value), "hsa_agent_get_info");
+  return value;
+}
+
+Agent::Agent(const Api &api, hsa_agent_t agent, ferry_device_info &info) : handle(agent), api_(api) {
+  const auto type = attribute<hsa_device_type_t>(HSA_AGENT_INFO_DEVICE);
+  if (type != HSA_DEVICE_TYPE_GPU && type != HSA_DEVICE_TYPE_CPU)
+    fail(FERRY_ERR_NO_DEVICE, "it is neither a GPU nor a CPU");
+  is_gpu = type == HSA_DEVICE_TYPE_GPU;
+  describe(info);
+  find_pools(info);
+}
+
+void Agent::describe(ferry_device_info &info) const {
+  const auto name = attribute<Name>(HSA_AGENT_INFO_NAME); // A GPU's is its architecture.
+  const auto product = attribute<Name>(HSA_AMD_AGENT_INFO_PRODUCT_NAME);
+  copy_text(info.model, text_of(text_of(product).empty() ? name : product));
+  copy_text(info.arch, is_gpu ? text_of(name) : "cpu");
+  info.is_gpu = is_gpu ? 1 : 0;
+  if (!is_gpu)
+    return;
+  attempt([&] { // Older runtimes and some GPUs have neither.
+    const auto location = attribute<uint32_t>(HSA_AMD_AGENT_INFO_BDFID);
+    std::snprintf(info.pci, sizeof info.pci, "%04x:%02x:%02x.%x",
+                  attribute<uint32_t>(HSA_AMD_AGENT_INFO_DOMAIN) & 0xffffU, location >> 8 & 0xffU,
+                  location >> 3 & 0x1fU, location & 7U);
+    // "GPU-" and 16 hexadecimal digits. Those characters are the UUID's bytes.
+    const auto uuid = attribute<Name>(HSA_AMD_AGENT_INFO_UUID);
+    if (const std::string_view text = text_of(uuid); text.size() == 4 + sizeof info.uuid)
+      text.copy(reinterpret_cast<char *>(info.uuid), sizeof info.uuid, 4);
+  });
+}
+
+void Agent::find_pools(ferry_device_info &info) {
+  const auto iterate = [&](auto visit, void *data) {
+    return api_.amd_agent_iterate_memory_pools(handle, visit, data);
+  };
+  for (const auto pool :
+       collect<hsa_amd_memory_pool_t>(api_, "hsa_amd_agent_iterate_memory_pools", iterate)) {
+    const auto ask = [&](hsa_amd_memory_pool_info_t which, auto value) {
+      api_.check(api_.amd_memory_pool_get_info(pool, which, &value), "hsa_amd_memory_pool_get_info");
+      return value;
+    };
+    if (ask(HSA_AMD_MEMORY_POOL_INFO_SEGMENT, hsa_amd_segment_t()) != HSA_AMD_SEGMENT_GLOBAL ||
+        !ask(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED, false))
+      continue;
+    const uint32_t flags = ask(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, uint32_t{0});
+    if ((flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0 && device_pool.handle == 0) {
+      device_pool = pool;
+      // The pool's own idea of its largest allocation can be more than it holds.
+      info.memory_bytes = info.max_alloc_bytes = ask(HSA_AMD_MEMORY_POOL_INFO_SIZE, size_t{0});
+    } else if (!is_gpu && flags == HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) {
+      system_pool = pool;
+    } else if (!is_gpu && (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) != 0 &&
+               system_pool.handle == 0) {
+      system_pool = pool; // The one for kernel arguments, which older runtimes have alone.
+    }
+  }
+  if (device_pool.handle == 0)
+    fail(FERRY_ERR_NO_DEVICE, info.model, " has no coarse-grained memory pool");
+}
+
+bool Agent::can_reach(hsa_amd_memory_pool_t pool) const {
+  hsa_amd_memory_pool_access_t access = HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+  api_.check(
+      api_.amd_agent_memory_pool_get_info(handle, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access),
+      "hsa_amd_agent_memory_pool_get_info");
+  return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
+}
+
+void Agent::fault(const char *cause) noexcept {
+  const std::lock_guard lock(mutex_);
+  for (Health *context : contexts_)
+    context->lose(cause);
+  faulted_ = true;
+}
+
+void Agent::add_context(Health &context) {
+  const std::lock_guard lock(mutex_);
+  if (faulted())
+    fail(FERRY_ERR_DEVICE_LOST, "the GPU has had a fault, and only a new process can use it again");
+  contexts_.push_back(&context);
+}
+
+void Agent::remove_context(Health &context) noexcept {
+  const std::lock_guard lock(mutex_);
+  std::erase(contexts_, &context);
+}
+
+} // namespace ferry::hsa

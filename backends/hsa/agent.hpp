@@ -1,0 +1,65 @@
+// HSA agents, with the memory pools that we use.
+#pragma once
+
+#include "driver/health.hpp"
+#include "hsa/api.hpp"
+
+#include <gpuferry/device.h>
+
+#include <vector>
+
+namespace ferry::hsa {
+
+class Agent {
+public:
+  /// Fills in `info`. Throws if the agent cannot be used.
+  Agent(const Api &api, hsa_agent_t agent, ferry_device_info &info);
+
+  /// Whether it has access to memory of that pool, or can be granted it.
+  [[nodiscard]] bool can_reach(hsa_amd_memory_pool_t pool) const;
+
+  /// A fault stops the agent's queues for good, and so loses all its contexts.
+  void fault(const char *cause) noexcept;
+  [[nodiscard]] bool faulted() const noexcept { return faulted_.load(std::memory_order_acquire); }
+  /// Throws if the agent has had a fault.
+  void add_context(Health &context);
+  void remove_context(Health &context) noexcept;
+
+  const hsa_agent_t handle;
+  bool is_gpu = false;
+  hsa_amd_memory_pool_t device_pool{};
+  hsa_amd_memory_pool_t system_pool{}; ///< Fine-grained, for pinned memory. CPU agents only.
+  const Agent *host = nullptr;         ///< The CPU agent whose system pool it uses.
+
+private:
+  void find_pools(ferry_device_info &info);
+  void describe(ferry_device_info &info) const;
+  template <class Value>
+  Value attribute(auto which) const;
+
+  const Api &api_;
+  std::atomic<bool> faulted_{false};
+  std::mutex mutex_;
+  std::vector<Health *> contexts_;
+};
+
+/// Collects what one of ROCr's iterate functions visits. `iterate` is given a callback and its data.
+template <class Item>
+std::vector<Item> collect(const Api &api, const char *call, auto iterate) {
+  struct Found {
+    std::vector<Item> items;
+    Failure failure; // Nothing may be thrown through ROCr.
+  } found;
+  const auto visit = [](Item item, void *data) {
+    auto &into = *static_cast<Found *>(data);
+    into.failure = attempt([&] { into.items.push_back(item); });
+    return into.failure ? HSA_STATUS_INFO_BREAK : HSA_STATUS_SUCCESS;
+  };
+  const hsa_status_t code = iterate(+visit, &found);
+  if (found.failure)
+    throw std::bad_alloc();
+  api.check(code, call);
+  return std::move(found.items);
+}
+
+} // namespace ferry::hsa

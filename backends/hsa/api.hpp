@@ -1,0 +1,60 @@
+// ROCr's entry points, and its errors.
+#pragma once
+
+#include "driver/shared_library.hpp"
+
+#include <hsa/hsa.h>
+#include <hsa/hsa_ext_amd.h>
+
+namespace ferry::hsa {
+
+class Api {
+  const driver::SharedLibrary library_{"libhsa-runtime64.so.1",
+                                       "install ROCm (Debian: libhsa-runtime64-1) to use AMD GPUs"};
+
+public:
+#define FERRY_SYMBOL(name)                                                                                   \
+  const decltype(&::hsa_##name) name = library_.require<decltype(&::hsa_##name)>("hsa_" #name)
+  FERRY_SYMBOL(init);
+  FERRY_SYMBOL(status_string);
+  FERRY_SYMBOL(system_get_info);
+  FERRY_SYMBOL(iterate_agents);
+  FERRY_SYMBOL(agent_get_info);
+  FERRY_SYMBOL(signal_create);
+  FERRY_SYMBOL(signal_destroy);
+  FERRY_SYMBOL(signal_store_screlease);
+  FERRY_SYMBOL(signal_load_scacquire);
+  FERRY_SYMBOL(signal_wait_scacquire);
+  FERRY_SYMBOL(amd_agent_iterate_memory_pools);
+  FERRY_SYMBOL(amd_memory_pool_get_info);
+  FERRY_SYMBOL(amd_agent_memory_pool_get_info);
+  FERRY_SYMBOL(amd_memory_pool_allocate);
+  FERRY_SYMBOL(amd_memory_pool_free);
+  FERRY_SYMBOL(amd_agents_allow_access);
+  FERRY_SYMBOL(amd_memory_lock);
+  FERRY_SYMBOL(amd_memory_unlock);
+  FERRY_SYMBOL(amd_pointer_info);
+  FERRY_SYMBOL(amd_memory_async_copy);
+  FERRY_SYMBOL(amd_memory_fill);
+  FERRY_SYMBOL(amd_register_system_event_handler);
+#undef FERRY_SYMBOL
+
+  void check(hsa_status_t code, const auto &...call) const {
+    if (code != HSA_STATUS_SUCCESS) [[unlikely]]
+      raise(code, concat(call...));
+  }
+
+private:
+  [[noreturn]] void raise(hsa_status_t code, const std::string &call) const {
+    const char *text = nullptr; // "NAME: a sentence"
+    if (status_string(code, &text) != HSA_STATUS_SUCCESS || !text)
+      text = "error";
+    const std::string_view name(text);
+    const bool memory =
+        code == HSA_STATUS_ERROR_OUT_OF_RESOURCES || code == HSA_STATUS_ERROR_INVALID_ALLOCATION;
+    fail(memory ? FERRY_ERR_OUT_OF_MEMORY : FERRY_ERR_DRIVER, call, ": ", name.substr(0, name.find(':')),
+         " (", hexadecimal(code), ")");
+  }
+};
+
+} // namespace ferry::hsa

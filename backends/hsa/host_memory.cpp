@@ -1,0 +1,101 @@
+#include "hsa/host_memory.hpp"
+
+#include "support/scope_exit.hpp"
+
+#include <cstdlib>
+
+namespace ferry::hsa {
+
+void HostMemory::add(std::byte *host, size_t size, void *agent_address) {
+  const Range range = Range::at(host, size);
+  const std::lock_guard lock(mutex_);
+  entries_.insert_or_assign(range.begin, Entry{range.end, static_cast<std::byte *>(agent_address)});
+}
+
+void HostMemory::remove(std::byte *host) noexcept {
+  const std::lock_guard lock(mutex_);
+  entries_.erase(reinterpret_cast<uintptr_t>(host));
+}
+
+std::byte *HostMemory::allocate(hsa_amd_memory_pool_t pool, size_t size) {
+  std::vector<hsa_agent_t> users;
+  for (const auto &agent : agents_)
+    if (agent->can_reach(pool))
+      users.push_back(agent->handle);
+  void *memory = nullptr;
+  api_.check(api_.amd_memory_pool_allocate(pool, size, 0, &memory), "hsa_amd_memory_pool_allocate of ", size,
+             " bytes");
+  ScopeExit undo([&] { api_.amd_memory_pool_free(memory); });
+  api_.check(api_.amd_agents_allow_access(static_cast<uint32_t>(users.size()), users.data(), nullptr, memory),
+             "hsa_amd_agents_allow_access");
+  add(static_cast<std::byte *>(memory), size, memory);
+  undo.dismiss();
+  return static_cast<std::byte *>(memory);
+}
+
+void HostMemory::free(std::byte *host) noexcept {
+  remove(host);
+  api_.amd_memory_pool_free(host);
+}
+
+// Locking a byte twice may give it two addresses that are not coherent.
+driver::Pinning HostMemory::lock(std::byte *host, size_t size) {
+  if (const Foreign foreign = find_foreign(host, size); foreign.touches)
+    return foreign.agent_address ? driver::Pinning::foreign : driver::Pinning::refused;
+  void *address = nullptr;
+  api_.check(api_.amd_memory_lock(host, size, nullptr, 0, &address), "hsa_amd_memory_lock of ", size,
+             " bytes");
+  ScopeExit undo([&] { api_.amd_memory_unlock(host); });
+  add(host, size, address);
+  undo.dismiss();
+  return driver::Pinning::ours;
+}
+
+void HostMemory::unlock(std::byte *host) noexcept {
+  remove(host);
+  api_.amd_memory_unlock(host);
+}
+
+std::byte *HostMemory::agent_address(std::byte *host, size_t size) {
+  const Range range = Range::at(host, size);
+  {
+    const std::lock_guard lock(mutex_);
+    const auto entry = first_ending_after(entries_, range.begin);
+    if (entry != entries_.end() && Range{entry->first, entry->second.end}.contains(range))
+      return entry->second.agent_address + (range.begin - entry->first);
+  }
+  return find_foreign(host, size).agent_address;
+}
+
+HostMemory::Foreign HostMemory::find_foreign(std::byte *host, size_t size) {
+  for (std::byte *probe : {host, host + size - 1}) {
+    hsa_amd_pointer_info_t info{};
+    info.size = sizeof info;
+    uint32_t count = 0;
+    hsa_agent_t *users = nullptr;
+    const ScopeExit free_users([&] { std::free(users); });
+    api_.check(api_.amd_pointer_info(probe, &info, std::malloc, &count, &users), "hsa_amd_pointer_info");
+    if (info.type == HSA_EXT_POINTER_TYPE_UNKNOWN)
+      continue;
+
+    const Range known = Range::at(info.hostBaseAddress, info.sizeInBytes);
+    {
+      // One of our own locks, which shares a page with the range, can end at any time.
+      const std::lock_guard lock(mutex_);
+      if (const auto own = first_ending_after(entries_, known.begin);
+          own != entries_.end() && own->first < known.end)
+        continue;
+    }
+    const auto has_access = [&](const auto &agent) {
+      const auto same = [&](hsa_agent_t user) { return user.handle == agent->handle.handle; };
+      return !agent->is_gpu || std::any_of(users, users + count, same);
+    };
+    if (!known.contains(Range::at(host, size)) || !std::all_of(agents_.begin(), agents_.end(), has_access))
+      return {true};
+    return {true,
+            static_cast<std::byte *>(info.agentBaseAddress) + (Range::at(host, size).begin - known.begin)};
+  }
+  return {};
+}
+
+} // namespace ferry::hsa

@@ -1,0 +1,48 @@
+// Host memory as agents see it: from a system pool, or locked, which gives it another address.
+#pragma once
+
+#include "driver/driver.hpp"
+#include "hsa/agent.hpp"
+#include "support/range.hpp"
+
+#include <map>
+
+namespace ferry::hsa {
+
+/// One for the process. Everything in it is open to every agent.
+class HostMemory {
+public:
+  HostMemory(const Api &api, const std::vector<std::unique_ptr<Agent>> &agents) noexcept
+      : api_(api), agents_(agents) {}
+
+  std::byte *allocate(hsa_amd_memory_pool_t pool, size_t size);
+  void free(std::byte *host) noexcept;
+
+  driver::Pinning lock(std::byte *host, size_t size);
+  void unlock(std::byte *host) noexcept;
+
+  /// Where agents find those bytes. Null if they are pageable.
+  std::byte *agent_address(std::byte *host, size_t size);
+
+private:
+  struct Entry {
+    uint64_t end;
+    std::byte *agent_address;
+  };
+  /// Memory that someone else in the process has locked or allocated.
+  struct Foreign {
+    bool touches = false;
+    std::byte *agent_address = nullptr; ///< Set if every GPU can use all of the range.
+  };
+
+  Foreign find_foreign(std::byte *host, size_t size);
+  void add(std::byte *host, size_t size, void *agent_address);
+  void remove(std::byte *host) noexcept;
+
+  const Api &api_;
+  const std::vector<std::unique_ptr<Agent>> &agents_;
+  std::mutex mutex_;
+  std::map<uint64_t, Entry> entries_; // Disjoint.
+};
+
+} // namespace ferry::hsa

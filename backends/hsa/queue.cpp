@@ -1,0 +1,128 @@
+// ROCr has no copy queues, only copies that each complete a signal. One that waits for a dependency
+// stalls the DMA ring that other streams share, so each is submitted when the one before has finished.
+// That also means one signal will do, and that it has one waiter: a second would spin.
+#include "hsa/session.hpp"
+#include "support/scope_exit.hpp"
+
+#include <cstring>
+
+namespace ferry::hsa {
+namespace {
+
+/// After a fault a signal never completes, so a waiter looks for one this often.
+constexpr uint64_t fault_checks_per_second = 10;
+
+uint64_t &copies_before(driver::Fence fence) noexcept { return *reinterpret_cast<uint64_t *>(fence); }
+
+class Queue final : public driver::Queue {
+public:
+  explicit Queue(const Session &session) : session_(session), api_(session.api) {
+    uint64_t frequency = 0;
+    api_.check(api_.system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &frequency), "hsa_system_get_info");
+    wait_ticks_ = frequency / fault_checks_per_second;
+    api_.check(api_.signal_create(0, 0, nullptr, &signal_), "hsa_signal_create");
+  }
+  ~Queue() override {
+    if (!abandoned_) // The hardware may yet write to it.
+      api_.signal_destroy(signal_);
+  }
+
+  void copy(const driver::Address &dst, const driver::Address &src, size_t size) override {
+    finish();
+    session_.health().check();
+    const End to = end_of(dst, src, size);
+    const End from = end_of(src, dst, size);
+    if (to.bytes && from.bytes) {
+      submit(to, from, size);
+      return;
+    }
+    // Pageable memory, as when the ring could not be pinned: it is locked for this one copy.
+    std::byte *const host = dst.host ? dst.host : src.host;
+    void *locked = nullptr;
+    api_.check(api_.amd_memory_lock(host, size, nullptr, 0, &locked), "hsa_amd_memory_lock of ", size,
+               " bytes");
+    const ScopeExit unlock([&] { api_.amd_memory_unlock(host); });
+    const End host_end{static_cast<std::byte *>(locked), &session_.host_end};
+    submit(dst.host ? host_end : to, dst.host ? from : host_end, size);
+    finish();
+  }
+
+  void fill(const driver::Address &dst, size_t size, const std::byte *pattern, size_t pattern_size) override {
+    finish();
+    session_.health().check();
+    uint32_t word = 0;
+    for (size_t at = 0; at < sizeof word; at += pattern_size)
+      std::memcpy(reinterpret_cast<std::byte *>(&word) + at, pattern, pattern_size);
+    api_.check(api_.amd_memory_fill(Allocation::of(dst).bytes() + dst.offset, word, size / sizeof word),
+               "hsa_amd_memory_fill of ", size, " bytes on ", session_.info().name);
+  }
+
+  driver::Fence make_fence() override { return reinterpret_cast<driver::Fence>(new uint64_t(0)); }
+  void destroy(driver::Fence fence) noexcept override { delete &copies_before(fence); }
+  void record(driver::Fence fence) override { copies_before(fence) = submitted_; }
+
+  bool reached(driver::Fence fence) override {
+    return copies_before(fence) <= finished_ || settle(api_.signal_load_scacquire(signal_));
+  }
+  void await(driver::Fence fence) override {
+    if (copies_before(fence) > finished_)
+      finish();
+  }
+
+  void finish() override {
+    // A wait may return early.
+    while (finished_ != submitted_)
+      settle(api_.signal_wait_scacquire(signal_, HSA_SIGNAL_CONDITION_LT, 1, wait_ticks_,
+                                        HSA_WAIT_STATE_BLOCKED));
+  }
+
+private:
+  struct End {
+    std::byte *bytes; // Null for pageable memory.
+    const Agent *agent;
+  };
+
+  End end_of(const driver::Address &address, const driver::Address &other, size_t size) const {
+    if (address.host)
+      return {session_.host_memory.agent_address(address.host, size), &session_.host_end};
+    Allocation &allocation = Allocation::of(address);
+    allocation.grant(other.host ? session_.host_end : Allocation::of(other).owner);
+    return {allocation.bytes() + address.offset, &allocation.owner};
+  }
+
+  void submit(const End &to, const End &from, size_t size) {
+    api_.signal_store_screlease(signal_, 1);
+    api_.check(api_.amd_memory_async_copy(to.bytes, to.agent->handle, from.bytes, from.agent->handle, size, 0,
+                                          nullptr, signal_),
+               "hsa_amd_memory_async_copy of ", size, " bytes on ", session_.info().name);
+    agents_ = {to.agent, from.agent};
+    ++submitted_;
+  }
+
+  /// Whether the running copy has finished, given its signal's value. Throws if it has failed.
+  bool settle(hsa_signal_value_t value) {
+    const bool faulted = value > 0 && (agents_[0]->faulted() || agents_[1]->faulted());
+    if (value > 0 && !faulted)
+      return false;
+    finished_ = submitted_;
+    abandoned_ = abandoned_ || faulted;
+    if (value != 0)
+      session_.health().lose(faulted ? "a GPU fault stopped a copy" : "an HSA copy failed").raise();
+    return true;
+  }
+
+  const Session &session_;
+  const Api &api_;
+  uint64_t wait_ticks_ = 0;
+  hsa_signal_t signal_{};
+  std::array<const Agent *, 2> agents_{}; // Of the last copy.
+  uint64_t submitted_ = 0;
+  uint64_t finished_ = 0;
+  bool abandoned_ = false;
+};
+
+} // namespace
+
+std::unique_ptr<driver::Queue> Session::make_queue() { return std::make_unique<Queue>(*this); }
+
+} // namespace ferry::hsa

@@ -1,0 +1,58 @@
+// One user of an HSA agent, and its memory. ROCr itself has no contexts.
+#pragma once
+
+#include "hsa/host_memory.hpp"
+
+namespace ferry::hsa {
+
+/// A block of an agent's own memory. Other agents are granted access when a copy first needs that.
+class Allocation {
+public:
+  Allocation(const Api &api, Agent &agent, size_t size);
+  Allocation(const Allocation &) = delete;
+  Allocation &operator=(const Allocation &) = delete;
+  ~Allocation() { api_.amd_memory_pool_free(memory_); }
+
+  static Allocation &of(const driver::Address &address) noexcept {
+    return *static_cast<Allocation *>(address.handle);
+  }
+  [[nodiscard]] std::byte *bytes() const noexcept { return static_cast<std::byte *>(memory_); }
+  void grant(const Agent &agent);
+
+  Agent &owner;
+
+private:
+  const Api &api_;
+  void *memory_ = nullptr;
+  std::mutex mutex_;
+  std::vector<hsa_agent_t> granted_;
+};
+
+class Session final : public driver::Session {
+public:
+  Session(const Api &runtime, HostMemory &memory, Agent &device, const ferry_device_info &info);
+  ~Session() override { agent.remove_context(health()); }
+
+  driver::Memory allocate(size_t size) override;
+  void free(const driver::Memory &memory) noexcept override {
+    delete static_cast<Allocation *>(memory.handle);
+  }
+  driver::Memory allocate_pinned(size_t size) override {
+    return {nullptr, host_memory.allocate(agent.host->system_pool, size), size};
+  }
+  void free_pinned(const driver::Memory &memory) noexcept override { host_memory.free(memory.host); }
+  [[nodiscard]] const void *pin_domain() const noexcept override { return &host_memory; }
+  driver::Pinning pin(std::byte *host, size_t size) override { return host_memory.lock(host, size); }
+  void unpin(std::byte *host) noexcept override { host_memory.unlock(host); }
+  std::unique_ptr<driver::Queue> make_queue() override;
+  bool connect(driver::Session &other) override;
+
+  const Api &api;
+  HostMemory &host_memory;
+  Agent &agent;
+  /// The agent to name for the host's end of a copy. Both ends' agents must reach both ends, and a CPU
+  /// cannot always reach a GPU's memory.
+  const Agent &host_end;
+};
+
+} // namespace ferry::hsa

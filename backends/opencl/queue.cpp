@@ -128,6 +128,7 @@ public:
   }
 
   std::byte *map(const driver::Address &address, size_t size, bool overwrite) override {
+    const std::lock_guard lock(session_.mapping);
     cl_int code = CL_SUCCESS;
     void *host = cl_.EnqueueMapBuffer(queue_.get(), buffer_of(address), CL_TRUE,
                                       overwrite ? CL_MAP_WRITE_INVALIDATE_REGION : CL_MAP_READ,
@@ -137,6 +138,7 @@ public:
   }
 
   void unmap(const driver::Address &address, std::byte *mapped) override {
+    const std::lock_guard lock(session_.mapping);
     enqueue("clEnqueueUnmapMemObject", 0, cl_.EnqueueUnmapMemObject, buffer_of(address), mapped);
   }
 

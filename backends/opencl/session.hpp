@@ -30,6 +30,9 @@ public:
   void check(cl_int code, const auto &...call) const { opencl::check(code, call..., " on ", info().name); }
 
   const Api &cl;
+  /// An unmap names its mapping only by address. With two mappings of the same bytes, PoCL may end the
+  /// one that is still being made, and crash, so no unmap is queued during a map.
+  mutable std::mutex mapping;
 
 private:
   [[nodiscard]] Owned<cl_mem> make_buffer(cl_mem_flags flags, size_t size) const;

@@ -36,8 +36,8 @@ ferry_status ferry_buffer_alloc_async(ferry_ctx *ctx, size_t size, uint32_t flag
  * @param host    Must stay valid until `release` is called, or until the buffer is released and the
  *   work on it has finished.
  * @param flags   FERRY_BUFFER_READ_ONLY; FERRY_BUFFER_PINNED locks the pages where the driver can.
- *   Memory that is pinned already is accepted, and stays pinned for its owner. A pinned wrap of part
- *   of another one shares its lock, so the outer one's `release` waits for the inner one's.
+ *   Memory that is pinned already is accepted, and stays pinned for its owner. Where pinned wraps
+ *   overlap only in part, copies of the later one are staged until the earlier one is released.
  * @param release Called with `user` when the library is done with the memory. May be NULL. */
 ferry_status ferry_buffer_wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t flags,
                                ferry_release_fn release, void *user, ferry_buffer **out);

@@ -1,7 +1,3 @@
-if(NOT TARGET gpuferry)
-  return()
-endif()
-
 # The library over the simulated CUDA driver, judged mostly by what the driver is asked to do.
 add_library(ferry_cuda_fixture OBJECT fixture.cpp)
 target_link_libraries(ferry_cuda_fixture PUBLIC ferry_sim_cuda ferry_test_support ferry_catch)

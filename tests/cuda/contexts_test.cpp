@@ -59,7 +59,7 @@ SIM_TEST("the caller's current context is the same after every call") {
   use_everything(ctx, unchanged);
 
   Buffer buffer = alloc(ctx, 64);
-  transfer(make_ctx("cuda:1"), buffer);
+  download(transfer(make_ctx("cuda:1"), buffer));
   unchanged();
   ferry_sim_fail_call("cuMemsetD8Async", 1, CUDA_ERROR_UNKNOWN);
   const uint8_t byte = 1;
@@ -94,7 +94,7 @@ SIM_TEST("the last release of an idle context frees its vendor objects before it
 }
 
 SIM_TEST("the last release of a busy context returns at once, and its work still runs") {
-  const Rig rig("cuda:1");
+  const IdleRig rig("cuda:1");
   const Buffer result = alloc(rig.ctx, 64, FERRY_BUFFER_PINNED);
   Ctx ctx = make_ctx("cuda:0");
   Buffer buffer = alloc(ctx, 64);

@@ -17,7 +17,7 @@ void lose_device_0(ferry_ctx *ctx) {
 } // namespace
 
 SIM_TEST("a refusal on the caller's thread is returned, and changes nothing") {
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   fill(rig.buffer, 1, rig.stream);
   ferry_sim_fail_call("cuMemcpyDtoDAsync", 1, CUDA_ERROR_UNKNOWN);
   CHECK_STATUS(ferry_buffer_copy_async(rig.spare, 0, rig.buffer, 0, rig.size, rig.stream), FERRY_ERR_DRIVER);
@@ -28,7 +28,7 @@ SIM_TEST("a refusal on the caller's thread is returned, and changes nothing") {
 }
 
 SIM_TEST("a refusal of held-back work poisons its output, and the stream stays usable") {
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   Gate gate(rig.stream);
   copy_all(rig.spare, rig.buffer, rig.stream);
   fill(rig.buffer, 2, rig.stream);
@@ -47,7 +47,7 @@ SIM_TEST("a refusal of held-back work poisons its output, and the stream stays u
 
 SIM_TEST("a refusal in the middle of a staged copy poisons all of it") {
   const Bytes bytes = pattern(30 * MiB);
-  const Rig rig("cuda:0", bytes.size());
+  const IdleRig rig("cuda:0", bytes.size());
   ferry_sim_fail_call("cuMemcpyHtoDAsync", 2, CUDA_ERROR_UNKNOWN);
   CHECK_OK(ferry_buffer_write_async(rig.buffer, 0, bytes.data(), rig.size, rig.stream));
   CHECK_STATUS(ferry_stream_sync(rig.stream), FERRY_ERR_DRIVER);
@@ -59,7 +59,7 @@ SIM_TEST("a refusal in the middle of a staged copy poisons all of it") {
 }
 
 SIM_TEST("a sticky error is DEVICE_LOST from every call on the context") {
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   const Event earlier = record(rig.stream);
   SECTION("from queued work") { lose_device_0(rig.ctx); }
   SECTION("from a call") {
@@ -90,7 +90,7 @@ SIM_TEST("a sticky error is DEVICE_LOST from every call on the context") {
 }
 
 SIM_TEST("a lost context wakes those who wait for it, and runs its host functions") {
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   std::promise<ferry_status> seen;
   std::vector<std::future<ferry_status>> waiters;
   Stall stall;
@@ -113,7 +113,7 @@ SIM_TEST("what another context was to receive from a lost one is poisoned, and i
   const std::string device = GENERATE(as<std::string>(), "cuda:1", "host");
   const bool on_lost_stream = GENERATE(false, true);
   CAPTURE(device, on_lost_stream);
-  const Rig doomed("cuda:0"), survivor(device);
+  const IdleRig doomed("cuda:0"), survivor(device);
   route(survivor.buffer, doomed.buffer); // Any probe runs now, and does not meet the failure.
   Stall stall;
   fill(doomed.buffer, 1, doomed.stream);
@@ -130,7 +130,7 @@ SIM_TEST("what another context was to receive from a lost one is poisoned, and i
 }
 
 SIM_TEST("a DMA that a lost context had accepted poisons another context's pinned memory") {
-  const Rig doomed("cuda:0"), survivor("cuda:1");
+  const IdleRig doomed("cuda:0"), survivor("cuda:1");
   const Buffer pinned = alloc(survivor.ctx, doomed.size, FERRY_BUFFER_PINNED);
   ferry_sim_fail_work(0, CUDA_ERROR_ILLEGAL_ADDRESS);
   copy_all(pinned, doomed.buffer, doomed.stream);
@@ -161,5 +161,5 @@ SIM_TEST("a context that fails half way through being made leaves nothing behind
     status = ferry_stream_make(ctx, 0, stream.out());
   CHECK_STATUS(status, FERRY_ERR_OUT_OF_MEMORY);
   ctx.reset();
-  CHECK(leaks() == std::string());
+  CHECK(leaks() == nothing);
 }

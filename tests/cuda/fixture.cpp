@@ -5,8 +5,8 @@ Simulated::Simulated() { ferry_sim_reset_counts(); }
 Simulated::~Simulated() {
   // A context that was busy at its last release is freed on a library thread.
   eventually([] { return ferry_sim_leaks(nullptr, 0) == 0; });
-  CHECK(leaks() == std::string());
-  CHECK(take_violations() == std::string());
+  CHECK(leaks() == nothing);
+  CHECK(take_violations() == nothing);
   CHECK_FALSE(ferry_sim_failure_pending());
   if (cu.Init(0) == CUDA_SUCCESS)
     CHECK(current_context() == nullptr);

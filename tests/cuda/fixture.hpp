@@ -19,6 +19,14 @@ struct Simulated : Restorer {
   ~Simulated();
 };
 
+/// A Rig whose buffers have finished being zeroed, so that counts, stalls and failures meet only the test's
+/// own work.
+struct IdleRig : Rig {
+  explicit IdleRig(const std::string &device, size_t buffer_size = default_size) : Rig(device, buffer_size) {
+    must(ferry_ctx_sync(ctx));
+  }
+};
+
 /// Stops queued work until it ends. Declare it after anything whose destructor waits. If the test blocks on
 /// that work, the stall gives way once `patience` has run out, and the test fails.
 class Stall {

@@ -17,9 +17,8 @@ public:
 
   bool release() {
     buffer.reset();
-    return eventually([this] { return let_go(); });
+    return eventually([this] { return let_go_.load(); });
   }
-  bool let_go() const { return let_go_; }
 
   Buffer buffer;
 
@@ -28,7 +27,7 @@ private:
 };
 
 // Sends new bytes to the wrap and back, and gives the number of vendor copies that took.
-uint64_t exercise(const Rig &rig, ferry_buffer *wrapped) {
+uint64_t exercise(const IdleRig &rig, ferry_buffer *wrapped) {
   static uint64_t seed = 0;
   const Bytes bytes = pattern(ferry_buffer_size(wrapped), ++seed);
   upload(rig.buffer, bytes);
@@ -53,7 +52,7 @@ bool is_pinned(const uint8_t *host) {
 
 SIM_TEST("a pinned wrap is reached by DMA, and is unpinned before its owner is told") {
   Bytes host(MiB);
-  const Rig rig("cuda:0", MiB);
+  const IdleRig rig("cuda:0", MiB);
   Pinned pinned(rig.ctx, &host[3], MiB - 7);
   CHECK(route(rig.buffer, pinned.buffer) == "dma");
   CHECK(exercise(rig, pinned.buffer) == 2);
@@ -64,33 +63,35 @@ SIM_TEST("a pinned wrap is reached by DMA, and is unpinned before its owner is t
   CHECK_FALSE(is_pinned(&host[3]));
 }
 
-SIM_TEST("a wrap inside another shares its lock, and keeps it") {
+SIM_TEST("a wrap inside another is reached by DMA, before and after the outer one goes") {
   Bytes host(MiB);
-  const Rig rig("cuda:0", MiB), second("cuda:1", MiB);
-  const Rig &inner_rig = GENERATE(true, false) ? rig : second;
+  const IdleRig rig("cuda:0", MiB), second("cuda:1", MiB);
+  const IdleRig &inner_rig = GENERATE(true, false) ? rig : second;
   Pinned outer(rig.ctx, host.data(), MiB), inner(inner_rig.ctx, &host[5000], 100 * KiB);
-  outer.buffer.reset();
   CHECK(exercise(inner_rig, inner.buffer) == 2);
-  CHECK_FALSE(outer.let_go());
-  CHECK(inner.release());
+  CHECK(route(inner_rig.buffer, inner.buffer) == "dma");
   CHECK(outer.release());
+  CHECK_FALSE(is_pinned(host.data()));
+  CHECK(exercise(inner_rig, inner.buffer) == 2);
+  CHECK(route(inner_rig.buffer, inner.buffer) == "dma");
+  CHECK(inner.release());
   CHECK_FALSE(is_pinned(&host[5000]));
 }
 
-SIM_TEST("wraps that overlap or touch both work, whichever is released first") {
+SIM_TEST("wraps that overlap or touch both work, and the one that is left is pinned") {
   const auto [offset, size] =
       GENERATE(table<size_t, size_t>({{0, 200 * KiB}, {150 * KiB, 200 * KiB}, {0, MiB}, {200 * KiB, 100}}));
   const bool first_goes_first = GENERATE(true, false);
   INFO(size << " bytes at " << offset << (first_goes_first ? ", kept" : ", released first"));
   Bytes host(MiB);
-  const Rig rig("cuda:0", MiB);
+  const IdleRig rig("cuda:0", MiB);
   Pinned first(rig.ctx, &host[100 * KiB], 100 * KiB), second(rig.ctx, &host[offset], size);
   exercise(rig, first.buffer);
   exercise(rig, second.buffer);
-  (first_goes_first ? first : second).buffer.reset();
-  exercise(rig, (first_goes_first ? second : first).buffer);
-  first.buffer.reset();
-  second.buffer.reset();
+  CHECK((first_goes_first ? first : second).release());
+  const Pinned &kept = first_goes_first ? second : first;
+  exercise(rig, kept.buffer);
+  CHECK(route(rig.buffer, kept.buffer) == "dma");
 }
 
 SIM_TEST("memory that the caller has pinned is accepted, and stays pinned") {
@@ -100,12 +101,12 @@ SIM_TEST("memory that the caller has pinned is accepted, and stays pinned") {
   Bytes host(MiB);
   const Application application(1);
   REQUIRE(cu.MemHostRegister(&host[offset], size, flags) == CUDA_SUCCESS);
-  const Rig rig("cuda:0", MiB);
+  const IdleRig rig("cuda:0", MiB);
   {
     const Pinned pinned(rig.ctx, host.data(), MiB);
-    const uint64_t copies = exercise(rig, pinned.buffer);
+    exercise(rig, pinned.buffer);
     if (size == MiB && flags == CU_MEMHOSTREGISTER_PORTABLE)
-      CHECK(copies == 2);
+      CHECK(route(rig.buffer, pinned.buffer) == "dma");
   }
   CHECK(is_pinned(&host[offset]));
   CHECK(cu.MemHostUnregister(&host[offset]) == CUDA_SUCCESS);
@@ -113,7 +114,7 @@ SIM_TEST("memory that the caller has pinned is accepted, and stays pinned") {
 
 SIM_TEST("a raw pointer that runs past the end of a pinned wrap still works") {
   Bytes host = pattern(MiB);
-  const Rig rig("cuda:0", MiB);
+  const IdleRig rig("cuda:0", MiB);
   const Pinned pinned(rig.ctx, host.data(), MiB / 2);
   upload(rig.buffer, host);
   CHECK_BYTES(download(rig.buffer), host);

@@ -33,7 +33,7 @@ SIM_TEST("rounding wastes at most an eighth of a block above 1 MiB") {
 }
 
 SIM_TEST("alloc_async reuses a busy block of its own stream, and nobody else does") {
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   Buffer block = alloc(rig.ctx, MiB);
   Stall stall;
   fill(block, 1, rig.stream);

@@ -2,7 +2,7 @@
 #include "fixture.hpp"
 
 SIM_TEST("a transfer that may share asks nothing of the driver") {
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   const size_t offset = GENERATE(0, 3);
   Buffer shared;
   ferry_sim_reset_counts();
@@ -14,7 +14,7 @@ SIM_TEST("a transfer that may share asks nothing of the driver") {
 }
 
 SIM_TEST("a transfer within a context is one device copy") {
-  const Rig rig("cuda:0", 20 * MiB);
+  const IdleRig rig("cuda:0", 20 * MiB);
   upload(rig.buffer, pattern(rig.size));
   ferry_sim_reset_counts();
   const Buffer result = transfer(rig.ctx, rig.buffer, rig.stream);
@@ -26,7 +26,7 @@ SIM_TEST("a transfer within a context is one device copy") {
 }
 
 SIM_TEST("a transfer between two devices is one peer copy, after one probe") {
-  const Rig from("cuda:0", 20 * MiB), to("cuda:1");
+  const IdleRig from("cuda:0", 20 * MiB), to("cuda:1");
   ferry_stream *stream = GENERATE(true, false) ? from.stream : to.stream;
   upload(from.buffer, pattern(from.size));
   CHECK(route(to.buffer, from.buffer) == "peer");
@@ -45,7 +45,7 @@ SIM_TEST("a transfer between two devices is one peer copy, after one probe") {
 }
 
 SIM_TEST("a peer copy that is absent, loses data or cannot be switched on gives way to staging") {
-  const Rig from("cuda:0", 9 * MiB + 1), to("cuda:1");
+  const IdleRig from("cuda:0", 9 * MiB + 1), to("cuda:1");
   SECTION("absent") { ferry_sim_set_peer(FERRY_SIM_PEER_OFF); }
   SECTION("lossy") { ferry_sim_set_peer(FERRY_SIM_PEER_LOSSY); }
   SECTION("too many peers") { ferry_sim_fail_call("cuCtxEnablePeerAccess", 1, CUDA_ERROR_TOO_MANY_PEERS); }
@@ -60,7 +60,7 @@ SIM_TEST("a peer copy that is absent, loses data or cannot be switched on gives 
 }
 
 SIM_TEST("a copy to or from pinned memory is one DMA") {
-  const Rig rig("cuda:0", 20 * MiB);
+  const IdleRig rig("cuda:0", 20 * MiB);
   const Buffer in = alloc(rig.ctx, rig.size, FERRY_BUFFER_PINNED),
                out = alloc(rig.ctx, rig.size, FERRY_BUFFER_PINNED);
   upload(in, pattern(rig.size));
@@ -81,7 +81,7 @@ SIM_TEST("a copy to or from pinned memory is one DMA") {
 }
 
 SIM_TEST("memory pinned for one device is pinned for the other") {
-  const Rig owner("cuda:0"), user("cuda:1");
+  const IdleRig owner("cuda:0"), user("cuda:1");
   const Buffer pinned = alloc(owner.ctx, user.size, FERRY_BUFFER_PINNED);
   upload(pinned, pattern(user.size));
   ferry_sim_reset_counts();
@@ -93,7 +93,7 @@ SIM_TEST("memory pinned for one device is pinned for the other") {
 }
 
 SIM_TEST("an aligned fill is one memset") {
-  const Rig rig("cuda:0", 2 * MiB);
+  const IdleRig rig("cuda:0", 2 * MiB);
   const Bytes unit = pattern(GENERATE(1, 2, 4));
   ferry_sim_reset_counts();
   CHECK_OK(ferry_buffer_fill_async(rig.buffer, 0, rig.size, unit.data(), unit.size(), rig.stream));

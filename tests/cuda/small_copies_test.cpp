@@ -23,7 +23,7 @@ constexpr size_t copies = 10000;
 constexpr size_t copy_size = 64;
 
 // Uses no assertion, since Catch2's may allocate.
-void copy_many(const Rig &rig, size_t stride) {
+void copy_many(const IdleRig &rig, size_t stride) {
   for (size_t index = 0; index < copies; ++index)
     must(ferry_buffer_copy_async(rig.spare, index * stride, rig.buffer, index * stride, copy_size,
                                  rig.stream));
@@ -52,7 +52,7 @@ SIM_TEST("the count of heap allocations sees the library's") {
 
 SIM_TEST("10,000 small copies are all made, with at most 1.05 enqueueing calls each") {
   const size_t stride = GENERATE(as<size_t>(), 0, copy_size);
-  const Rig rig("cuda:0", copies * copy_size);
+  const IdleRig rig("cuda:0", copies * copy_size);
   upload(rig.buffer, pattern(rig.size));
   ferry_sim_reset_counts();
   copy_many(rig, stride);
@@ -67,7 +67,7 @@ SIM_TEST("10,000 small copies are all made, with at most 1.05 enqueueing calls e
 SIM_TEST("small copies make no heap allocation in the steady state") {
   const size_t stride = GENERATE(as<size_t>(), 0, copy_size);
   CAPTURE(stride);
-  const Rig rig("cuda:0", copies * copy_size);
+  const IdleRig rig("cuda:0", copies * copy_size);
   for (int round = 0; round < 2; ++round) {
     Stall stall; // The deepest backlog that a run can have, so that whatever grows has grown.
     copy_many(rig, stride);

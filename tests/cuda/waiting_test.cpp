@@ -6,7 +6,7 @@ SIM_TEST("no _async call and no release waits for the device") {
   CAPTURE(foreign_device);
   const Bytes sent = pattern(9 * MiB);
   Bytes got(sent.size());
-  const Rig rig("cuda:0", sent.size()), foreign(foreign_device, sent.size());
+  const IdleRig rig("cuda:0", sent.size()), foreign(foreign_device, sent.size());
   Buffer pinned = alloc(rig.ctx, rig.size, FERRY_BUFFER_PINNED);
   Stream stream = make_stream(rig.ctx);
 
@@ -36,7 +36,7 @@ SIM_TEST("no _async call and no release waits for the device") {
 
 SIM_TEST("releasing what is idle does not wait for other work, although the vendor's free would") {
   Bytes host(MiB);
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   Buffer wrapped = wrap(rig.ctx, host.data(), host.size(), FERRY_BUFFER_PINNED);
   Buffer past_the_cache = alloc(rig.ctx, device_info(rig.ctx).memory_bytes / 2);
   Stall stall;
@@ -48,8 +48,8 @@ SIM_TEST("releasing what is idle does not wait for other work, although the vend
 }
 
 SIM_TEST("releasing an idle context does not wait for the work of another") {
-  const Rig busy("cuda:1");
-  auto idle = std::make_unique<Rig>("cuda:0");
+  const IdleRig busy("cuda:1");
+  auto idle = std::make_unique<IdleRig>("cuda:0");
   SECTION("that has device memory only") {}
   SECTION("that has registered the ring") { upload(idle->buffer, pattern(idle->size)); }
   SECTION("that has cached a pinned block") { alloc(idle->ctx, MiB, FERRY_BUFFER_PINNED); }
@@ -59,7 +59,7 @@ SIM_TEST("releasing an idle context does not wait for the work of another") {
 }
 
 SIM_TEST("a stalled stream holds up only work that conflicts with its own") {
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   const size_t half = rig.size / 2;
   upload(rig.buffer, pattern(rig.size));
   Stall stall(ferry_sim_hold_next);
@@ -93,7 +93,7 @@ SIM_TEST("a consumer waits for about 1 MiB of the producer's later copies at mos
   const size_t size = GENERATE(as<size_t>(), 64, 64 * KiB, 2 * MiB);
   const bool on_a_stream = GENERATE(false, true);
   CAPTURE(size, on_a_stream);
-  const Rig rig("cuda:0", 2 * MiB);
+  const IdleRig rig("cuda:0", 2 * MiB);
   const Buffer product = alloc(rig.ctx, 64), result = alloc(rig.ctx, 64, FERRY_BUFFER_PINNED);
 
   fill(product, 7, rig.stream);
@@ -110,7 +110,7 @@ SIM_TEST("a consumer waits for about 1 MiB of the producer's later copies at mos
 }
 
 SIM_TEST("a consumer does not wait for the producer's later wait on another stream") {
-  const Rig rig("cuda:0");
+  const IdleRig rig("cuda:0");
   const Buffer product = alloc(rig.ctx, 64, FERRY_BUFFER_PINNED);
   const Stall stall(ferry_sim_hold_next);
   fill(rig.spare, 1, rig.other);
@@ -120,7 +120,7 @@ SIM_TEST("a consumer does not wait for the producer's later wait on another stre
 }
 
 SIM_TEST("work that depends on another context is not given to the driver early") {
-  const Rig from("cuda:0"), to("cuda:1");
+  const IdleRig from("cuda:0"), to("cuda:1");
   CHECK(route(to.buffer, from.buffer) == "peer");
   Stall stall(ferry_sim_hold_next);
   fill(from.buffer, 5, from.stream);

@@ -32,6 +32,9 @@ inline std::string text_of(size_t (*report)(char *, size_t)) {
   return text.data();
 }
 
+// An empty report. Comparing with it, unlike empty(), prints the report when a check fails.
+inline const std::string nothing;
+
 inline std::string take_violations() { return text_of(ferry_sim_take_violations); }
 inline std::string leaks() { return text_of(ferry_sim_leaks); }
 

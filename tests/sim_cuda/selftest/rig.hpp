@@ -35,7 +35,7 @@ struct Rig : Restorer {
   ~Rig() {
     ferry_sim_resume();
     CHECK(cu.CtxDestroy(context) == CUDA_SUCCESS);
-    CHECK(take_violations() == std::string());
+    CHECK(take_violations() == nothing);
   }
 
   int byte_at(CUdeviceptr address) const {

@@ -53,6 +53,8 @@ void TrackedBlock::publish() {
 }
 
 Mark TrackedBlock::any_pending() noexcept {
+  if (!published_.load(std::memory_order_relaxed)) // Then only a buffer leads to its record, and it has none.
+    return record_->tracker.any_pending();
   const std::lock_guard lock(record_->lock);
   return record_->tracker.any_pending();
 }

@@ -27,6 +27,9 @@ public:
   bool busy_only_on(const void *stream) noexcept override;
   std::function<void()> waiter() override;
 
+  /// For the buffer that has the block.
+  alignas(std::max_align_t) std::byte handle_room[96];
+
 private:
   driver::Session &session_;
   const Ref<Record> record_;

@@ -1,19 +1,33 @@
 #include "core/buffer.hpp"
 
 #include "core/host_map.hpp"
-#include "support/scope_exit.hpp"
 
 namespace ferry {
 namespace {
 
+/// It lives in memory that its block keeps, so that a cached allocation does not touch the heap.
 class Allocation final : public Buffer {
 public:
-  Allocation(Context &context, TrackedBlock *block, size_t size, bool pinned) noexcept
-      : Buffer(context, block, nullptr, size, pinned ? FERRY_BUFFER_PINNED : 0, false), owner_(context) {}
-  ~Allocation() override {
-    if (block())
-      owner_->allocator(block()->pinned()).pool().give(*block());
+  Allocation(Context &context, TrackedBlock &block, size_t size) noexcept
+      : Buffer(context, &block, nullptr, size, block.pinned() ? FERRY_BUFFER_PINNED : 0, false) {
+    context.retain();
   }
+
+private:
+  void last_release() noexcept override {
+    Context &owner = context();
+    TrackedBlock &memory = *block();
+    this->~Allocation();
+    owner.allocator(memory.pinned()).pool().give(memory);
+    owner.release();
+  }
+};
+static_assert(sizeof(Allocation) <= sizeof(TrackedBlock::handle_room));
+
+class Empty final : public Buffer {
+public:
+  Empty(Context &context, bool pinned) noexcept
+      : Buffer(context, nullptr, nullptr, 0, pinned ? FERRY_BUFFER_PINNED : 0, false), owner_(context) {}
 
 private:
   const Ref<Context> owner_;
@@ -51,15 +65,10 @@ Buffer::Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) 
 
 Ref<Buffer> Buffer::allocate(Context &context, size_t size, bool pinned, const Lane *stream,
                              Pool::Patience patience) {
-  Allocator &allocator = context.allocator(pinned);
-  TrackedBlock *block = size != 0 ? &allocator.take(size, stream, patience) : nullptr;
-  ScopeExit undo([&] {
-    if (block)
-      allocator.pool().give(*block);
-  });
-  Ref<Buffer> buffer = make_ref<Allocation>(context, block, size, pinned);
-  undo.dismiss();
-  return buffer;
+  if (size == 0)
+    return make_ref<Empty>(context, pinned);
+  TrackedBlock &block = context.allocator(pinned).take(size, stream, patience);
+  return Ref<Buffer>::adopt(new (block.handle_room) Allocation(context, block, size));
 }
 
 Ref<Buffer> Buffer::view(size_t offset, size_t size, uint32_t flags) {

@@ -27,6 +27,14 @@ public:
   }
   [[nodiscard]] bool wrapped() const noexcept { return wrapped_; }
 
+  /// Only wraps are kept in tables, so the last reference to another buffer needs no atomic operation.
+  void release() noexcept {
+    if (!wrapped_ && references() == 1)
+      last_release();
+    else
+      Handle::release();
+  }
+
   std::byte *host_pointer();
   /// The range has been checked, and is not empty.
   void add_use(size_t offset, size_t size, Access access, Footprint &footprint) const;

@@ -7,7 +7,6 @@ namespace {
 
 constexpr unsigned least_block_bits = 8;
 constexpr size_t least_block = size_t{1} << least_block_bits;
-constexpr size_t largest_block = size_t{1} << 48;
 /// How many busy blocks one call looks at, so that its cost does not grow with the cache.
 constexpr size_t search_depth = 32;
 
@@ -27,17 +26,16 @@ size_t rounded_size(size_t size) noexcept {
   return size <= least_block ? least_block : ((size - 1) | ((size_t{1} << step_bits(size)) - 1)) + 1;
 }
 
-Pool::SizeClass &Pool::class_of(const Block &block) noexcept {
-  return classes_[class_index(block.memory.size)];
-}
+Block::Block(const driver::Memory &allocation) noexcept
+    : memory(allocation), size_class(class_index(allocation.size)) {}
 
-void Pool::add_idle(Block &block) noexcept {
+inline void Pool::add_idle(Block &block) noexcept {
   class_of(block).idle.push_back(block);
   idle_.push_back(block);
   cached_ += block.memory.size;
 }
 
-void Pool::remove_idle(Block &block) noexcept {
+inline void Pool::remove_idle(Block &block) noexcept {
   class_of(block).idle.remove(block);
   idle_.remove(block);
   cached_ -= block.memory.size;
@@ -111,13 +109,13 @@ Block *Pool::try_reuse(size_t size, const void *stream) noexcept {
 }
 
 Block &Pool::take(size_t size, const void *stream, Patience patience) {
-  if (size > std::min<uint64_t>(max_block_, largest_block))
-    fail_out_of_memory(size, concat("the largest single buffer is ", max_block_, " bytes").c_str());
-  Block *block = try_reuse(size, stream);
+  Block *block = size <= max_block_ ? try_reuse(size, stream) : nullptr;
   return block ? *block : take_uncached(size, stream, patience);
 }
 
 Block &Pool::take_uncached(size_t size, const void *stream, Patience patience) {
+  if (size > max_block_)
+    fail_out_of_memory(size, concat("the largest single buffer is ", max_block_, " bytes").c_str());
   // Past the bound, the caller is running ahead of the device: let the device catch up.
   while (patience == Patience::full && over_bound()) {
     shrink();

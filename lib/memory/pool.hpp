@@ -14,7 +14,7 @@ struct BySize;
 /// An allocation, with the pool's view of the work that uses it.
 class Block : public Link<Block, ByAge>, public Link<Block, BySize> {
 public:
-  explicit Block(const driver::Memory &allocation) noexcept : memory(allocation) {}
+  explicit Block(const driver::Memory &allocation) noexcept;
   virtual ~Block() = default;
 
   /// Whether its work is known to have finished. Asks no vendor.
@@ -28,6 +28,7 @@ public:
   virtual std::function<void()> waiter() = 0;
 
   const driver::Memory memory;
+  const size_t size_class;
 };
 
 /// The size of the block that serves a request: eight classes for each doubling.
@@ -56,7 +57,8 @@ public:
 
   /// `what` names the memory in messages. The cache holds up to `bound` bytes.
   Pool(Supplier &supplier, std::string what, uint64_t bound, uint64_t max_block) noexcept
-      : supplier_(supplier), what_(std::move(what)), bound_(bound), max_block_(max_block) {}
+      : supplier_(supplier), what_(std::move(what)), bound_(bound),
+        max_block_(std::min(max_block, largest_block)) {}
   /// Every block must have been given back, and be idle.
   ~Pool() { trim(); }
 
@@ -92,10 +94,11 @@ private:
     List<Block, BySize> busy;
     Block *cursor = nullptr; // Roves over `busy`, so that stuck blocks at its front hide no others.
   };
-  static constexpr size_t class_count = 321; // Up to 256 TiB.
+  static constexpr uint64_t largest_block = uint64_t{1} << 48;
+  static constexpr size_t class_count = 321; // Enough for that.
 
   // These need lock_.
-  SizeClass &class_of(const Block &block) noexcept;
+  SizeClass &class_of(const Block &block) noexcept { return classes_[block.size_class]; }
   Block *reuse(size_t size, const void *stream) noexcept;
   void add_idle(Block &block) noexcept;
   void remove_idle(Block &block) noexcept;

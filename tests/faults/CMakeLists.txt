@@ -1,0 +1,11 @@
+# One scenario, swept by failing every vendor call and every heap allocation in turn.
+add_executable(ferry_faults heap.cpp judge.cpp main.cpp run.cpp scenario.cpp vendors.cpp)
+target_link_libraries(ferry_faults PRIVATE ferry_test_support)
+if(TARGET ferry_sim_cuda)
+  target_link_libraries(ferry_faults PRIVATE ferry_sim_cuda)
+  target_compile_definitions(ferry_faults PRIVATE FERRY_FAULTS_CUDA)
+endif()
+if(TARGET ferry_opencl_layer)
+  target_link_libraries(ferry_faults PRIVATE ferry_opencl_layer)
+  target_compile_definitions(ferry_faults PRIVATE FERRY_FAULTS_OPENCL)
+endif()

@@ -1,0 +1,42 @@
+// The things that can be made to fail, and the counts that show a leak.
+#pragma once
+
+#include <gpuferry/ferry.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace ferry::test {
+
+/// One way to fail, such as one vendor function with one code.
+struct Fault {
+  std::string name;
+  /// Makes the nth occasion from now fail. 0 cancels.
+  std::function<void(uint64_t nth)> arm;
+  /// Whether the failure has yet to happen.
+  std::function<bool()> pending;
+  /// What a call may return because of it. FERRY_ERR_DEVICE_LOST also lets it lose contexts.
+  std::vector<ferry_status> statuses;
+  /// What the message must name, unless a context is lost.
+  std::string mention = {};
+  /// The call frees something, which stays if it fails.
+  bool frees = false;
+};
+
+/// The faults of a family such as "cuda.sticky". None if there is no such family in this build.
+std::vector<Fault> vendor_faults(const std::string &family);
+
+/// Live contexts, queues, events and blocks of all vendors.
+uint64_t vendor_objects();
+
+/// Calls that broke a vendor's rules since the last time this was asked.
+std::string vendor_violations();
+
+/// Fails a heap allocation that libgpuferry makes, on any thread.
+Fault heap_fault();
+
+/// Live blocks that libgpuferry got from operator new.
+int64_t library_blocks();
+
+} // namespace ferry::test

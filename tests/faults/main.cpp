@@ -1,0 +1,197 @@
+// Sweeps the scenario with a family of faults: each fault strikes its first occasion in one run, its second
+// in the next, and so on until a run ends with the failure still to come.
+//
+// Each fault has a process of its own, so that a crash is reported like any other problem, and what a
+// failed free leaves behind stays out of other sweeps.
+#include "scenario.hpp"
+#include "support/gate.hpp"
+
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <sstream>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace ferry::test {
+namespace {
+
+constexpr const char *usage =
+    "usage: ferry_faults FAMILY HOME PEER FOREIGN ROUTES [FAULT]\n"
+    "  FAMILY  heap, or a vendor's, such as cuda.sticky\n"
+    "  HOME and PEER are devices of one driver, and FOREIGN is of another\n"
+    "  ROUTES  those that the scenario must take on them, such as device,dma\n"
+    "  FAULT   sweep only the faults whose name starts with this, such as cuMemAlloc\n";
+
+/// Runs mostly wait for devices, so a few processes at once take no longer than one.
+constexpr size_t most_children = 6;
+
+/// What a child tells its parent, in memory that they share.
+struct Progress {
+  const char *chapter;
+  uint64_t nth;
+  uint64_t injected;
+  /// Of those, how many some call returned. The library absorbed the others.
+  uint64_t reported;
+};
+
+pid_t spawn(const std::function<void()> &body) {
+  const pid_t child = fork();
+  if (child < 0)
+    complain(std::string("fork: ") + std::strerror(errno));
+  if (child > 0)
+    return child;
+  try {
+    body();
+  } catch (const std::exception &error) {
+    complain(std::string("a call that had to work did not: ") + error.what());
+  }
+  _exit(0);
+}
+
+/// Empty if the child ended well.
+std::string ending(int status) {
+  if (WIFSIGNALED(status))
+    return WTERMSIG(status) == SIGALRM ? "it hung" : strsignal(WTERMSIG(status));
+  return WEXITSTATUS(status) == 0 ? "" : "see above";
+}
+
+class Sweep {
+public:
+  Sweep(const Fault &fault, const Cast &cast, Progress &progress)
+      : fault_(fault), cast_(cast), progress_(progress) {}
+
+  void run_all() {
+    for (const Chapter &chapter : chapters()) {
+      for (uint64_t nth = 1;; ++nth) {
+        const uint64_t injected = progress_.injected;
+        if (chapter.first_use)
+          run_in_new_process(chapter, nth);
+        else
+          run_and_watch_heap(chapter, nth);
+        if (progress_.injected == injected)
+          break;
+      }
+    }
+  }
+
+  /// With no failure, the scenario must succeed and take these routes.
+  void rehearse(const std::string &required_routes) {
+    std::set<std::string> routes;
+    for (const Chapter &chapter : chapters())
+      run(chapter, 0, false, &routes);
+    std::istringstream list(required_routes);
+    for (std::string route; std::getline(list, route, ',');)
+      if (!routes.contains(route))
+        complain("the scenario does not take the route \"" + route + '"');
+    if (library_blocks() <= 0)
+      complain("the library's heap blocks are not being counted");
+  }
+
+private:
+  void run(const Chapter &chapter, uint64_t nth, bool counts, std::set<std::string> *routes = nullptr) {
+    progress_.chapter = chapter.name;
+    progress_.nth = nth;
+    alarm(2 * patience.count());
+    Run run(fault_, nth, routes);
+    try {
+      chapter.play(run, cast_);
+    } catch (const CannotGoOn &) {
+      // What it has made so far is still checked.
+    }
+    if (run.finish() && counts) {
+      ++progress_.injected;
+      progress_.reported += run.judge.failures() != 0 ? 1 : 0;
+    }
+  }
+
+  void run_in_new_process(const Chapter &chapter, uint64_t nth) {
+    int status = 0;
+    waitpid(spawn([&] { run(chapter, nth, true); }), &status, 0);
+    if (const std::string problem = ending(status); !problem.empty())
+      complain("in a new process: " + problem);
+  }
+
+  // The library keeps some blocks for reuse, so their number may rise for a while. With a leak it rises
+  // for as long as the run is repeated.
+  void run_and_watch_heap(const Chapter &chapter, uint64_t nth) {
+    constexpr int64_t least_leak = 8;
+    const int64_t before = library_blocks();
+    run(chapter, nth, true);
+    int64_t highest = before;
+    for (int64_t rises = 0, flat = 0; highest != before || library_blocks() > before; run(chapter, nth, false)) {
+      const bool rose = library_blocks() > highest;
+      highest = std::max(highest, library_blocks());
+      flat = rose ? 0 : flat + 1;
+      if (flat == 2)
+        return;
+      if (rose && ++rises == least_leak)
+        complain("the library's heap blocks grow each time: by " + std::to_string(highest - before) + " now");
+    }
+  }
+
+  const Fault &fault_;
+  const Cast &cast_;
+  Progress &progress_;
+};
+
+int sweep_family(const std::vector<Fault> &faults, const Cast &cast, const std::string &routes) {
+  // The last place is the rehearsal's.
+  const size_t jobs = faults.size() + 1;
+  void *shared =
+      mmap(nullptr, jobs * sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED)
+    complain(std::string("mmap: ") + std::strerror(errno));
+  const std::span progress(static_cast<Progress *>(shared), jobs);
+
+  std::map<pid_t, size_t> children;
+  size_t problems = 0;
+  for (size_t next = 0; next < jobs || !children.empty();) {
+    if (next < jobs && children.size() < most_children) {
+      Sweep sweep(faults[next % faults.size()], cast, progress[next]);
+      children[spawn([&] { next < faults.size() ? sweep.run_all() : sweep.rehearse(routes); })] = next;
+      ++next;
+      continue;
+    }
+    int status = 0;
+    const size_t job = children.extract(wait(&status)).mapped();
+    if (const std::string problem = ending(status); !problem.empty()) {
+      ++problems;
+      std::fprintf(stderr, "FAILED: %s, occasion %zu, in \"%s\": %s\n\n",
+                   job < faults.size() ? faults[job].name.c_str() : "no failure", progress[job].nth,
+                   progress[job].chapter, problem.c_str());
+    }
+  }
+
+  Progress total{};
+  std::printf("%9s %9s\n", "injected", "reported");
+  for (size_t job = 0; job < faults.size(); ++job) {
+    std::printf("%9zu %9zu  %s\n", progress[job].injected, progress[job].reported, faults[job].name.c_str());
+    total.injected += progress[job].injected;
+    total.reported += progress[job].reported;
+  }
+  std::printf("%9zu %9zu  in all, with %zu problems\n", total.injected, total.reported, problems);
+  if (total.reported == 0)
+    std::puts("FAILED: no failure reached a caller, so the sweep has shown nothing");
+  return problems == 0 && total.reported != 0 ? 0 : 1;
+}
+
+} // namespace
+} // namespace ferry::test
+
+int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape)
+  using namespace ferry::test;
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  std::vector<Fault> faults;
+  if (arguments.size() == 5 || arguments.size() == 6)
+    faults = arguments[0] == "heap" ? std::vector{heap_fault()} : vendor_faults(arguments[0]);
+  if (arguments.size() == 6)
+    std::erase_if(faults, [&](const Fault &fault) { return !fault.name.starts_with(arguments[5]); });
+  if (faults.empty()) {
+    std::fputs(usage, stderr);
+    return 2;
+  }
+  return sweep_family(faults, {arguments[1], arguments[2], arguments[3]}, arguments[4]);
+}

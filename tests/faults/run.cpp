@@ -1,0 +1,295 @@
+#include "run.hpp"
+
+#include "support/devices.hpp"
+#include "support/gate.hpp"
+
+#include <cstring>
+
+namespace ferry::test {
+namespace {
+
+#define MAKE(Owner, function, ...) make<Owner>(#function, function, __VA_ARGS__)
+
+void compare(const char *what, const uint8_t *actual, const uint8_t *expected, size_t size) {
+  if (std::memcmp(actual, expected, size) != 0)
+    complain(std::string("wrong bytes with FERRY_OK from ") + what + ": " +
+             difference({actual, size}, {expected, size}));
+}
+
+/// Writes a few bytes on a stream, and reads them back. Returns the first failure.
+ferry_status round_trip(ferry_buffer *buffer, ferry_stream *stream) {
+  static uint64_t seed = 0;
+  const Bytes sent = pattern(Tracked::slack, ++seed);
+  Bytes received(sent.size());
+  const ferry_status written = ferry_buffer_write_async(buffer, 0, sent.data(), sent.size(), stream);
+  const ferry_status read =
+      written != FERRY_OK ? written : ferry_buffer_read(received.data(), buffer, 0, received.size());
+  const ferry_status synced = ferry_stream_sync(stream);
+  if (read == FERRY_OK)
+    compare("the next operation", received.data(), sent.data(), sent.size());
+  return read != FERRY_OK ? read : synced;
+}
+
+} // namespace
+
+ferry_buffer *Region::handle() const { return buffer->handle; }
+uint8_t *Region::expected() const { return &buffer->expected.at(offset); }
+
+Region Tracked::next(size_t size) {
+  return regions.emplace_back(Region{this, used(), size + slack}).first(size);
+}
+
+// ---- Making handles ----
+
+// A refused call is made again, since the next operation has to work.
+template <class Owner>
+Owner Run::make(const char *call, auto function, auto... arguments) {
+  for (bool first_try = true;; first_try = false) {
+    Owner owner;
+    auto **result = owner.out();
+    *result = reinterpret_cast<decltype(owner.get())>(this); // The call must overwrite it.
+    const ferry_status status = function(arguments..., result);
+    if ((status == FERRY_OK) != (*result != nullptr) || static_cast<void *>(*result) == this)
+      complain(std::string(call) + " left a result that does not fit its status, " + with_message(status));
+    // A driver that fails while it loads stays absent, and says why.
+    if (status == FERRY_ERR_NO_DEVICE && judge.struck() && parties_.size() < 2 &&
+        std::strstr(ferry_last_error(), judge.fault().mention.c_str()))
+      throw CannotGoOn();
+    if (judge.accepted(call, status))
+      return owner;
+    if (!first_try && std::is_same_v<Owner, Ctx>)
+      complain("no new context can be made: " + with_message(status));
+    if (!first_try)
+      throw CannotGoOn();
+  }
+}
+
+Party &Run::party(const std::string &device, uint32_t flags) {
+  Party &party = parties_.emplace_back(Party{device, MAKE(Ctx, ferry_ctx_make, device.c_str(), flags)});
+  party.stream = MAKE(Stream, ferry_ctx_get_stream, party.ctx.get());
+  party.other = MAKE(Stream, ferry_stream_make, party.ctx.get(), 0U);
+  return party;
+}
+
+Tracked &Run::alloc(const Party &party, uint32_t flags, ferry_stream *stream) {
+  flags |= FERRY_BUFFER_ZERO;
+  Buffer handle = stream ? MAKE(Buffer, ferry_buffer_alloc_async, party.ctx.get(), buffer_size, flags, stream)
+                         : MAKE(Buffer, ferry_buffer_alloc, party.ctx.get(), buffer_size, flags);
+  return buffers_.emplace_back(Tracked{std::move(handle), Bytes(buffer_size)});
+}
+
+Tracked &Run::wrap(const Party &party, uint32_t flags) {
+  Bytes &memory = fresh_bytes(buffer_size);
+  const ferry_release_fn released = [](void *owed) { --*static_cast<std::atomic<int> *>(owed); };
+  Buffer handle = MAKE(Buffer, ferry_buffer_wrap, party.ctx.get(), memory.data(), buffer_size, flags,
+                       released, &releases_owed_);
+  ++releases_owed_;
+  return buffers_.emplace_back(Tracked{std::move(handle), memory});
+}
+
+Region Run::adopt(Buffer handle, Region source) {
+  Tracked &buffer =
+      buffers_.emplace_back(Tracked{std::move(handle), {source.expected(), source.expected() + source.size}});
+  return buffer.regions.emplace_back(Region{&buffer, 0, source.size});
+}
+
+Region Run::view(Region region) {
+  return adopt(
+      MAKE(Buffer, ferry_buffer_view, region.handle(), region.offset, region.size, FERRY_BUFFER_READ_ONLY),
+      region);
+}
+
+Region Run::transfer(const Party &to, Region src, ferry_stream *stream) {
+  return adopt(
+      MAKE(Buffer, ferry_buffer_transfer, to.ctx.get(), src.handle(), src.offset, src.size, 0U, stream), src);
+}
+
+ferry_event *Run::record(ferry_stream *stream, uint32_t flags) {
+  return events_.emplace_back(MAKE(Event, ferry_stream_record, stream, flags));
+}
+
+// ---- Moving bytes ----
+
+// They differ from run to run, because a new block may be an earlier run's.
+Bytes &Run::fresh_bytes(size_t size) {
+  static uint64_t seed = 0;
+  return host_memory_.emplace_back(pattern(size, ++seed));
+}
+
+Region Run::write(Tracked &buffer, size_t size, ferry_stream *stream) {
+  const Region dst = buffer.next(size);
+  const uint8_t *src = fresh_bytes(size).data();
+  if (stream ? ACCEPTED(judge, ferry_buffer_write_async, dst.handle(), dst.offset, src, size, stream)
+             : CLEAN(judge, ferry_buffer_write, dst.handle(), dst.offset, src, size))
+    std::memcpy(dst.expected(), src, size);
+  return dst;
+}
+
+void Run::read(Region src, ferry_stream *stream) {
+  uint8_t *dst = fresh_bytes(src.size).data();
+  if (!stream && CLEAN(judge, ferry_buffer_read, dst, src.handle(), src.offset, src.size))
+    compare("a blocking read", dst, src.expected(), src.size);
+  if (stream && ACCEPTED(judge, ferry_buffer_read_async, dst, src.handle(), src.offset, src.size, stream))
+    raw_reads_.push_back({stream, dst, {src.expected(), src.expected() + src.size}});
+}
+
+Region Run::copy(Region dst, Region src, ferry_stream *stream) {
+  ferry_buffer *to = dst.handle();
+  ferry_buffer *from = src.handle();
+  if (stream ? ACCEPTED(judge, ferry_buffer_copy_async, to, dst.offset, from, src.offset, src.size, stream)
+             : CLEAN(judge, ferry_buffer_copy, to, dst.offset, from, src.offset, src.size))
+    std::memmove(dst.expected(), src.expected(), src.size);
+  if (routes_)
+    routes_->insert(route(to, from));
+  return dst;
+}
+
+Region Run::copy(Tracked &dst, Region src, ferry_stream *stream) {
+  return copy(dst.next(src.size), src, stream);
+}
+
+Region Run::shift(Region src, ferry_stream *stream) {
+  return copy({src.buffer, src.offset + Tracked::slack / 2, src.size}, src, stream);
+}
+
+Region Run::fill(Tracked &buffer, size_t size, size_t pattern_size, ferry_stream *stream) {
+  const Region dst = buffer.next(size);
+  const Bytes &unit = fresh_bytes(pattern_size);
+  if (ACCEPTED(judge, ferry_buffer_fill_async, dst.handle(), dst.offset, size, unit.data(), unit.size(),
+               stream))
+    std::memcpy(dst.expected(), repeated(unit, size).data(), size);
+  return dst;
+}
+
+// ---- The host's own use of buffers ----
+
+uint8_t *Run::address_of(Region region) {
+  void *start = nullptr;
+  for (int tries = 0; !ACCEPTED(judge, ferry_buffer_host_pointer, region.handle(), &start);)
+    if (++tries == 2)
+      throw CannotGoOn();
+  return static_cast<uint8_t *>(start) + region.offset;
+}
+
+bool Run::call(ferry_stream *stream, std::function<void()> body, const std::vector<ferry_arg> &args) {
+  Function &function = functions_.emplace_back();
+  function.body = std::move(body);
+  const ferry_host_fn run = [](void *user, ferry_status) -> ferry_status {
+    static_cast<Function *>(user)->body();
+    --static_cast<Function *>(user)->calls_owed;
+    return FERRY_OK;
+  };
+  const bool queued = ACCEPTED(judge, ferry_stream_call, stream, run, &function, args.data(), args.size());
+  function.calls_owed += queued ? 1 : 0;
+  return queued;
+}
+
+Region Run::copy_by_function(Tracked &buffer, Region src, ferry_stream *stream) {
+  const Region dst = buffer.next(src.size);
+  const auto body = [to = address_of(dst), from = address_of(src), src] { std::memcpy(to, from, src.size); };
+  if (call(stream, body,
+           {arg(dst.handle(), FERRY_OUT, dst.offset, dst.size),
+            arg(src.handle(), FERRY_IN, src.offset, src.size)}))
+    std::memcpy(dst.expected(), src.expected(), src.size);
+  return dst;
+}
+
+void Run::load(Region src) {
+  if (CLEAN(judge, ferry_buffer_sync, src.handle(), src.offset, src.size, FERRY_IN))
+    compare("a host pointer", address_of(src), src.expected(), src.size);
+}
+
+// ---- Waiting ----
+
+void Run::hold(ferry_stream *stream) {
+  call(stream, [this] { gate_is_open_.wait(false); }, {});
+}
+
+void Run::let_go() {
+  gate_is_open_ = true;
+  gate_is_open_.notify_all();
+}
+
+// Only the stream's first sync tells whether the bytes reached a raw pointer.
+void Run::sync(ferry_stream *stream) {
+  const bool arrived = CLEAN(judge, ferry_stream_sync, stream);
+  for (const RawRead &read : raw_reads_)
+    if (arrived && read.stream == stream)
+      compare("a stream's sync", read.actual, read.expected.data(), read.expected.size());
+  std::erase_if(raw_reads_, [&](const RawRead &read) { return read.stream == stream; });
+}
+
+// ---- The end of a run ----
+
+bool Run::finish() {
+  let_go();
+  while (!raw_reads_.empty())
+    sync(raw_reads_.front().stream);
+  for (const Party &party : parties_)
+    CLEAN(judge, ferry_ctx_sync, party.ctx);
+
+  // If the failure is still to come, it is the releases' turn, and these calls must not use it up.
+  if (!judge.threatens()) {
+    const bool reported = judge.failures() != 0;
+    for (Tracked &buffer : buffers_)
+      check_bytes(buffer);
+    if (!reported && judge.failures() != 0 && judge.last_failure() != FERRY_ERR_DEVICE_LOST)
+      complain("no sync reported the failure that poisoned a buffer: " + with_message(judge.last_failure()));
+    for (const Party &party : parties_)
+      check_recovery(party);
+  }
+  release_all();
+  return judge.disarm();
+}
+
+void Run::check_bytes(Tracked &buffer) {
+  if (!buffer.handle || buffer.regions.empty())
+    return;
+  const size_t failures = judge.failures();
+  read({&buffer, 0, buffer.used()}, nullptr);
+  if (judge.failures() != failures)
+    for (const Region region : buffer.regions)
+      read(region, nullptr);
+}
+
+// Every stream works again, and poison lifts; or else the context is lost, and a new one works.
+void Run::check_recovery(const Party &party) {
+  ferry_status status = FERRY_OK;
+  size_t turn = 0;
+  for (const Tracked &buffer : buffers_)
+    if (status == FERRY_OK && buffer.handle && ferry_buffer_ctx(buffer.handle) == party.ctx &&
+        (ferry_buffer_flags(buffer.handle) & FERRY_BUFFER_READ_ONLY) == 0)
+      status = round_trip(buffer.handle, party.other && ++turn % 2 == 0 ? party.other : party.stream);
+  if (status != FERRY_OK && status != FERRY_ERR_DEVICE_LOST)
+    complain("the next operation on " + party.device + " failed: " + with_message(status));
+  if (CLEAN(judge, ferry_ctx_sync, party.ctx)) {
+    if (status != FERRY_OK)
+      complain("a call on " + party.device + " said that the context is lost, and its sync does not");
+    return;
+  }
+  if (judge.last_failure() != FERRY_ERR_DEVICE_LOST)
+    complain("a second sync reported the failure again: " + with_message(judge.last_failure()));
+
+  if (driver_of(party.device) != driver_of(parties_.front().device))
+    complain("the failure lost a context of another driver, on " + party.device);
+  const Ctx fresh = make_ctx(party.device, 0);
+  must(round_trip(test::alloc(fresh, buffer_size), default_stream(fresh)));
+}
+
+void Run::release_all() {
+  parties_.clear();
+  events_.clear();
+  buffers_.clear();
+  const auto allowed = [&] { return objects_before_ + (judge.fault().frees && judge.struck() ? 1 : 0); };
+  if (!eventually([&] { return vendor_objects() <= allowed(); }))
+    complain(std::to_string(vendor_objects() - allowed()) + " of the vendors' objects have leaked");
+  if (!eventually([&] { return releases_owed_ == 0; }))
+    complain("a wrap's release function was not called exactly once");
+  for (const Function &function : functions_)
+    if (function.calls_owed != 0)
+      complain("a host function ran though it was refused, or did not run exactly once");
+  if (const std::string violations = vendor_violations(); !violations.empty())
+    complain("a vendor's rules were broken: " + violations);
+}
+
+} // namespace ferry::test

@@ -1,0 +1,125 @@
+// One run of a chapter: the library's calls, each judged, beside a model of the bytes that they leave.
+//
+// The model is plain. A call that is accepted happens, and one that is not changes nothing. Bytes that a
+// later failure kept from arriving must be poisoned, so any read that succeeds must agree with the model.
+#pragma once
+
+#include "judge.hpp"
+#include "support/bytes.hpp"
+#include "support/handles.hpp"
+
+#include <atomic>
+#include <deque>
+#include <set>
+
+namespace ferry::test {
+
+/// A context with two streams.
+struct Party {
+  std::string device;
+  Ctx ctx;
+  Stream stream = {}, other = {};
+};
+
+struct Tracked;
+
+struct Region {
+  Tracked *buffer;
+  size_t offset;
+  size_t size;
+
+  Region first(size_t bytes) const { return {buffer, offset, bytes}; }
+  ferry_buffer *handle() const;
+  uint8_t *expected() const;
+};
+
+/// A buffer and what it should hold. Each write gets a region of its own, so none hides another's mistake.
+struct Tracked {
+  /// The room after each region: for an overlapping copy, and to show a write that goes too far.
+  static constexpr size_t slack = 101;
+
+  Buffer handle;
+  Bytes expected;
+  std::vector<Region> regions = {};
+
+  size_t used() const { return regions.empty() ? 0 : regions.back().offset + regions.back().size; }
+  Region next(size_t size);
+};
+
+/// Ends a chapter that needs a handle from a context that is lost, or from a driver that failed to load.
+struct CannotGoOn {};
+
+/// A null stream asks for the blocking form of a call.
+class Run {
+public:
+  static constexpr size_t buffer_size = 24 * KiB;
+
+  /// The routes of the copies are added to `routes`, unless it is null.
+  Run(const Fault &fault, uint64_t nth, std::set<std::string> *routes) : judge(fault, nth), routes_(routes) {}
+
+  Party &party(const std::string &device, uint32_t flags = FERRY_CTX_PRIVATE);
+  Tracked &alloc(const Party &party, uint32_t flags = 0, ferry_stream *stream = nullptr);
+  Tracked &wrap(const Party &party, uint32_t flags = 0);
+  /// A buffer that is exactly the region. Only reading through it keeps the model right.
+  Region view(Region region);
+  Region transfer(const Party &to, Region src, ferry_stream *stream);
+  ferry_event *record(ferry_stream *stream, uint32_t flags = 0);
+
+  Region write(Tracked &dst, size_t size, ferry_stream *stream);
+  void read(Region src, ferry_stream *stream);
+  Region copy(Tracked &dst, Region src, ferry_stream *stream);
+  /// Copies a region onto most of itself.
+  Region shift(Region src, ferry_stream *stream);
+  Region fill(Tracked &dst, size_t size, size_t pattern_size, ferry_stream *stream);
+  /// Copies in a host function. Both buffers have host pointers.
+  Region copy_by_function(Tracked &dst, Region src, ferry_stream *stream);
+  /// Reads a region through its host pointer.
+  void load(Region src);
+
+  /// Keeps the stream's later work in the library until let_go().
+  void hold(ferry_stream *stream);
+  void let_go();
+  void sync(ferry_stream *stream);
+
+  /// Checks the bytes, that the library has recovered, and that releasing everything leaves nothing behind.
+  /// Returns whether the failure happened.
+  bool finish();
+
+  Judge judge;
+
+private:
+  struct RawRead {
+    ferry_stream *stream;
+    const uint8_t *actual;
+    Bytes expected;
+  };
+  struct Function {
+    std::function<void()> body;
+    std::atomic<int> calls_owed = 0;
+  };
+
+  template <class Owner>
+  Owner make(const char *call, auto function, auto... arguments);
+  /// Tracks a new buffer that holds the bytes of `source`.
+  Region adopt(Buffer handle, Region source);
+  uint8_t *address_of(Region region);
+  Region copy(Region dst, Region src, ferry_stream *stream);
+  bool call(ferry_stream *stream, std::function<void()> body, const std::vector<ferry_arg> &args);
+  Bytes &fresh_bytes(size_t size);
+  void check_bytes(Tracked &buffer);
+  void check_recovery(const Party &party);
+  void release_all();
+
+  std::set<std::string> *routes_;
+  const uint64_t objects_before_ = vendor_objects();
+  std::atomic<bool> gate_is_open_ = false;
+  std::atomic<int> releases_owed_ = 0;
+  std::deque<Bytes> host_memory_;
+  std::deque<RawRead> raw_reads_;
+  std::deque<Function> functions_;
+  std::deque<Party> parties_;
+  std::deque<Tracked> buffers_;
+  std::deque<Event> events_;
+};
+
+} // namespace ferry::test

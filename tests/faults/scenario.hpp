@@ -1,0 +1,28 @@
+// The scenario that the sweeps run: every route and every feature, on three devices.
+//
+// A sweep runs it once for each call that it makes, so its cost grows with the square of its length. That
+// is why it comes in chapters, which are swept one by one.
+#pragma once
+
+#include "run.hpp"
+
+namespace ferry::test {
+
+struct Cast {
+  std::string home;    ///< Where most of the work is.
+  std::string peer;    ///< Of the same driver.
+  std::string foreign; ///< Of another driver.
+};
+
+struct Chapter {
+  const char *name;
+  /// Arms the run's judge once it has made what other chapters have swept the making of.
+  void (*play)(Run &run, const Cast &cast);
+  /// Each run needs a process in which the library has not been used.
+  bool first_use = false;
+};
+
+/// Those about first use come first.
+const std::vector<Chapter> &chapters();
+
+} // namespace ferry::test

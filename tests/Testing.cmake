@@ -6,14 +6,39 @@ if(NOT Catch2_FOUND)
                   "Install it (Debian: catch2), or pass -DBUILD_TESTING=OFF.")
 endif()
 
-# The simulated libcuda.so.1 goes here, so that only tests find it.
+# The stand-ins for vendors' libraries go here, so that only tests find them.
 set(FERRY_VENDOR_DIR "${PROJECT_BINARY_DIR}/tests/vendor")
+
+# FERRY_TEST_HSA: whether the real ROCr can run here, over the stand-in for libhsakmt.
+if(FERRY_HAVE_HSA)
+  find_library(FERRY_HSA_RUNTIME hsa-runtime64 HINTS "${FERRY_HSA_INCLUDE_DIR}/../lib")
+  find_path(FERRY_HSAKMT_INCLUDE_DIR hsakmt.h HINTS "${FERRY_HSA_INCLUDE_DIR}" PATH_SUFFIXES hsakmt)
+  if(FERRY_HSA_RUNTIME)
+    file(STRINGS "${FERRY_HSA_RUNTIME}" needs_shared_hsakmt REGEX "^libhsakmt\\.so\\.1$")
+  endif()
+  if(NOT FERRY_HSA_RUNTIME OR NOT FERRY_HSAKMT_INCLUDE_DIR)
+    message(STATUS "gpuferry: no HSA tests, which need libhsa-runtime64 and hsakmt.h "
+                   "(Debian: libhsa-runtime-dev libhsakmt-dev)")
+  elseif(NOT needs_shared_hsakmt)
+    message(STATUS "gpuferry: no HSA tests: ${FERRY_HSA_RUNTIME} has libhsakmt built in, "
+                   "so the stand-in cannot replace it")
+  else()
+    set(FERRY_TEST_HSA TRUE)
+  endif()
+endif()
 
 # Every device that the tests must find, and the environment that provides them.
 set(FERRY_TEST_DEVICES host)
 set(FERRY_TEST_ENVIRONMENT "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}")
 if(FERRY_HAVE_CUDA)
   string(APPEND FERRY_TEST_DEVICES ",cuda:0,cuda:1")
+endif()
+if(FERRY_TEST_HSA)
+  string(APPEND FERRY_TEST_DEVICES ",hsa:0,hsa:1")
+  if(FERRY_SANITIZE MATCHES thread)
+    list(APPEND FERRY_TEST_ENVIRONMENT
+         "TSAN_OPTIONS=suppressions='${CMAKE_CURRENT_LIST_DIR}/hsa_runtime/tsan.supp' $ENV{TSAN_OPTIONS}")
+  endif()
 endif()
 if(FERRY_HAVE_OPENCL)
   string(APPEND FERRY_TEST_DEVICES ",opencl:0,opencl:1")

@@ -1,0 +1,385 @@
+#include "model/generator.hpp"
+
+#include "model/model.hpp"
+#include "support/bytes.hpp"
+
+#include <algorithm>
+#include <random>
+
+namespace ferry::test::model {
+namespace {
+
+/// With few objects, operations meet on the same bytes often.
+constexpr size_t most_buffers = 10, most_streams = 8, most_contexts = 5, most_of_the_rest = 4;
+constexpr uint32_t most_threads = 4;
+
+// It proposes steps freely, and keeps those that the model accepts. Random numbers are drawn in separate
+// statements or inside braces, where their order does not depend on the compiler.
+class Generator {
+public:
+  Generator(uint64_t seed, const Recipe &recipe) : random_(seed), recipe_(recipe) {}
+
+  Program generate() {
+    const size_t length = choose_character();
+    for (size_t count = 1 + below(most_contexts - 1); count != 0; --count)
+      make_context();
+    for (size_t count = 2 + below(4); count != 0; --count)
+      alloc();
+
+    const bool relays = one_in(3), races = one_in(3);
+    for (uint32_t section = 1; program_.steps.size() < length; ++section) {
+      if (races && one_in(3)) {
+        race(section);
+      } else {
+        caller_ = {0, relays ? below(most_threads) : 0};
+        for (size_t count = 1 + below(30); count != 0; --count)
+          make_move();
+      }
+    }
+
+    caller_ = {};
+    for (const Id buffer : all(Kind::buffer))
+      add(Verify{buffer});
+    for (const Id context : all(Kind::context))
+      add(Sync{context});
+    return program_;
+  }
+
+private:
+  using Move = void (Generator::*)();
+
+  /// Programs differ in sizes and in how often each move comes: that reaches states which an even mix
+  /// would not. Returns the length.
+  size_t choose_character() {
+    static constexpr std::pair<Move, size_t> usual[] = {
+        {&Generator::make_context, 1}, {&Generator::make_stream, 1}, {&Generator::alloc, 4},
+        {&Generator::reallocate, 4},   {&Generator::wrap, 4},        {&Generator::view, 3},
+        {&Generator::transfer, 5},     {&Generator::release, 3},     {&Generator::trim, 1},
+        {&Generator::write, 8},        {&Generator::read, 10},       {&Generator::copy, 18},
+        {&Generator::copy_within, 4},  {&Generator::copy_raw, 10},   {&Generator::fill, 6},
+        {&Generator::call, 7},         {&Generator::host_access, 2}, {&Generator::verify, 1},
+        {&Generator::hold, 5},         {&Generator::open, 3},        {&Generator::record, 3},
+        {&Generator::stream_wait, 3},  {&Generator::sync, 2},        {&Generator::poll, 1}};
+    for (const auto &[move, weight] : usual) {
+      const size_t factor = move == &Generator::copy ? 1 : one_of<size_t>({0, 1, 1, 1, 3});
+      moves_.insert(moves_.end(), weight * factor, move);
+    }
+    blocking_odds_ = one_of<size_t>({4, 12, 100});
+    failing_odds_ = one_of<size_t>({0, 0, 4, 12});
+    program_.pause_us = one_in(2) ? 0 : 100;
+
+    // The larger ones span several chunks of the smallest staging ring, and of the default one.
+    const bool huge = one_in(60), large = one_in(8);
+    const size_t scale = huge ? 6 * MiB : large ? 200 * KiB : one_of<size_t>({200, 2 * KiB, 9 * KiB});
+    for (size_t count = 1 + below(3); count != 0; --count)
+      sizes_.push_back(scale / 4 + below(scale - scale / 4));
+    return huge ? 40 : large ? 150 : 100 + below(500);
+  }
+
+  /// A section in which threads run at once.
+  void race(uint32_t section) {
+    threads_ = 2 + below(most_threads - 1);
+    for (size_t count = 30 + below(120); count != 0; --count) {
+      caller_ = {section, below(threads_)};
+      make_move();
+    }
+  }
+
+  void make_move() { (this->*moves_[below(moves_.size())])(); }
+
+  bool add(Operation operation) {
+    Step step{caller_, std::move(operation)};
+    const bool legal = model_.take(step).has_value();
+    if (legal)
+      program_.steps.push_back(std::move(step));
+    return legal;
+  }
+
+  // ---- Choices ----
+
+  uint32_t below(size_t bound) { return static_cast<uint32_t>(random_() % bound); }
+  bool one_in(size_t odds) { return odds != 0 && below(odds) == 0; }
+  uint32_t seed() { return below(100000); }
+  uint32_t flag(uint32_t value, size_t odds) { return one_in(odds) ? value : 0; }
+  ferry_access access() { return one_of<ferry_access>({FERRY_IN, FERRY_OUT, FERRY_INOUT}); }
+  Id fresh(Kind kind) { return {kind, program_.objects++}; }
+
+  template <class T>
+  T one_of(const std::vector<T> &choices) {
+    return choices.empty() ? T() : choices[below(choices.size())];
+  }
+
+  /// The live objects of a kind that this thread may use. Ids sort by age.
+  std::vector<Id> all(Kind kind) const {
+    std::vector<Id> found;
+    for (const auto &[id, object] : model_.live()) {
+      const auto taken_by = [&](Caller other) {
+        return other.section == caller_.section && other != caller_;
+      };
+      if (id.kind == kind && (caller_.section == 0 || !(taken_by(object.maker) || taken_by(object.user))))
+        found.push_back(id);
+    }
+    return found;
+  }
+  Id any(Kind kind) { return one_of(all(kind)); }
+
+  /// An empty one for no object, whose steps the model then rejects.
+  const Object &object(Id id) const {
+    static const Object none;
+    return id && model_.live().contains(id) ? model_.live().at(id) : none;
+  }
+
+  /// A stream of the object's context, made if need be.
+  Id stream_near(Id id) {
+    const Id context = object(id).context;
+    std::vector<Id> streams = all(Kind::stream);
+    std::erase_if(streams, [&](Id stream) { return object(stream).context != context; });
+    return streams.empty() ? make_stream_in(context) : one_of(streams);
+  }
+  Id stream_or_blocking(Id id) { return one_in(blocking_odds_) ? Id() : stream_near(id); }
+
+  /// All of an object, or the share of it that this thread keeps to while others run.
+  Span room(Id id) const {
+    const size_t size = object(id).size;
+    if (caller_.section == 0 || object(id).maker == caller_)
+      return {id, 0, size};
+    const size_t begin = size * caller_.thread / threads_;
+    return {id, begin, size * (caller_.thread + 1) / threads_ - begin};
+  }
+
+  Span part_of(const Span &whole, size_t size) {
+    return {whole.object, whole.offset + below(whole.size - size + 1), size};
+  }
+
+  size_t size_up_to(size_t most) {
+    if (most == 0 || one_in(4))
+      return most;
+    return 1 + below(one_in(5) ? std::min<size_t>(most, 32) : most);
+  }
+
+  Span part_of(Id id) { return part_of(room(id), size_up_to(room(id).size)); }
+  Span any_bytes() { return part_of(any(Kind::buffer)); }
+
+  // ---- Moves ----
+
+  /// Makes way for one more object of a kind.
+  void limit(Kind kind, size_t most) {
+    if (const std::vector<Id> ids = all(kind); ids.size() >= most)
+      add(Release{one_of(ids)});
+  }
+
+  void make_context() {
+    if (!recipe_.keep_memory)
+      limit(Kind::context, most_contexts);
+    if (all(Kind::context).size() >= most_contexts)
+      return;
+    const MakeContext op{fresh(Kind::context), one_of(recipe_.devices), one_in(2)};
+    if (!add(op))
+      add(MakeContext{op.id, op.device, false});
+    for (size_t count = 1 + below(3); count != 0; --count)
+      make_stream_in(op.id);
+  }
+
+  Id make_stream_in(Id context) {
+    const Id id = fresh(Kind::stream);
+    if (!add(MakeStream{id, context, one_in(3)}))
+      add(MakeStream{id, context, false});
+    return id;
+  }
+
+  void make_stream() {
+    limit(Kind::stream, most_streams);
+    make_stream_in(any(Kind::context));
+  }
+
+  /// Contents that the model does not know would compare equal to anything, so most are given some.
+  void alloc_in(Id context, size_t size, uint32_t flags, Id stream) {
+    const Alloc op{fresh(Kind::buffer), context, size, flags | flag(FERRY_BUFFER_ZERO, 4), stream};
+    if (add(op) && (op.flags & FERRY_BUFFER_ZERO) == 0 && !one_in(10))
+      add(Write{{op.id, 0, size}, seed(), stream_or_blocking(op.id)});
+  }
+
+  void alloc() {
+    limit(Kind::buffer, most_buffers);
+    const Id context = any(Kind::context);
+    const size_t size = one_of(sizes_);
+    const uint32_t flags = flag(FERRY_BUFFER_PINNED, 4);
+    alloc_in(context, size, flags, one_in(2) ? Id() : stream_near(context));
+  }
+
+  /// Releases a buffer that a stream is still to read, and asks for a block like it.
+  void reallocate() {
+    const Id old = any(Kind::buffer);
+    const Object was = object(old);
+    const Id stream = stream_near(old);
+    if (!add(Read{part_of(old), stream}) || !add(Release{old}))
+      return;
+    const bool pinned = was.memory->on_host && object(was.context).device != "host";
+    alloc_in(was.context, was.memory->cells.size(), pinned ? FERRY_BUFFER_PINNED : 0,
+             one_in(4) ? Id() : stream);
+  }
+
+  Id callers_memory(Kind kind) {
+    const size_t count = all(kind).size();
+    if (count == 0 || (count < most_of_the_rest && one_in(8)))
+      add(MakeMemory{fresh(kind), one_of(sizes_), seed()});
+    return any(kind);
+  }
+
+  void wrap() {
+    limit(Kind::buffer, most_buffers);
+    Wrap op{fresh(Kind::buffer), any(Kind::context), part_of(callers_memory(Kind::arena)),
+            flag(FERRY_BUFFER_PINNED, 2)};
+    op.flags |= flag(FERRY_BUFFER_READ_ONLY, 8);
+    add(op);
+  }
+
+  void view() {
+    limit(Kind::buffer, most_buffers);
+    add(View{fresh(Kind::buffer), any_bytes(), flag(FERRY_BUFFER_READ_ONLY, 8)});
+  }
+
+  void transfer() {
+    limit(Kind::buffer, most_buffers);
+    const Id src = any(Kind::buffer), context = any(Kind::context);
+    add(Transfer{fresh(Kind::buffer), context, one_in(2) ? room(src) : part_of(src),
+                 flag(FERRY_TRANSFER_MAY_SHARE, 2), stream_near(one_in(2) ? src : context)});
+  }
+
+  void release() {
+    const Kind kind = one_of<Kind>({Kind::buffer, Kind::buffer, Kind::stream, Kind::event, Kind::context});
+    if (kind != Kind::context)
+      return limit(kind, 3);
+    if (recipe_.keep_memory || all(kind).size() < 2)
+      return;
+    // With all that keeps it alive, or it would hardly ever close while it has work.
+    const Id context = any(kind);
+    std::vector<Id> doomed{context};
+    if (!one_in(3))
+      for (const auto &[id, member] : model_.live())
+        if (member.context == context && id != context)
+          doomed.insert(doomed.begin() + below(doomed.size() + 1), id);
+    for (const Id id : doomed)
+      add(Release{id});
+    make_context();
+    alloc();
+  }
+
+  void trim() {
+    if (!recipe_.keep_memory)
+      add(Trim{any(Kind::context)});
+  }
+
+  void write() {
+    const Span dst = any_bytes();
+    add(Write{dst, seed(), stream_or_blocking(dst.object)});
+  }
+
+  void read() {
+    const Span src = any_bytes();
+    add(Read{src, stream_or_blocking(src.object)});
+  }
+
+  void copy_between(Id dst, Id src, Copy::Raw raw) {
+    const size_t size = size_up_to(std::min(room(dst).size, room(src).size));
+    const bool on_dst = raw == Copy::Raw::neither ? one_in(2) : raw == Copy::Raw::src;
+    add(Copy{part_of(room(dst), size), part_of(room(src), size), raw,
+             stream_or_blocking(on_dst ? dst : src)});
+  }
+
+  void copy() {
+    const Id dst = any(Kind::buffer), src = any(Kind::buffer);
+    copy_between(dst, src, Copy::Raw::neither);
+  }
+
+  void copy_within() {
+    const Id buffer = any(Kind::buffer);
+    copy_between(buffer, buffer, Copy::Raw::neither);
+  }
+
+  void copy_raw() {
+    const Kind kind = one_of<Kind>({Kind::buffer, Kind::arena, Kind::plain});
+    const Id raw = kind == Kind::plain ? callers_memory(kind) : any(kind), buffer = any(Kind::buffer);
+    if (kind == Kind::plain && one_in(2))
+      return hand_over(raw, buffer);
+    if (one_in(2))
+      copy_between(raw, buffer, Copy::Raw::dst);
+    else
+      copy_between(buffer, raw, Copy::Raw::src);
+  }
+
+  /// Passes plain memory to another stream, ordered by an event alone.
+  void hand_over(Id plain, Id buffer) {
+    const std::set<Id> &followers = object(plain).memory->followers;
+    const size_t size = size_up_to(std::min(room(plain).size, room(buffer).size));
+    const Id stream = stream_near(buffer);
+    if (!followers.empty()) {
+      Id before = *followers.rbegin();
+      if (before.kind == Kind::stream)
+        before = record_on(before);
+      add(StreamWait{stream, before});
+    }
+    const Span ours = part_of(room(plain), size), theirs = part_of(room(buffer), size);
+    add(one_in(2) ? Copy{ours, theirs, Copy::Raw::dst, stream} : Copy{theirs, ours, Copy::Raw::src, stream});
+  }
+
+  void fill() {
+    Span dst = any_bytes();
+    const size_t pattern_size = size_t{1} << below(5);
+    dst.size -= dst.size % pattern_size;
+    add(Fill{dst, pattern_size, seed(), stream_near(dst.object)});
+  }
+
+  void call() {
+    Call op{any(Kind::stream), {}, seed(), FERRY_OK};
+    for (size_t count = below(4); count != 0; --count) {
+      Argument argument{any_bytes(), access()};
+      const auto &memory = object(argument.span.object).memory;
+      if (memory && !memory->on_host && argument.access == FERRY_OUT && !one_in(4))
+        argument.access = FERRY_INOUT; // Which leaves its contents known.
+      op.arguments.push_back(argument);
+    }
+    if (one_in(failing_odds_))
+      op.result = planted_failures[below(std::size(planted_failures))];
+    add(op);
+  }
+
+  void host_access() { add(HostAccess{{any_bytes(), access()}, seed()}); }
+  void verify() { add(Verify{any(Kind::buffer)}); }
+
+  void hold() {
+    if (all(Kind::gate).size() >= most_of_the_rest)
+      open();
+    add(Hold{fresh(Kind::gate), any(Kind::stream)});
+  }
+  void open() { add(Open{any(Kind::gate)}); }
+
+  Id record_on(Id stream) {
+    limit(Kind::event, most_of_the_rest);
+    const Id id = fresh(Kind::event);
+    add(Record{id, stream, flag(FERRY_EVENT_TIMING, 4)});
+    return id;
+  }
+  void record() { record_on(any(Kind::stream)); }
+  void stream_wait() { add(StreamWait{any(Kind::stream), any(Kind::event)}); }
+  void sync() { add(Sync{any(one_of<Kind>({Kind::stream, Kind::stream, Kind::event, Kind::context}))}); }
+  void poll() { add(Poll{any(Kind::stream)}); }
+
+  std::mt19937_64 random_;
+  const Recipe &recipe_;
+  Model model_;
+  Program program_{{}, 1, 0}; // Number 0 is no object.
+  Caller caller_;
+  uint32_t threads_ = 1; ///< Of the current section.
+
+  std::vector<Move> moves_;
+  std::vector<size_t> sizes_; ///< Only a few, so that blocks are reused.
+  size_t blocking_odds_ = 0;
+  size_t failing_odds_ = 0;
+};
+
+} // namespace
+
+Program generate(uint64_t seed, const Recipe &recipe) { return Generator(seed, recipe).generate(); }
+
+} // namespace ferry::test::model

@@ -1,0 +1,472 @@
+#include "model/model.hpp"
+
+#include "support/bytes.hpp"
+#include "support/devices.hpp"
+
+#include <algorithm>
+#include <iomanip>
+#include <ostream>
+#include <utility>
+
+namespace ferry::test::model {
+namespace {
+
+struct Rejected {};
+
+void require(bool legal) {
+  if (!legal)
+    throw Rejected();
+}
+
+/// Stores `unit` over and over.
+void store(std::span<Cell> cells, const Bytes &unit) {
+  size_t at = 0;
+  for (Cell &cell : cells) {
+    cell = {unit[at], true, 0};
+    at = at + 1 == unit.size() ? 0 : at + 1;
+  }
+}
+
+Cells snapshot(std::span<const Cell> cells) { return {cells.begin(), cells.end()}; }
+
+Failures poison_in(std::span<const Cell> cells) {
+  Failures failures = 0;
+  for (const Cell &cell : cells)
+    failures |= cell.poison;
+  return failures;
+}
+
+} // namespace
+
+std::optional<Expectation> Model::take(const Step &step) {
+  // A section that is entered by a rejected step does not exist in the program that runs.
+  const Caller previous = std::exchange(caller_, step.caller);
+  std::vector<decltype(live_)::node_type> opened;
+  if (caller_.section != previous.section)
+    for (const Id gate : shut_gates())
+      opened.push_back(live_.extract(gate));
+  try {
+    expectation_ = {};
+    std::visit([this](const auto &operation) { apply(operation); }, step.operation);
+    return std::move(expectation_);
+  } catch (const Rejected &) {
+    caller_ = previous;
+    for (auto &gate : opened)
+      live_.insert(std::move(gate));
+    return std::nullopt;
+  }
+}
+
+// ---- What a step may use ----
+
+bool Model::visible(const Object &object) const {
+  return caller_.section == 0 || object.maker.section != caller_.section || object.maker == caller_;
+}
+
+Object &Model::get(Id id) {
+  const auto found = live_.find(id);
+  require(found != live_.end() && visible(found->second));
+  return found->second;
+}
+
+/// An object that no other thread can be using.
+Object &Model::own(Id id) {
+  Object &object = get(id);
+  require(caller_.section == 0 || object.maker == caller_);
+  return object;
+}
+
+/// Within a section, a stream belongs to the first thread that uses it.
+Object &Model::stream(Id id) {
+  Object &object = get(id);
+  require(caller_.section == 0 || object.user.section != caller_.section || object.user == caller_);
+  object.user = caller_;
+  return object;
+}
+
+Object &Model::bounded(const Span &span) {
+  Object &object = get(span.object);
+  require(span.size != 0 && span.offset + span.size <= object.size);
+  return object;
+}
+
+void Model::check_stream(Id id, Id context, Id other_context) {
+  require(!id || stream(id).context == context || stream(id).context == other_context);
+}
+
+/// Within a section, threads may share bytes only to read them.
+Model::Operand Model::operand(const Argument &argument) {
+  const Object &object = bounded(argument.span);
+  require(!argument.writes() || !object.read_only);
+  const size_t begin = object.offset + argument.span.offset;
+  const Memory::Use use{begin, begin + argument.span.size, argument.writes()};
+  if (caller_.section != 0) {
+    auto &contested = object.memory->contested;
+    std::erase_if(contested, [&](const auto &entry) { return entry.second.section != caller_.section; });
+    for (const auto &[other, caller] : contested)
+      require(caller == caller_ || !use.conflicts_with(other));
+    contested.emplace_back(use, caller_);
+  }
+  return {object.memory.get(), use, argument.reads(), argument.span.object.kind == Kind::plain};
+}
+
+Model::Operand Model::pointer(const Argument &argument, Id stream_id) {
+  const Id id = argument.span.object;
+  const Memory &memory = *bounded(argument.span).memory;
+  require(memory.on_host);
+  if (id.kind == Kind::arena) {
+    const std::vector<bool> covered = wrapped(argument.span);
+    require(std::find(covered.begin(), covered.end(), false) == covered.end());
+  } else if (id.kind == Kind::plain) {
+    own(id);
+    require(memory.followers.empty() || (stream_id && memory.followers.contains(stream_id)));
+    require(!memory.spoiled || !argument.reads());
+  }
+  return operand(argument);
+}
+
+/// For each byte, whether a buffer that this thread can count on covers it.
+std::vector<bool> Model::wrapped(const Span &arena) const {
+  std::vector<bool> covered(arena.size);
+  const auto position = [&](size_t offset) {
+    const size_t inside = std::clamp(offset, arena.offset, arena.offset + arena.size) - arena.offset;
+    return covered.begin() + static_cast<ptrdiff_t>(inside);
+  };
+  for (const auto &[id, object] : live_)
+    if (id.kind == Kind::buffer && object.memory == live_.at(arena.object).memory && visible(object))
+      std::fill(position(object.offset), position(object.offset + object.size), true);
+  return covered;
+}
+
+// ---- Gates ----
+
+std::set<Id> Model::shut_gates() const {
+  std::set<Id> gates;
+  for (const auto &[id, object] : live_)
+    if (id.kind == Kind::gate)
+      gates.insert(id);
+  return gates;
+}
+
+// Within a section, a thread may come to wait for another's gate, since OpenCL orders whole buffers. That
+// cannot deadlock as long as a thread that blocks keeps none of its own shut.
+void Model::block_behind(const std::set<Id> &gates) {
+  for (const Id gate : shut_gates()) {
+    if (caller_.section == 0 ? gates.contains(gate) : visible(live_.at(gate))) {
+      expectation_.open_first.insert(gate);
+      live_.erase(gate);
+    }
+  }
+}
+
+/// Notes what an operation may wait for. Without a stream, its caller waits too.
+void Model::order(const Operands &operands, Id stream_id) {
+  std::set<Id> unqueued;
+  std::set<Id> &gates = stream_id ? stream(stream_id).behind : unqueued;
+  for (const Operand &operand : operands)
+    for (const auto &[use, gate] : operand.memory->held)
+      if (operand.use.conflicts_with(use))
+        gates.insert(gate);
+  std::erase_if(gates, [&](Id gate) { return !live_.contains(gate); });
+  if (!stream_id)
+    return block_behind(gates);
+
+  for (const Operand &operand : operands) {
+    Memory &memory = *operand.memory;
+    std::erase_if(memory.held, [&](const auto &entry) { return !live_.contains(entry.second); });
+    for (const Id gate : gates)
+      memory.held.emplace_back(
+          memory.ordered_whole ? Memory::Use{0, SIZE_MAX, operand.use.writes} : operand.use, gate);
+    if (operand.plain)
+      memory.followers = {stream_id};
+  }
+}
+
+// ---- What operations have in common ----
+
+/// False if the operation fails, which poisons what it was to write.
+bool Model::run(const Operands &operands, Id stream_id, Failures own_failure) {
+  order(operands, stream_id);
+  Failures failure = 0;
+  for (const Operand &operand : operands)
+    failure |= operand.reads ? poison_in(operand.cells()) : 0;
+  expectation_.status = failure;
+  failure = failure != 0 ? failure : own_failure;
+  if (failure == 0)
+    return true;
+
+  for (const Operand &operand : operands) {
+    if (operand.use.writes) {
+      std::fill(operand.cells().begin(), operand.cells().end(), Cell{0, false, failure});
+      operand.memory->spoiled = true;
+    }
+  }
+  if (stream_id && stream(stream_id).unreported == 0)
+    stream(stream_id).unreported = failure;
+  return false;
+}
+
+void Model::copy(const Operand &dst, const Operand &src, Id stream_id) {
+  if (run({dst, src}, stream_id)) {
+    const Cells moved = snapshot(src.cells());
+    std::copy(moved.begin(), moved.end(), dst.cells().begin());
+  }
+}
+
+void Model::use_on_host(const Operands &operands, uint32_t seed) {
+  for (const Operand &operand : operands) {
+    const std::span<Cell> cells = operand.cells();
+    if (!operand.use.writes || (operand.reads && !operand.memory->on_host))
+      continue;
+    const Bytes bytes = pattern(cells.size(), seed);
+    if (!operand.memory->on_host)
+      std::fill(cells.begin(), cells.end(), Cell());
+    else if (!operand.reads)
+      store(cells, bytes);
+    else
+      for (size_t at = 0; at < cells.size(); ++at)
+        cells[at].value += bytes[at];
+  }
+}
+
+/// `to` now follows all that `from` does. Without `to`, that work has ended.
+void Model::pass_on_plain(Id from, Id to) {
+  for (auto &[id, object] : live_) {
+    if (id.kind != Kind::plain || !object.memory->followers.contains(from))
+      continue;
+    if (to)
+      object.memory->followers.insert(to);
+    else
+      object.memory->followers.clear();
+  }
+}
+
+Object &Model::add(Id id, Id context) {
+  Object &object = live_[id];
+  object.maker = caller_;
+  object.context = context;
+  return object;
+}
+
+void Model::add_view(Id id, const Span &of, Id context, uint32_t flags) {
+  const Object &whole = bounded(of);
+  Object &part = add(id, context);
+  part.memory = whole.memory;
+  part.offset = whole.offset + of.offset;
+  part.size = of.size;
+  part.read_only = whole.read_only || (flags & FERRY_BUFFER_READ_ONLY) != 0;
+}
+
+Memory &Model::allocate(Id id, Id context, size_t size, bool pinned, Id stream_id) {
+  const std::string driver = context ? driver_of(get(context).device) : "host";
+  Object &object = add(id, context);
+  object.size = size;
+  object.memory = std::make_shared<Memory>();
+  Memory &memory = *object.memory;
+  memory.cells.resize(size);
+  memory.on_host = pinned || driver == "host";
+  memory.ordered_whole = !pinned && driver == "opencl";
+  if (stream_id) // The block may be one that work on the stream still holds.
+    order({{&memory, {0, size, true}, false, false}}, stream_id);
+  return memory;
+}
+
+// ---- Objects ----
+
+// A device's shared context is made once, because whether a second call finds the first is a race.
+void Model::apply(const MakeContext &op) {
+  require(!op.shared || shared_devices_.insert(op.device).second);
+  add(op.id, op.id).device = op.device;
+}
+
+void Model::apply(const MakeStream &op) {
+  Object &context = get(op.context);
+  require(!op.is_default || !std::exchange(context.has_default_stream, true));
+  add(op.id, op.context);
+}
+
+void Model::apply(const MakeMemory &op) {
+  store(allocate(op.id, {}, op.size, false, {}).cells, pattern(op.size, op.seed));
+}
+
+void Model::apply(const Alloc &op) {
+  check_stream(op.stream, op.context);
+  Memory &memory = allocate(op.id, op.context, op.size, (op.flags & FERRY_BUFFER_PINNED) != 0, op.stream);
+  if ((op.flags & FERRY_BUFFER_ZERO) != 0)
+    store(memory.cells, {0});
+}
+
+// Whether poison outlives the last wrap of its bytes depends on whether that one's work has ended.
+void Model::apply(const Wrap &op) {
+  get(op.context);
+  const std::span<Cell> cells = operand({op.arena, FERRY_IN}).cells();
+  const std::vector<bool> covered = wrapped(op.arena);
+  for (size_t at = 0; at < cells.size(); ++at)
+    require(cells[at].poison == 0 || covered[at]);
+  add_view(op.id, op.arena, op.context, op.flags);
+}
+
+void Model::apply(const View &op) { add_view(op.id, op.of, get(op.of.object).context, op.flags); }
+
+void Model::apply(const Transfer &op) {
+  get(op.context);
+  const Id from = get(op.src.object).context;
+  check_stream(op.stream, op.context, from);
+  if (op.flags == FERRY_TRANSFER_MAY_SHARE && from == op.context)
+    return add_view(op.id, op.src, from, 0);
+  const Operand src = operand({op.src, FERRY_IN});
+  allocate(op.id, op.context, op.src.size, false, op.stream);
+  copy(operand({{op.id, 0, op.src.size}, FERRY_OUT}), src, op.stream);
+}
+
+void Model::apply(const Release &op) {
+  const Object &object = own(op.object);
+  if (op.object.kind == Kind::stream)
+    abandoned_[object.context] |= object.unreported;
+  live_.erase(op.object);
+}
+
+void Model::apply(const Trim &op) { get(op.context); }
+
+// ---- Bytes ----
+
+void Model::apply(const Write &op) {
+  check_stream(op.stream, get(op.dst.object).context);
+  const Operand dst = operand({op.dst, FERRY_OUT});
+  run({dst}, op.stream);
+  store(dst.cells(), pattern(op.dst.size, op.seed));
+}
+
+void Model::apply(const Read &op) {
+  check_stream(op.stream, get(op.src.object).context);
+  const Operand src = operand({op.src, FERRY_IN});
+  expectation_.seen = {run({src}, op.stream) ? snapshot(src.cells()) : Cells()};
+}
+
+void Model::apply(const Copy &op) {
+  const bool raw_dst = op.raw == Copy::Raw::dst, raw_src = op.raw == Copy::Raw::src;
+  check_stream(op.stream, raw_dst ? Id() : get(op.dst.object).context,
+               raw_src ? Id() : get(op.src.object).context);
+  const Operand dst = raw_dst ? pointer({op.dst, FERRY_OUT}, op.stream) : operand({op.dst, FERRY_OUT});
+  const Operand src = raw_src ? pointer({op.src, FERRY_IN}, op.stream) : operand({op.src, FERRY_IN});
+  copy(dst, src, op.stream);
+}
+
+void Model::apply(const Fill &op) {
+  check_stream(op.stream, get(op.dst.object).context);
+  const Operand dst = operand({op.dst, FERRY_OUT});
+  run({dst}, op.stream);
+  store(dst.cells(), pattern(op.pattern_size, op.seed));
+}
+
+void Model::apply(const Call &op) {
+  const Failures unreported = stream(op.stream).unreported;
+  Operands operands;
+  for (const Argument &argument : op.arguments) {
+    const Operand &added = operands.emplace_back(operand(argument));
+    expectation_.seen.push_back(added.reads && added.memory->on_host ? snapshot(added.cells()) : Cells());
+  }
+  if (run(operands, op.stream, failures_of(op.result)))
+    use_on_host(operands, op.seed);
+  if (expectation_.status == 0)
+    expectation_.status = unreported;
+}
+
+// Unlike a host function, a sync that fails poisons nothing.
+void Model::apply(const HostAccess &op) {
+  const Operand used = operand(op.argument);
+  require(used.memory->on_host || !used.use.writes);
+  order({used}, {});
+  expectation_.status = used.reads ? poison_in(used.cells()) : 0;
+  expectation_.seen = {used.reads && used.memory->on_host ? snapshot(used.cells()) : Cells()};
+  if (expectation_.status == 0)
+    use_on_host({used}, op.seed);
+}
+
+void Model::apply(const Verify &op) {
+  const Operand all = operand({{op.buffer, 0, get(op.buffer).size}, FERRY_IN});
+  order({all}, {});
+  expectation_.seen = {snapshot(all.cells())};
+}
+
+// ---- Waiting ----
+
+void Model::apply(const Hold &op) {
+  Object &held = stream(op.stream);
+  held.behind.insert(op.id);
+  held.last_gate = op.id;
+  add(op.id, {});
+}
+
+void Model::apply(const Open &op) {
+  own(op.gate);
+  live_.erase(op.gate);
+}
+
+void Model::apply(const Record &op) {
+  const Object &source = stream(op.stream);
+  Object &event = add(op.id, source.context);
+  event.unreported = source.unreported;
+  event.behind = source.behind;
+  pass_on_plain(op.stream, op.id);
+}
+
+void Model::apply(const StreamWait &op) {
+  const Object &event = get(op.event);
+  stream(op.stream).behind.insert(event.behind.begin(), event.behind.end());
+  pass_on_plain(op.event, op.stream);
+}
+
+void Model::apply(const Sync &op) {
+  Object &object = op.object.kind == Kind::stream ? stream(op.object) : get(op.object);
+  if (op.object.kind != Kind::context) {
+    block_behind(object.behind);
+    expectation_.status =
+        op.object.kind == Kind::stream ? std::exchange(object.unreported, 0) : object.unreported;
+    return pass_on_plain(op.object, {});
+  }
+  require(caller_.section == 0); // It would take the failures of other threads' streams.
+  block_behind(shut_gates());
+  expectation_.status = std::exchange(abandoned_[op.object], 0);
+  for (auto &[id, member] : live_) {
+    if (id.kind == Kind::stream && member.context == op.object) {
+      expectation_.status |= std::exchange(member.unreported, 0);
+      pass_on_plain(id, {});
+    }
+  }
+}
+
+void Model::apply(const Poll &op) {
+  const Id gate = stream(op.stream).last_gate;
+  expectation_.busy = gate && live_.contains(gate);
+}
+
+// ---- Whole programs ----
+
+Plan plan(const Program &program) {
+  Plan result{{{}, program.objects, program.pause_us}, {}, {}};
+  Model model;
+  for (const Step &step : program.steps) {
+    if (std::optional<Expectation> expectation = model.take(step)) {
+      result.program.steps.push_back(step);
+      result.expectations.push_back(std::move(*expectation));
+    }
+  }
+  for (const auto &[id, object] : model.live())
+    if (id.kind == Kind::arena || id.kind == Kind::plain)
+      result.final_memory[id] = std::move(object.memory->cells);
+  return result;
+}
+
+std::ostream &operator<<(std::ostream &out, const Plan &plan) {
+  for (size_t index = 0; index < plan.program.steps.size(); ++index) {
+    out << std::setw(5) << index << "  " << plan.program.steps[index];
+    const char *separator = "  (first opens ";
+    for (const Id gate : plan.expectations[index].open_first)
+      out << std::exchange(separator, ", ") << gate;
+    out << (plan.expectations[index].open_first.empty() ? "\n" : ")\n");
+  }
+  return out;
+}
+
+} // namespace ferry::test::model

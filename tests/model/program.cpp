@@ -1,0 +1,115 @@
+#include "model/program.hpp"
+
+#include <ostream>
+
+namespace ferry::test::model {
+namespace {
+
+std::ostream &operator<<(std::ostream &out, const Span &span) {
+  return out << span.object << '[' << span.offset << ".." << span.offset + span.size << ')';
+}
+
+std::ostream &operator<<(std::ostream &out, const Argument &argument) {
+  return out << (argument.reads() ? "in" : "") << (argument.writes() ? "out" : "") << ' ' << argument.span;
+}
+
+/// Prints one operation.
+class Printer {
+public:
+  explicit Printer(std::ostream &out) : out_(out) {}
+
+  void operator()(const MakeContext &op) {
+    out_ << op.id << " = " << (op.shared ? "shared" : "private") << " context on " << op.device;
+  }
+  void operator()(const MakeStream &op) {
+    out_ << op.id << " = " << (op.is_default ? "default " : "") << "stream of " << op.context;
+  }
+  void operator()(const MakeMemory &op) {
+    out_ << op.id << " = " << op.size << " bytes of the caller's, holding pattern " << op.seed;
+  }
+  void operator()(const Alloc &op) {
+    out_ << op.id << " = alloc " << op.size << " bytes in " << op.context;
+    buffer_flags(op.flags);
+    on(op.stream);
+  }
+  void operator()(const Wrap &op) {
+    out_ << op.id << " = wrap " << op.arena << " in " << op.context;
+    buffer_flags(op.flags);
+  }
+  void operator()(const View &op) {
+    out_ << op.id << " = view " << op.of;
+    buffer_flags(op.flags);
+  }
+  void operator()(const Transfer &op) {
+    out_ << op.id << " = transfer " << op.src << " to " << op.context << (op.flags ? ", MAY_SHARE" : "");
+    on(op.stream);
+  }
+  void operator()(const Release &op) { out_ << "release " << op.object; }
+  void operator()(const Trim &op) { out_ << "trim " << op.context; }
+  void operator()(const Write &op) {
+    out_ << "write " << op.dst << " <- pattern " << op.seed;
+    on(op.stream);
+  }
+  void operator()(const Read &op) {
+    out_ << "read " << op.src;
+    on(op.stream);
+  }
+  void operator()(const Copy &op) {
+    const auto form = [&](Copy::Raw side) { return op.raw == side ? "pointer to " : ""; };
+    out_ << "copy " << form(Copy::Raw::dst) << op.dst << " <- " << form(Copy::Raw::src) << op.src;
+    on(op.stream);
+  }
+  void operator()(const Fill &op) {
+    out_ << "fill " << op.dst << " <- " << op.pattern_size << " bytes of pattern " << op.seed;
+    on(op.stream);
+  }
+  void operator()(const Call &op) {
+    out_ << "call (";
+    for (const Argument &argument : op.arguments)
+      out_ << (&argument == op.arguments.data() ? "" : ", ") << argument;
+    out_ << ") with pattern " << op.seed << ", returning " << ferry_status_name(op.result);
+    on(op.stream);
+  }
+  void operator()(const HostAccess &op) {
+    out_ << "sync and use " << op.argument << " with pattern " << op.seed;
+  }
+  void operator()(const Verify &op) { out_ << "read all of " << op.buffer; }
+  void operator()(const Hold &op) { out_ << op.id << " = gate that holds " << op.stream; }
+  void operator()(const Open &op) { out_ << "open " << op.gate; }
+  void operator()(const Record &op) {
+    out_ << op.id << " = " << (op.flags ? "timed " : "") << "event of " << op.stream;
+  }
+  void operator()(const StreamWait &op) { out_ << "make " << op.stream << " wait for " << op.event; }
+  void operator()(const Sync &op) { out_ << "sync " << op.object; }
+  void operator()(const Poll &op) { out_ << "poll " << op.stream; }
+
+private:
+  void on(Id stream) {
+    if (stream)
+      out_ << ", on " << stream;
+  }
+  void buffer_flags(uint32_t flags) {
+    out_ << (flags & FERRY_BUFFER_PINNED ? ", PINNED" : "") << (flags & FERRY_BUFFER_ZERO ? ", ZERO" : "")
+         << (flags & FERRY_BUFFER_READ_ONLY ? ", READ_ONLY" : "");
+  }
+
+  std::ostream &out_;
+};
+
+} // namespace
+
+std::ostream &operator<<(std::ostream &out, Id id) {
+  static constexpr const char *names[] = {"none", "ctx", "stream", "event", "gate", "buf", "arena", "plain"};
+  return out << names[static_cast<size_t>(id.kind)] << id.number;
+}
+
+std::ostream &operator<<(std::ostream &out, const Step &step) {
+  if (step.caller.section != 0)
+    out << "[section " << step.caller.section << ", thread " << step.caller.thread << "] ";
+  else if (step.caller.thread != 0)
+    out << "[thread " << step.caller.thread << "] ";
+  std::visit(Printer(out), step.operation);
+  return out;
+}
+
+} // namespace ferry::test::model

@@ -1,0 +1,193 @@
+// A program, as plain data: the calls to make, and the threads that make them.
+//
+// A new kind of operation is a struct here, a member of Operation, and one function each in
+// program.cpp, model.cpp, generator.cpp and runner.cpp.
+#pragma once
+
+#include <gpuferry/ferry.h>
+
+#include <compare>
+#include <iosfwd>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace ferry::test::model {
+
+enum class Kind : uint8_t {
+  none,
+  context,
+  stream,
+  event,
+  gate,
+  buffer,
+  arena, ///< The caller's memory, which is used only where a wrap covers it.
+  plain  ///< The caller's memory, which is never wrapped, so only streams and events order it.
+};
+
+/// Names an object. Numbers are unique within a program, and stay the same when steps are taken out.
+struct Id {
+  Kind kind = Kind::none;
+  uint32_t number = 0;
+
+  explicit operator bool() const { return kind != Kind::none; }
+  bool operator==(const Id &) const = default;
+  bool operator<(const Id &other) const { return number < other.number; }
+};
+
+/// Bytes of a buffer, an arena or plain memory.
+struct Span {
+  Id object;
+  size_t offset = 0;
+  size_t size = 0;
+};
+
+struct Argument {
+  Span span;
+  ferry_access access = FERRY_IN;
+
+  [[nodiscard]] bool reads() const { return access != FERRY_OUT; }
+  [[nodiscard]] bool writes() const { return access != FERRY_IN; }
+};
+
+// In these, `id` is the object that is made, and `seed` stands for the bytes pattern(size, seed).
+// Where a call has a blocking form, no `stream` selects that.
+
+struct MakeContext {
+  Id id;
+  std::string device;
+  bool shared;
+};
+struct MakeStream {
+  Id id, context;
+  bool is_default;
+};
+struct MakeMemory {
+  Id id;
+  size_t size;
+  uint32_t seed;
+};
+struct Alloc {
+  Id id, context;
+  size_t size;
+  uint32_t flags;
+  Id stream;
+};
+struct Wrap {
+  Id id, context;
+  Span arena;
+  uint32_t flags;
+};
+struct View {
+  Id id;
+  Span of;
+  uint32_t flags;
+};
+struct Transfer {
+  Id id, context;
+  Span src;
+  uint32_t flags;
+  Id stream;
+};
+struct Release {
+  Id object;
+};
+struct Trim {
+  Id context;
+};
+
+/// From memory that nothing else uses.
+struct Write {
+  Span dst;
+  uint32_t seed;
+  Id stream;
+};
+/// To memory that nothing else uses.
+struct Read {
+  Span src;
+  Id stream;
+};
+struct Copy {
+  /// Which side is given as a pointer, making the call a read or a write.
+  enum class Raw : uint8_t { neither, dst, src };
+  Span dst, src;
+  Raw raw;
+  Id stream;
+};
+struct Fill {
+  Span dst;
+  size_t pattern_size;
+  uint32_t seed;
+  Id stream;
+};
+
+/// A host function. It looks at all that it may read, and then changes all that it may write, in order:
+/// FERRY_OUT stores the pattern, and FERRY_INOUT adds it. Device memory is only declared.
+struct Call {
+  Id stream;
+  std::vector<Argument> arguments;
+  uint32_t seed;
+  ferry_status result;
+};
+/// ferry_buffer_sync(), and then on the calling thread what a Call would do.
+struct HostAccess {
+  Argument argument;
+  uint32_t seed;
+};
+/// Blocking reads of a whole buffer, which show where each poisoned stretch starts and ends.
+struct Verify {
+  Id buffer;
+};
+
+/// Holds a stream until an Open, or until a blocking call could be waiting for it.
+struct Hold {
+  Id id, stream;
+};
+struct Open {
+  Id gate;
+};
+struct Record {
+  Id id, stream;
+  uint32_t flags;
+};
+struct StreamWait {
+  Id stream, event;
+};
+/// Blocks for a stream, an event or a context.
+struct Sync {
+  Id object;
+};
+/// ferry_stream_pending().
+struct Poll {
+  Id stream;
+};
+
+using Operation =
+    std::variant<MakeContext, MakeStream, MakeMemory, Alloc, Wrap, View, Transfer, Release, Trim, Write, Read,
+                 Copy, Fill, Call, HostAccess, Verify, Hold, Open, Record, StreamWait, Sync, Poll>;
+
+/// Who makes a call. In section 0, threads take turns in the program's order. Neighbouring steps of any
+/// other section run at once, each thread keeping only its own order. No gate stays shut at either end.
+struct Caller {
+  uint32_t section = 0;
+  uint32_t thread = 0;
+
+  bool operator==(const Caller &) const = default;
+};
+
+struct Step {
+  Caller caller;
+  Operation operation;
+};
+
+struct Program {
+  std::vector<Step> steps;
+  uint32_t objects = 0; ///< Every Id's number is below this.
+  /// A pause before gates open, in which work that wrongly does not wait can run. No result depends on it.
+  uint32_t pause_us = 0;
+};
+
+std::ostream &operator<<(std::ostream &out, Id id);
+std::ostream &operator<<(std::ostream &out, const Step &step);
+
+} // namespace ferry::test::model

@@ -1,0 +1,433 @@
+#include "model/runner.hpp"
+
+#include "support/bytes.hpp"
+#include "support/gate.hpp"
+#include "support/handles.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <latch>
+#include <mutex>
+#include <sstream>
+#include <thread>
+
+namespace ferry::test::model {
+namespace {
+
+[[noreturn]] void fail(const auto &...parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  throw std::runtime_error(text.str());
+}
+
+/// Counts the callbacks that the library has yet to make.
+class Callbacks {
+public:
+  void expect() {
+    const std::lock_guard lock(mutex_);
+    ++count_;
+  }
+  void arrive() {
+    const std::lock_guard lock(mutex_);
+    if (--count_ == 0)
+      none_left_.notify_all();
+  }
+  void wait() {
+    std::unique_lock lock(mutex_);
+    none_left_.wait(lock, [this] { return count_ == 0; });
+  }
+
+private:
+  std::mutex mutex_;
+  std::condition_variable none_left_;
+  size_t count_ = 0;
+};
+
+/// What an Id stands for: one of these.
+struct Slot {
+  Ctx context;
+  Stream stream;
+  Event event;
+  Buffer buffer;
+  std::optional<Gate> gate;
+  Bytes memory;
+
+  bool default_stream = false;
+  bool borrows = false; ///< Work on the stream uses memory that no callback says it is done with.
+};
+
+/// A step, with what it lends to the library and what it has seen.
+struct Turn {
+  const Step &step;
+  const Expectation &expected;
+  Bytes sent = {};
+  std::vector<Bytes> seen = {};
+  std::optional<ferry_status> given = {}; ///< To its host function.
+};
+
+/// Does to the bytes what a Call describes, and returns what it read. Device memory has a null pointer.
+std::vector<Bytes> use_on_host(const std::vector<Argument> &arguments, const std::vector<uint8_t *> &pointers,
+                               uint32_t seed) {
+  std::vector<Bytes> seen(arguments.size());
+  for (size_t index = 0; index < arguments.size(); ++index)
+    if (pointers[index] && arguments[index].reads())
+      seen[index].assign(pointers[index], pointers[index] + arguments[index].span.size);
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    if (!pointers[index] || !arguments[index].writes())
+      continue;
+    const bool adds = arguments[index].reads();
+    uint8_t *byte = pointers[index];
+    for (const uint8_t value : pattern(arguments[index].span.size, seed)) {
+      *byte = adds ? *byte + value : value;
+      ++byte;
+    }
+  }
+  return seen;
+}
+
+class Runner {
+public:
+  explicit Runner(const Plan &plan) : plan_(plan), slots_(plan.program.objects) {
+    for (size_t index = 0; index < plan.expectations.size(); ++index)
+      turns_.push_back({plan.program.steps[index], plan.expectations[index]});
+  }
+
+  Outcome run() {
+    for (auto first = turns_.begin(); first != turns_.end() && !failed_;) {
+      const Caller caller = first->step.caller;
+      const auto last = std::find_if(first, turns_.end(), [&](const Turn &turn) {
+        return caller.section == 0 ? turn.step.caller != caller : turn.step.caller.section != caller.section;
+      });
+      const std::span<Turn> batch(first, last);
+      if (caller.section != 0)
+        run_section(batch);
+      else if (caller.thread != 0)
+        std::thread([&] { run_thread(batch, caller); }).join();
+      else
+        run_thread(batch, caller);
+      first = last;
+    }
+    finish();
+    compare_results();
+    return {mismatch_, operations_, bytes_compared_, failures_seen_};
+  }
+
+private:
+  // ---- Threads ----
+
+  void run_section(std::span<Turn> batch) {
+    open_all();
+    std::set<uint32_t> numbers;
+    for (const Turn &turn : batch)
+      numbers.insert(turn.step.caller.thread);
+    std::latch start(static_cast<ptrdiff_t>(numbers.size()));
+    std::vector<std::jthread> threads;
+    threads.reserve(numbers.size());
+    for (const uint32_t number : numbers) {
+      threads.emplace_back([&, caller = Caller{batch.front().step.caller.section, number}] {
+        start.arrive_and_wait();
+        run_thread(batch, caller);
+        for (const Turn &turn : batch)
+          if (const auto *hold = std::get_if<Hold>(&turn.step.operation); hold && turn.step.caller == caller)
+            slot(hold->id).gate.reset();
+      });
+    }
+  }
+
+  void run_thread(std::span<Turn> batch, Caller caller) {
+    for (Turn &turn : batch) {
+      if (turn.step.caller != caller || failed_)
+        continue;
+      open(turn.expected.open_first);
+      checked(turn, [&] { std::visit([&](const auto &op) { perform(op, turn); }, turn.step.operation); });
+      if (!std::holds_alternative<Open>(turn.step.operation) &&
+          !std::holds_alternative<MakeMemory>(turn.step.operation))
+        operations_.fetch_add(1, std::memory_order_relaxed);
+    }
+  }
+
+  void pause() const { std::this_thread::sleep_for(std::chrono::microseconds(plan_.program.pause_us)); }
+
+  void open(const std::set<Id> &gates) {
+    if (!gates.empty())
+      pause();
+    for (const Id gate : gates)
+      slot(gate).gate.reset();
+  }
+
+  void open_all() {
+    pause();
+    for (Slot &each : slots_)
+      each.gate.reset();
+  }
+
+  void finish() {
+    open_all();
+    for (const Slot &each : slots_)
+      if (each.context)
+        ferry_ctx_sync(each.context); // Only to wait: a program that wants the status has a Sync.
+    for (Slot &each : slots_)
+      release(each);
+    callbacks_.wait();
+  }
+
+  // ---- Comparing ----
+
+  void checked(const std::function<std::string()> &where, const std::function<void()> &body) {
+    try {
+      body();
+    } catch (const std::runtime_error &error) {
+      if (!failed_.exchange(true))
+        mismatch_ = where() + ": " + error.what();
+    }
+  }
+
+  void checked(const Turn &turn, const std::function<void()> &body) {
+    checked([&] { return "step " + std::to_string(&turn - turns_.data()); }, body);
+  }
+
+  void compare(ferry_status status, Failures expected) {
+    if (expected == 0 ? status == FERRY_OK : (expected & failures_of(status)) != 0) {
+      failures_seen_.fetch_add(expected != 0, std::memory_order_relaxed);
+      return;
+    }
+    std::string names = expected == 0 ? ferry_status_name(FERRY_OK) : "";
+    for (const ferry_status planted : planted_failures)
+      if ((expected & failures_of(planted)) != 0)
+        names.append(names.empty() ? "" : " or ").append(ferry_status_name(planted));
+    fail("the status is ", ferry_status_name(status), ", but the model has ", names);
+  }
+
+  /// For a call that this thread has just made, so that the library's message can be added.
+  void compare_returned(ferry_status status, Failures expected) {
+    if (expected == 0)
+      must(status);
+    compare(status, expected);
+  }
+
+  void compare(const Bytes &bytes, std::span<const Cell> cells, size_t offset = 0) {
+    if (bytes.size() < cells.size())
+      fail("the host cannot address bytes that the model says it can");
+    size_t compared = 0;
+    for (size_t at = 0; at < cells.size(); ++at) {
+      if (cells[at].known && bytes[at] != cells[at].value)
+        fail("byte ", offset + at, " is ", +bytes[at], ", but the model has ", +cells[at].value);
+      compared += cells[at].known;
+    }
+    bytes_compared_.fetch_add(compared, std::memory_order_relaxed);
+  }
+
+  void compare_results() {
+    for (const Turn &turn : turns_) {
+      checked(turn, [&] {
+        if (turn.given)
+          compare(*turn.given, turn.expected.status);
+        for (size_t index = 0; index < turn.seen.size(); ++index)
+          compare(turn.seen[index], turn.expected.seen[index]);
+      });
+    }
+    for (const auto &entry : plan_.final_memory) {
+      const auto where = [&] { return (std::ostringstream() << "at the end, in " << entry.first).str(); };
+      if (!failed_)
+        checked(where, [&] { compare(slot(entry.first).memory, entry.second); });
+    }
+  }
+
+  // ---- Arguments ----
+
+  Slot &slot(Id id) { return slots_[id.number]; }
+  ferry_buffer *buffer(const Span &span) { return slot(span.object).buffer; }
+
+  /// Null for device memory.
+  uint8_t *pointer(const Span &span) {
+    void *base = slot(span.object).memory.data();
+    if (span.object.kind == Kind::buffer)
+      ferry_buffer_host_pointer(buffer(span), &base);
+    return base ? static_cast<uint8_t *>(base) + span.offset : nullptr;
+  }
+
+  /// NULL where that stands for the stream.
+  ferry_stream *stream_for(Id id, const ferry_ctx *context) {
+    const Slot &stream = slot(id);
+    return stream.default_stream && ferry_stream_ctx(stream.stream) == context ? nullptr
+                                                                               : stream.stream.get();
+  }
+  ferry_stream *stream_for(Id id, const Span &span) { return stream_for(id, ferry_buffer_ctx(buffer(span))); }
+
+  void write(const Span &dst, const uint8_t *src, Id stream, const Turn &turn) {
+    if (!stream)
+      return compare_returned(ferry_buffer_write(buffer(dst), dst.offset, src, dst.size),
+                              turn.expected.status);
+    slot(stream).borrows = true;
+    must(ferry_buffer_write_async(buffer(dst), dst.offset, src, dst.size, stream_for(stream, dst)));
+  }
+
+  void read(uint8_t *dst, const Span &src, Id stream, const Turn &turn) {
+    if (!stream)
+      return compare_returned(ferry_buffer_read(dst, buffer(src), src.offset, src.size),
+                              turn.expected.status);
+    slot(stream).borrows = true;
+    must(ferry_buffer_read_async(dst, buffer(src), src.offset, src.size, stream_for(stream, src)));
+  }
+
+  /// Makes a call after which the library owes one Callbacks::arrive().
+  void with_callback(const std::function<void()> &make_call) {
+    callbacks_.expect();
+    try {
+      make_call();
+    } catch (...) {
+      callbacks_.arrive();
+      throw;
+    }
+  }
+
+  void queue(ferry_stream *stream, const std::function<void(ferry_status)> &body, ferry_status result,
+             const std::vector<ferry_arg> &args) {
+    const auto function = [this, body, result](ferry_status status) {
+      body(status);
+      callbacks_.arrive();
+      return result;
+    };
+    with_callback([&] { call(stream, function, args); });
+  }
+
+  // An event would tell when a stream's work has ended too, but it would keep the context alive.
+  void release(Slot &object) {
+    if (object.stream && object.borrows)
+      queue(object.stream, [](ferry_status) {}, FERRY_OK, {});
+    object.context.reset();
+    object.stream.reset();
+    object.event.reset();
+    object.buffer.reset();
+  }
+
+  // ---- Operations ----
+
+  void perform(const MakeContext &op, Turn &) {
+    slot(op.id).context = make_ctx(op.device, op.shared ? 0 : FERRY_CTX_PRIVATE);
+    if (op.shared) // The last program may have left it a failure to report.
+      ferry_ctx_sync(slot(op.id).context);
+  }
+  void perform(const MakeStream &op, Turn &) {
+    slot(op.id).stream = (op.is_default ? default_stream : make_stream)(slot(op.context).context);
+    slot(op.id).default_stream = op.is_default;
+  }
+  void perform(const MakeMemory &op, Turn &) { slot(op.id).memory = pattern(op.size, op.seed); }
+  void perform(const Alloc &op, Turn &) {
+    ferry_ctx *context = slot(op.context).context;
+    ferry_buffer **out = slot(op.id).buffer.out();
+    must(op.stream ? ferry_buffer_alloc_async(context, op.size, op.flags, stream_for(op.stream, context), out)
+                   : ferry_buffer_alloc(context, op.size, op.flags, out));
+  }
+  void perform(const Wrap &op, Turn &) {
+    const auto released = [](void *callbacks) { static_cast<Callbacks *>(callbacks)->arrive(); };
+    with_callback([&] {
+      must(ferry_buffer_wrap(slot(op.context).context, pointer(op.arena), op.arena.size, op.flags, released,
+                             &callbacks_, slot(op.id).buffer.out()));
+    });
+  }
+  void perform(const View &op, Turn &) {
+    slot(op.id).buffer = view(buffer(op.of), op.of.offset, op.of.size, op.flags);
+  }
+  void perform(const Transfer &op, Turn &) {
+    ferry_ctx *context = slot(op.context).context;
+    must(ferry_buffer_transfer(context, buffer(op.src), op.src.offset, op.src.size, op.flags,
+                               stream_for(op.stream, context), slot(op.id).buffer.out()));
+  }
+  void perform(const Release &op, Turn &) { release(slot(op.object)); }
+  void perform(const Trim &op, Turn &) { must(ferry_ctx_trim(slot(op.context).context)); }
+
+  void perform(const Write &op, Turn &turn) {
+    turn.sent = pattern(op.dst.size, op.seed);
+    write(op.dst, turn.sent.data(), op.stream, turn);
+  }
+  void perform(const Read &op, Turn &turn) {
+    read(turn.seen.emplace_back(op.src.size).data(), op.src, op.stream, turn);
+  }
+  void perform(const Copy &op, Turn &turn) {
+    const auto &[dst, src, raw, stream] = op;
+    if (raw == Copy::Raw::dst)
+      read(pointer(dst), src, stream, turn);
+    else if (raw == Copy::Raw::src)
+      write(dst, pointer(src), stream, turn);
+    else if (stream)
+      must(ferry_buffer_copy_async(buffer(dst), dst.offset, buffer(src), src.offset, src.size,
+                                   stream_for(stream, dst)));
+    else
+      compare_returned(ferry_buffer_copy(buffer(dst), dst.offset, buffer(src), src.offset, src.size),
+                       turn.expected.status);
+  }
+  void perform(const Fill &op, Turn &) {
+    must(ferry_buffer_fill_async(buffer(op.dst), op.dst.offset, op.dst.size,
+                                 pattern(op.pattern_size, op.seed).data(), op.pattern_size,
+                                 stream_for(op.stream, op.dst)));
+  }
+  void perform(const Call &op, Turn &turn) {
+    std::vector<ferry_arg> args;
+    std::vector<uint8_t *> pointers;
+    for (const auto &[span, access] : op.arguments) {
+      args.push_back(arg(buffer(span), access, span.offset, span.size));
+      pointers.push_back(pointer(span));
+    }
+    const auto body = [&op, &turn, pointers](ferry_status status) {
+      turn.given = status;
+      turn.seen = use_on_host(op.arguments, pointers, op.seed);
+    };
+    queue(slot(op.stream).stream, body, op.result, args);
+  }
+  void perform(const HostAccess &op, Turn &turn) {
+    const auto &[span, access] = op.argument;
+    compare_returned(ferry_buffer_sync(buffer(span), span.offset, span.size, access), turn.expected.status);
+    if (turn.expected.status == 0)
+      turn.seen = use_on_host({op.argument}, {pointer(span)}, op.seed);
+  }
+  void perform(const Verify &op, Turn &turn) {
+    ferry_buffer *source = slot(op.buffer).buffer;
+    const std::span<const Cell> cells = turn.expected.seen.front();
+    for (size_t begin = 0, end = 0; begin < cells.size(); begin = end) {
+      const Failures poison = cells[begin].poison;
+      while (end < cells.size() && cells[end].poison == poison)
+        ++end;
+      if (poison == 0) {
+        compare(download(source, begin, end - begin), cells.subspan(begin, end - begin), begin);
+        continue;
+      }
+      uint8_t byte = 0;
+      for (const size_t at : {begin, begin + (end - begin) / 2, end - 1})
+        compare(ferry_buffer_read(&byte, source, at, 1), poison);
+    }
+  }
+
+  void perform(const Hold &op, Turn &) { slot(op.id).gate.emplace(slot(op.stream).stream); }
+  void perform(const Open &op, Turn &) { open({op.gate}); }
+  void perform(const Record &op, Turn &) { slot(op.id).event = record(slot(op.stream).stream, op.flags); }
+  void perform(const StreamWait &op, Turn &) {
+    must(ferry_stream_wait(slot(op.stream).stream, slot(op.event).event));
+  }
+  void perform(const Sync &op, Turn &turn) {
+    const Slot &object = slot(op.object);
+    compare_returned(object.stream  ? ferry_stream_sync(object.stream)
+                     : object.event ? ferry_event_wait(object.event, FERRY_FOREVER)
+                                    : ferry_ctx_sync(object.context),
+                     turn.expected.status);
+  }
+  void perform(const Poll &op, Turn &turn) {
+    if (pending(slot(op.stream).stream) == 0 && turn.expected.busy)
+      fail("nothing is pending, but a gate holds the stream");
+  }
+
+  const Plan &plan_;
+  std::vector<Slot> slots_;
+  std::vector<Turn> turns_;
+  Callbacks callbacks_;
+  std::atomic<bool> failed_ = false;
+  std::string mismatch_; ///< Written by the thread that sets failed_.
+  std::atomic<uint64_t> operations_ = 0, bytes_compared_ = 0, failures_seen_ = 0;
+};
+
+} // namespace
+
+Outcome run(const Plan &plan) { return Runner(plan).run(); }
+
+} // namespace ferry::test::model

@@ -86,6 +86,8 @@ Device find_named(std::string_view typed, const char *source) {
     fail(FERRY_ERR_NO_DEVICE, "no device \"", typed, "\"", source, ": ", why, ". The devices here are ",
          device_list());
   }
+  const bool amd = name && (name->driver == "hip" || name->driver == "rocm" || name->driver == "amd");
+  forms += amd ? ", and AMD GPUs are hsa:N" : "";
   fail(FERRY_ERR_INVALID, "\"", typed, "\"", source, " is not a device name: the forms are ", forms,
        ". The devices here are ", device_list());
 }

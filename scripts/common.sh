@@ -9,6 +9,9 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # What the tests need beyond a compiler and CMake, by Debian's names.
 # shellcheck disable=SC2034 # The scripts use it.
 readonly test_packages=(catch2 opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd python3 pkg-config)
+# What the HSA tests need as well. Not every distribution has a ROCr that they can run on.
+# shellcheck disable=SC2034
+readonly hsa_test_packages=(libhsa-runtime-dev libhsakmt-dev)
 
 # NVIDIA's own package on PyPI that holds cuda.h and cudaTypedefs.h.
 readonly cuda_package=nvidia-cuda-runtime cuda_package_version=13.0.96
@@ -31,6 +34,7 @@ usage_error() {
 
 have_command() { command -v "$1" >/dev/null; }
 have_header() { "${CXX:-c++}" -x c++ -E - <<<"#include <$1>" &>/dev/null; }
+have_rocm_header() { [[ -f ${ROCM_PATH:-/opt/rocm}/include/$1 ]] || have_header "$1"; }
 have_library() { PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep -F "$1" >/dev/null; }
 
 # Whether this machine has what a Debian package provides, wherever it came from.
@@ -40,6 +44,8 @@ have() {
     g++) have_command "${CXX:-c++}" ;;
     ninja-build) have_command ninja ;;
     catch2) have_header catch2/catch_version_macros.hpp || have_header catch2/catch.hpp ;;
+    libhsa-runtime-dev) have_rocm_header hsa/hsa_ext_amd.h ;;
+    libhsakmt-dev) have_rocm_header hsakmt.h || have_rocm_header hsakmt/hsakmt.h ;;
     opencl-c-headers) have_header CL/cl.h ;;
     ocl-icd-libopencl1) have_library libOpenCL.so.1 ;;
     pocl-opencl-icd) grep -qsi pocl "${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}"/*.icd ;;

@@ -22,6 +22,7 @@ test_bare_machine() {
 
   build bare
   expect_match '^cuda +none +.*built without cudaTypedefs\.h' bare/bin/gpuferry info
+  expect_match '^hsa +none +.*built without hsa/' bare/bin/gpuferry info
   expect_match '^opencl +none +.*built without CL/cl\.h' bare/bin/gpuferry info
   expect_match '^1 of 1 pairs passed' bare/bin/gpuferry check
   expect_hello bare/bin/hello

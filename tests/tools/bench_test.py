@@ -3,7 +3,7 @@
 import os
 import pty
 
-from programs import LOSSY_COPIES, ROUTES, ProgramTest, needs_cuda, needs_opencl
+from programs import LOSSY_COPIES, ROUTES, ProgramTest, needs_cuda, needs_hsa, needs_opencl
 
 BRIEFLY = ["bench", "--quick", "--size", "1M"]
 CASES = {"between contexts", "between contexts, extra memory", "write", "read", "device copy",
@@ -49,6 +49,11 @@ class Bench(ProgramTest):
             **dict.fromkeys(["write", "read", "device copy"], {"at_least": 0.95}),
             **dict.fromkeys(["64 B copy_async, submitted", "64 B copy_async, finished"], {"at_most": 1.2}),
             "cached alloc + release": {"at_most": 10}})
+
+    @needs_hsa
+    def test_memcpy_sets_no_goal_for_a_driver_that_has_no_baseline_of_its_own(self):
+        write = self.results_on("hsa:0")["write"]
+        self.assertEqual((write["baseline_name"], write["goal"]), ("memcpy", None))
 
     @needs_cuda
     def test_cuda_is_measured_pageable_and_pinned(self):

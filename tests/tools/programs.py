@@ -12,11 +12,14 @@ PROGRAM_DIR = Path(os.environ["FERRY_PROGRAM_DIR"])
 EXPECTED_DEVICES = os.environ["FERRY_TEST_DEVICES"].split(",")
 ROUTES = {"device", "peer", "dma", "direct", "mapped", "host", "staged"}
 
-# ASan would object to anything that is preloaded ahead of it.
-LOSSY_COPIES = {"LD_PRELOAD": os.environ["FERRY_LOSSY_COPIES"],
+# LD_PRELOAD cannot hold a path with a space, and ASan would object to anything loaded ahead of it.
+LOSSY_FOLDER, LOSSY_NAME = os.path.split(os.environ["FERRY_LOSSY_COPIES"])
+LOSSY_COPIES = {"LD_PRELOAD": LOSSY_NAME,
+                "LD_LIBRARY_PATH": LOSSY_FOLDER + ":" + os.environ["LD_LIBRARY_PATH"],
                 "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
 
 needs_cuda = unittest.skipUnless("cuda:0" in EXPECTED_DEVICES, "built without the CUDA headers")
+needs_hsa = unittest.skipUnless("hsa:0" in EXPECTED_DEVICES, "there is no ROCr to test on")
 needs_opencl = unittest.skipUnless("opencl:0" in EXPECTED_DEVICES, "built without the OpenCL headers")
 
 
@@ -46,7 +49,8 @@ class ProgramTest(unittest.TestCase):
         return names
 
     def host_only(self):
-        """The environment of a machine with no CUDA device and no OpenCL platform."""
+        """The environment of a machine with no CUDA device, no ROCm kernel driver and no OpenCL platform."""
         vendors = self.folder / "no vendors"
         vendors.mkdir(exist_ok=True)
-        return {"OCL_ICD_VENDORS": str(vendors), "FERRY_SIM_DEVICES": "0", "CUDA_VISIBLE_DEVICES": ""}
+        return {"OCL_ICD_VENDORS": str(vendors), "FERRY_SIM_DEVICES": "0", "CUDA_VISIBLE_DEVICES": "",
+                "FERRY_HSA_NO_KFD": "1"}

@@ -85,7 +85,8 @@ same run: the two take turns, and the medians are shown. Every case checks its b
                     finished, beside the vendor's enqueue
   cached alloc      ferry_buffer_alloc and ferry_buffer_release, beside malloc and free of 64 bytes
 
-The ratio is gpuferry's figure divided by the baseline's.
+The ratio is gpuferry's figure divided by the baseline's. A driver with no baseline of its own stands
+beside memcpy, with no goal.
 
   --json    print one JSON object
   --size N  the size of a large copy, such as 1048576, 64M or 1GiB (default: 256M)

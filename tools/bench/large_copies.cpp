@@ -13,7 +13,7 @@ constexpr Goal between_contexts_goal{Goal::at_least, 0.75};
 constexpr Goal extra_mebibytes_goal{Goal::at_most, 64};
 
 Result bandwidth(std::string name, const char *baseline_name, size_t size, const Comparison &seconds,
-                 Goal goal, std::string route) {
+                 std::optional<Goal> goal, std::string route) {
   return {.name = std::move(name),
           .unit = "GB/s",
           .value = gigabytes_per_second(size, seconds.ferry.finished),
@@ -82,11 +82,11 @@ Results large_copies(const Device &device, const Settings &settings) {
   const Workbench bench(context, context, open_raw(device), settings.size);
   bench.load_sources();
   const RawDevice::Traits raw = bench.raw->traits();
+  const auto goal = raw.driver == device.driver ? std::optional(within_context_goal) : std::nullopt;
 
   Results results;
   const auto add = [&](std::string name, const char *call, const Comparison &seconds, std::string route) {
-    results.push_back(
-        bandwidth(std::move(name), call, bench.size, seconds, within_context_goal, std::move(route)));
+    results.push_back(bandwidth(std::move(name), call, bench.size, seconds, goal, std::move(route)));
   };
   const auto add_write_and_read = [&](const HostSide &host) {
     add(std::string("write") + host.suffix, raw.write,

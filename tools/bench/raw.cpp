@@ -6,9 +6,7 @@
 namespace cli::bench {
 
 std::unique_ptr<RawDevice> open_raw(const Device &device) {
-  const std::string driver = device.driver;
-  if (driver == "host")
-    return open_raw_host();
+  [[maybe_unused]] const std::string_view driver = device.driver;
 #ifdef FERRY_RAW_OPENCL
   if (driver == "opencl")
     return open_raw_opencl(device);
@@ -17,7 +15,7 @@ std::unique_ptr<RawDevice> open_raw(const Device &device) {
   if (driver == "cuda")
     return open_raw_cuda(device);
 #endif
-  throw std::runtime_error("this command was built without a baseline for the driver " + driver);
+  return open_raw_host();
 }
 
 void *vendor_symbol(const char *library, const char *name) {

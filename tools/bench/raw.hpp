@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 
 namespace cli::bench {
 
@@ -16,6 +17,7 @@ public:
   using Memory = uintptr_t;
 
   struct Traits {
+    std::string_view driver;
     const char *write, *read, *copy; ///< The names of the vendor's calls.
     bool queues_copies;              ///< Or copy_async() has finished when it returns.
     bool shares_pinned_memory;       ///< What the device's shared context pins is pinned here too.
@@ -33,9 +35,10 @@ public:
   virtual void finish() = 0;
 };
 
+/// The baseline of the device's driver; memcpy for a driver that has none of its own.
 std::unique_ptr<RawDevice> open_raw(const Device &device);
 
-// One for each driver whose headers the build found.
+// A vendor's is built only where its headers were found.
 std::unique_ptr<RawDevice> open_raw_host();
 std::unique_ptr<RawDevice> open_raw_opencl(const Device &device);
 std::unique_ptr<RawDevice> open_raw_cuda(const Device &device);

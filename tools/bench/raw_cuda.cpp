@@ -94,8 +94,12 @@ public:
   void finish() override { require_success(cu_.cuStreamSynchronize(stream_), "cuStreamSynchronize"); }
 
 private:
-  static constexpr Traits traits_{"cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuMemcpyDtoDAsync",
-                                  /*queues_copies=*/true, /*shares_pinned_memory=*/true};
+  static constexpr Traits traits_{"cuda",
+                                  "cuMemcpyHtoDAsync",
+                                  "cuMemcpyDtoHAsync",
+                                  "cuMemcpyDtoDAsync",
+                                  /*queues_copies=*/true,
+                                  /*shares_pinned_memory=*/true};
   CudaApi cu_;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;

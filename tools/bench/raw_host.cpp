@@ -11,7 +11,7 @@ namespace {
 class RawHost final : public RawDevice {
 public:
   Traits traits() const override {
-    return {"memcpy", "memcpy", "memcpy", /*queues_copies=*/false, /*shares_pinned_memory=*/false};
+    return {"host", "memcpy", "memcpy", "memcpy", /*queues_copies=*/false, /*shares_pinned_memory=*/false};
   }
 
   Memory allocate(size_t size) override {

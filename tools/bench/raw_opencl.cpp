@@ -111,8 +111,12 @@ public:
 private:
   static cl_mem handle(Memory memory) { return reinterpret_cast<cl_mem>(memory); }
 
-  static constexpr Traits traits_{"clEnqueueWriteBuffer", "clEnqueueReadBuffer", "clEnqueueCopyBuffer",
-                                  /*queues_copies=*/true, /*shares_pinned_memory=*/false};
+  static constexpr Traits traits_{"opencl",
+                                  "clEnqueueWriteBuffer",
+                                  "clEnqueueReadBuffer",
+                                  "clEnqueueCopyBuffer",
+                                  /*queues_copies=*/true,
+                                  /*shares_pinned_memory=*/false};
   OpenclApi cl_;
   Owned<cl_context> context_{nullptr, cl_.clReleaseContext};
   Owned<cl_command_queue> queue_{nullptr, cl_.clReleaseCommandQueue};

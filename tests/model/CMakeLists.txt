@@ -1,5 +1,6 @@
 # Seeded random programs over the public headers, compared with a sequential model.
-set(sources generator.cpp main.cpp model.cpp program.cpp runner.cpp shrinker.cpp watchdog.cpp)
+set(sources generator.cpp judge.cpp main.cpp model.cpp operations.cpp program.cpp runner.cpp shrinker.cpp
+            watchdog.cpp)
 add_executable(ferry_model ${sources})
 target_link_libraries(ferry_model PRIVATE ferry_test_support)
 # On the sources, so that it comes after ferry_test_support's -O0: the model loops over every byte.
@@ -29,7 +30,22 @@ foreach(stand_in ferry_sim_cuda ferry_hsa_layer)
   endif()
 endforeach()
 
-# A sanitizer would stop a mutant at its first race, before the model could.
-if(NOT FERRY_SANITIZE)
-  include(Mutants.cmake)
+# A sanitizer would stop a mutant at its first race, before the model could, and must be loaded first.
+if(FERRY_SANITIZE)
+  return()
 endif()
+include(Mutants.cmake)
+
+# ferry_add_model_report_test(NAME PATTERN VAR=value...): what it must say when things go wrong.
+function(ferry_add_model_report_test name pattern)
+  ferry_add_test(NAME model.reports.${name} COMMAND ferry_model --seed 77 --patience 5 ENVIRONMENT ${ARGN})
+  set_tests_properties(model.reports.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${pattern}")
+endfunction()
+add_library(ferry_model_breakdown MODULE breakdown.c)
+target_include_directories(ferry_model_breakdown PRIVATE "${PROJECT_SOURCE_DIR}/include")
+# By its bare name, since LD_PRELOAD cannot hold a path with a space.
+set_target_properties(ferry_model_breakdown PROPERTIES LIBRARY_OUTPUT_DIRECTORY "$<1:${FERRY_VENDOR_DIR}>")
+set(preload LD_PRELOAD=$<TARGET_FILE_NAME:ferry_model_breakdown> FERRY_TEST_DEVICES=host)
+ferry_add_model_report_test(crash "crashed .* at seed 77\n.* --seed 77 " ${preload})
+ferry_add_model_report_test(hang "hung for 5 s at seed 77\n.* --seed 77 " ${preload} BREAKDOWN_HANGS=1)
+ferry_add_model_report_test(missing_device "cuda:99 is in FERRY_TEST_DEVICES" FERRY_TEST_DEVICES=cuda:99)

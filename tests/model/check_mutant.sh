@@ -10,9 +10,10 @@ fail() {
   exit 1
 }
 
-# A race that was lost by luck cannot be shrunk. The search then goes on from the next seed.
+# The search goes on from the next seed after a race that was lost by luck, which cannot be shrunk, and
+# after one that a simulated driver noticed before the model could.
 seed=0
-for _ in 1 2 3 4 5; do
+for _ in $(seq 20); do
   status=0
   report=$(LD_LIBRARY_PATH="$folder:$LD_LIBRARY_PATH" \
     "$model" --keep-memory --seed $((seed + 1)) --operations 200000) || status=$?
@@ -21,9 +22,9 @@ for _ in 1 2 3 4 5; do
   seed=$(echo "$report" | sed -n 's/^MISMATCH with seed \([0-9]*\),.*/\1/p')
   [ -n "$seed" ] || fail "no seed was printed"
   steps=$(echo "$report" | sed -n 's/^Shrunk from [0-9]* steps to \([0-9]*\):$/\1/p')
-  if [ -n "$steps" ] && [ "$steps" -le 30 ]; then
+  if [ -n "$steps" ] && [ "$steps" -le 30 ] && echo "$report" | grep -q '^Mismatch: .* but the model has '; then
     "$model" --keep-memory --seed "$seed" || fail "the real library fails with that seed too"
     exit 0
   fi
 done
-fail "no mismatch was shrunk to 30 steps or fewer"
+fail "no mismatch of the model's own was shrunk to 30 steps or fewer"

@@ -2,6 +2,7 @@
 
 #include "model/model.hpp"
 #include "support/bytes.hpp"
+#include "support/devices.hpp"
 
 #include <algorithm>
 #include <random>
@@ -48,7 +49,7 @@ public:
 private:
   using Move = void (Generator::*)();
 
-  /// Programs differ in sizes and in how often each move comes: that reaches states which an even mix
+  /// Programs differ in devices, sizes and how often each move comes: that reaches states which an even mix
   /// would not. Returns the length.
   size_t choose_character() {
     static constexpr std::pair<Move, size_t> usual[] = {
@@ -64,12 +65,15 @@ private:
       const size_t factor = move == &Generator::copy ? 1 : one_of<size_t>({0, 1, 1, 1, 3});
       moves_.insert(moves_.end(), weight * factor, move);
     }
+    devices_ = recipe_.devices;
+    if (const std::string driver = driver_of(one_of(devices_)); one_in(3)) // For peer and mapped copies.
+      std::erase_if(devices_, [&](const std::string &device) { return driver_of(device) != driver; });
     blocking_odds_ = one_of<size_t>({4, 12, 100});
     failing_odds_ = one_of<size_t>({0, 0, 4, 12});
     program_.pause_us = one_in(2) ? 0 : 100;
 
     // The larger ones span several chunks of the smallest staging ring, and of the default one.
-    const bool huge = one_in(60), large = one_in(8);
+    const bool huge = one_in(80), large = one_in(8);
     const size_t scale = huge ? 6 * MiB : large ? 200 * KiB : one_of<size_t>({200, 2 * KiB, 9 * KiB});
     for (size_t count = 1 + below(3); count != 0; --count)
       sizes_.push_back(scale / 4 + below(scale - scale / 4));
@@ -164,8 +168,8 @@ private:
 
   /// Makes way for one more object of a kind.
   void limit(Kind kind, size_t most) {
-    if (const std::vector<Id> ids = all(kind); ids.size() >= most)
-      add(Release{one_of(ids)});
+    while (all(kind).size() >= most && add(Release{any(kind)})) {
+    }
   }
 
   void make_context() {
@@ -173,7 +177,7 @@ private:
       limit(Kind::context, most_contexts);
     if (all(Kind::context).size() >= most_contexts)
       return;
-    const MakeContext op{fresh(Kind::context), one_of(recipe_.devices), one_in(2)};
+    const MakeContext op{fresh(Kind::context), one_of(devices_), one_in(2)};
     if (!add(op))
       add(MakeContext{op.id, op.device, false});
     for (size_t count = 1 + below(3); count != 0; --count)
@@ -249,7 +253,7 @@ private:
   void release() {
     const Kind kind = one_of<Kind>({Kind::buffer, Kind::buffer, Kind::stream, Kind::event, Kind::context});
     if (kind != Kind::context)
-      return limit(kind, 3);
+      return limit(kind, std::max<size_t>(3, all(kind).size()));
     if (recipe_.keep_memory || all(kind).size() < 2)
       return;
     // With all that keeps it alive, or it would hardly ever close while it has work.
@@ -373,6 +377,7 @@ private:
   uint32_t threads_ = 1; ///< Of the current section.
 
   std::vector<Move> moves_;
+  std::vector<std::string> devices_;
   std::vector<size_t> sizes_; ///< Only a few, so that blocks are reused.
   size_t blocking_odds_ = 0;
   size_t failing_odds_ = 0;

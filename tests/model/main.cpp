@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 #include <unistd.h>
@@ -137,7 +138,7 @@ ExitStatus run_programs(const Options &options, const Heartbeat &heartbeat) {
       if (!outcome.mismatch.empty()) {
         std::cout << "After " << total.operations << " operations:\n";
         report({std::move(next), outcome.mismatch}, options, seed, heartbeat);
-        return mismatched;
+        std::_Exit(mismatched); // A simulated driver that saw the same fault would change exit()'s status.
       }
     }
     ++seed;

@@ -1,6 +1,5 @@
 #include "model/model.hpp"
 
-#include "support/bytes.hpp"
 #include "support/devices.hpp"
 
 #include <algorithm>
@@ -9,34 +8,25 @@
 #include <utility>
 
 namespace ferry::test::model {
-namespace {
 
-struct Rejected {};
+// ---- Bytes ----
 
-void require(bool legal) {
-  if (!legal)
-    throw Rejected();
-}
-
-/// Stores `unit` over and over.
-void store(std::span<Cell> cells, const Bytes &unit) {
+void Model::Operand::store(const Bytes &unit) const {
   size_t at = 0;
-  for (Cell &cell : cells) {
+  for (Cell &cell : cells()) {
     cell = {unit[at], true, 0};
     at = at + 1 == unit.size() ? 0 : at + 1;
   }
 }
 
-Cells snapshot(std::span<const Cell> cells) { return {cells.begin(), cells.end()}; }
-
-Failures poison_in(std::span<const Cell> cells) {
+Failures Model::Operand::poison() const {
   Failures failures = 0;
-  for (const Cell &cell : cells)
+  for (const Cell &cell : cells())
     failures |= cell.poison;
   return failures;
 }
 
-} // namespace
+// ---- Steps ----
 
 std::optional<Expectation> Model::take(const Step &step) {
   // A section that is entered by a rejected step does not exist in the program that runs.
@@ -58,6 +48,11 @@ std::optional<Expectation> Model::take(const Step &step) {
 }
 
 // ---- What a step may use ----
+
+void Model::require(bool legal) {
+  if (!legal)
+    throw Rejected();
+}
 
 bool Model::visible(const Object &object) const {
   return caller_.section == 0 || object.maker.section != caller_.section || object.maker == caller_;
@@ -189,7 +184,7 @@ bool Model::run(const Operands &operands, Id stream_id, Failures own_failure) {
   order(operands, stream_id);
   Failures failure = 0;
   for (const Operand &operand : operands)
-    failure |= operand.reads ? poison_in(operand.cells()) : 0;
+    failure |= operand.reads ? operand.poison() : 0;
   expectation_.status = failure;
   failure = failure != 0 ? failure : own_failure;
   if (failure == 0)
@@ -208,7 +203,7 @@ bool Model::run(const Operands &operands, Id stream_id, Failures own_failure) {
 
 void Model::copy(const Operand &dst, const Operand &src, Id stream_id) {
   if (run({dst, src}, stream_id)) {
-    const Cells moved = snapshot(src.cells());
+    const Cells moved = src.snapshot();
     std::copy(moved.begin(), moved.end(), dst.cells().begin());
   }
 }
@@ -222,7 +217,7 @@ void Model::use_on_host(const Operands &operands, uint32_t seed) {
     if (!operand.memory->on_host)
       std::fill(cells.begin(), cells.end(), Cell());
     else if (!operand.reads)
-      store(cells, bytes);
+      operand.store(bytes);
     else
       for (size_t at = 0; at < cells.size(); ++at)
         cells[at].value += bytes[at];
@@ -257,7 +252,7 @@ void Model::add_view(Id id, const Span &of, Id context, uint32_t flags) {
   part.read_only = whole.read_only || (flags & FERRY_BUFFER_READ_ONLY) != 0;
 }
 
-Memory &Model::allocate(Id id, Id context, size_t size, bool pinned, Id stream_id) {
+Model::Operand Model::allocate(Id id, Id context, size_t size, bool pinned, Id stream_id) {
   const std::string driver = context ? driver_of(get(context).device) : "host";
   Object &object = add(id, context);
   object.size = size;
@@ -266,179 +261,10 @@ Memory &Model::allocate(Id id, Id context, size_t size, bool pinned, Id stream_i
   memory.cells.resize(size);
   memory.on_host = pinned || driver == "host";
   memory.ordered_whole = !pinned && driver == "opencl";
+  const Operand all{&memory, {0, size, true}, false, false};
   if (stream_id) // The block may be one that work on the stream still holds.
-    order({{&memory, {0, size, true}, false, false}}, stream_id);
-  return memory;
-}
-
-// ---- Objects ----
-
-// A device's shared context is made once, because whether a second call finds the first is a race.
-void Model::apply(const MakeContext &op) {
-  require(!op.shared || shared_devices_.insert(op.device).second);
-  add(op.id, op.id).device = op.device;
-}
-
-void Model::apply(const MakeStream &op) {
-  Object &context = get(op.context);
-  require(!op.is_default || !std::exchange(context.has_default_stream, true));
-  add(op.id, op.context);
-}
-
-void Model::apply(const MakeMemory &op) {
-  store(allocate(op.id, {}, op.size, false, {}).cells, pattern(op.size, op.seed));
-}
-
-void Model::apply(const Alloc &op) {
-  check_stream(op.stream, op.context);
-  Memory &memory = allocate(op.id, op.context, op.size, (op.flags & FERRY_BUFFER_PINNED) != 0, op.stream);
-  if ((op.flags & FERRY_BUFFER_ZERO) != 0)
-    store(memory.cells, {0});
-}
-
-// Whether poison outlives the last wrap of its bytes depends on whether that one's work has ended.
-void Model::apply(const Wrap &op) {
-  get(op.context);
-  const std::span<Cell> cells = operand({op.arena, FERRY_IN}).cells();
-  const std::vector<bool> covered = wrapped(op.arena);
-  for (size_t at = 0; at < cells.size(); ++at)
-    require(cells[at].poison == 0 || covered[at]);
-  add_view(op.id, op.arena, op.context, op.flags);
-}
-
-void Model::apply(const View &op) { add_view(op.id, op.of, get(op.of.object).context, op.flags); }
-
-void Model::apply(const Transfer &op) {
-  get(op.context);
-  const Id from = get(op.src.object).context;
-  check_stream(op.stream, op.context, from);
-  if (op.flags == FERRY_TRANSFER_MAY_SHARE && from == op.context)
-    return add_view(op.id, op.src, from, 0);
-  const Operand src = operand({op.src, FERRY_IN});
-  allocate(op.id, op.context, op.src.size, false, op.stream);
-  copy(operand({{op.id, 0, op.src.size}, FERRY_OUT}), src, op.stream);
-}
-
-void Model::apply(const Release &op) {
-  const Object &object = own(op.object);
-  if (op.object.kind == Kind::stream)
-    abandoned_[object.context] |= object.unreported;
-  live_.erase(op.object);
-}
-
-void Model::apply(const Trim &op) { get(op.context); }
-
-// ---- Bytes ----
-
-void Model::apply(const Write &op) {
-  check_stream(op.stream, get(op.dst.object).context);
-  const Operand dst = operand({op.dst, FERRY_OUT});
-  run({dst}, op.stream);
-  store(dst.cells(), pattern(op.dst.size, op.seed));
-}
-
-void Model::apply(const Read &op) {
-  check_stream(op.stream, get(op.src.object).context);
-  const Operand src = operand({op.src, FERRY_IN});
-  expectation_.seen = {run({src}, op.stream) ? snapshot(src.cells()) : Cells()};
-}
-
-void Model::apply(const Copy &op) {
-  const bool raw_dst = op.raw == Copy::Raw::dst, raw_src = op.raw == Copy::Raw::src;
-  check_stream(op.stream, raw_dst ? Id() : get(op.dst.object).context,
-               raw_src ? Id() : get(op.src.object).context);
-  const Operand dst = raw_dst ? pointer({op.dst, FERRY_OUT}, op.stream) : operand({op.dst, FERRY_OUT});
-  const Operand src = raw_src ? pointer({op.src, FERRY_IN}, op.stream) : operand({op.src, FERRY_IN});
-  copy(dst, src, op.stream);
-}
-
-void Model::apply(const Fill &op) {
-  check_stream(op.stream, get(op.dst.object).context);
-  const Operand dst = operand({op.dst, FERRY_OUT});
-  run({dst}, op.stream);
-  store(dst.cells(), pattern(op.pattern_size, op.seed));
-}
-
-void Model::apply(const Call &op) {
-  const Failures unreported = stream(op.stream).unreported;
-  Operands operands;
-  for (const Argument &argument : op.arguments) {
-    const Operand &added = operands.emplace_back(operand(argument));
-    expectation_.seen.push_back(added.reads && added.memory->on_host ? snapshot(added.cells()) : Cells());
-  }
-  if (run(operands, op.stream, failures_of(op.result)))
-    use_on_host(operands, op.seed);
-  if (expectation_.status == 0)
-    expectation_.status = unreported;
-}
-
-// Unlike a host function, a sync that fails poisons nothing.
-void Model::apply(const HostAccess &op) {
-  const Operand used = operand(op.argument);
-  require(used.memory->on_host || !used.use.writes);
-  order({used}, {});
-  expectation_.status = used.reads ? poison_in(used.cells()) : 0;
-  expectation_.seen = {used.reads && used.memory->on_host ? snapshot(used.cells()) : Cells()};
-  if (expectation_.status == 0)
-    use_on_host({used}, op.seed);
-}
-
-void Model::apply(const Verify &op) {
-  const Operand all = operand({{op.buffer, 0, get(op.buffer).size}, FERRY_IN});
-  order({all}, {});
-  expectation_.seen = {snapshot(all.cells())};
-}
-
-// ---- Waiting ----
-
-void Model::apply(const Hold &op) {
-  Object &held = stream(op.stream);
-  held.behind.insert(op.id);
-  held.last_gate = op.id;
-  add(op.id, {});
-}
-
-void Model::apply(const Open &op) {
-  own(op.gate);
-  live_.erase(op.gate);
-}
-
-void Model::apply(const Record &op) {
-  const Object &source = stream(op.stream);
-  Object &event = add(op.id, source.context);
-  event.unreported = source.unreported;
-  event.behind = source.behind;
-  pass_on_plain(op.stream, op.id);
-}
-
-void Model::apply(const StreamWait &op) {
-  const Object &event = get(op.event);
-  stream(op.stream).behind.insert(event.behind.begin(), event.behind.end());
-  pass_on_plain(op.event, op.stream);
-}
-
-void Model::apply(const Sync &op) {
-  Object &object = op.object.kind == Kind::stream ? stream(op.object) : get(op.object);
-  if (op.object.kind != Kind::context) {
-    block_behind(object.behind);
-    expectation_.status =
-        op.object.kind == Kind::stream ? std::exchange(object.unreported, 0) : object.unreported;
-    return pass_on_plain(op.object, {});
-  }
-  require(caller_.section == 0); // It would take the failures of other threads' streams.
-  block_behind(shut_gates());
-  expectation_.status = std::exchange(abandoned_[op.object], 0);
-  for (auto &[id, member] : live_) {
-    if (id.kind == Kind::stream && member.context == op.object) {
-      expectation_.status |= std::exchange(member.unreported, 0);
-      pass_on_plain(id, {});
-    }
-  }
-}
-
-void Model::apply(const Poll &op) {
-  const Id gate = stream(op.stream).last_gate;
-  expectation_.busy = gate && live_.contains(gate);
+    order({all}, stream_id);
+  return all;
 }
 
 // ---- Whole programs ----

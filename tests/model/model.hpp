@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/program.hpp"
+#include "support/bytes.hpp"
 
 #include <map>
 #include <memory>
@@ -25,11 +26,11 @@ constexpr Failures failures_of(ferry_status status) {
   return status > 0 && status < 8 ? static_cast<Failures>(1U << status) : 0;
 }
 
-/// One byte.
+/// One byte. With no initialisers, so that vectors of them are copied as plain memory.
 struct Cell {
-  uint8_t value = 0;
-  bool known = false; ///< Fresh and poisoned bytes may hold anything.
-  Failures poison = 0;
+  uint8_t value;
+  bool known; ///< Fresh and poisoned bytes may hold anything.
+  Failures poison;
 };
 using Cells = std::vector<Cell>;
 
@@ -104,9 +105,17 @@ private:
     [[nodiscard]] std::span<Cell> cells() const {
       return std::span(memory->cells).subspan(use.begin, use.end - use.begin);
     }
+    [[nodiscard]] Cells snapshot() const { return {cells().data(), cells().data() + cells().size()}; }
+    /// What the host can see of them, if it may read them.
+    [[nodiscard]] Cells seen_on_host() const { return reads && memory->on_host ? snapshot() : Cells(); }
+    [[nodiscard]] Failures poison() const;
+    /// Stores `unit` over and over.
+    void store(const Bytes &unit) const;
   };
   using Operands = std::vector<Operand>;
+  struct Rejected {};
 
+  // In operations.cpp.
   void apply(const MakeContext &op);
   void apply(const MakeStream &op);
   void apply(const MakeMemory &op);
@@ -131,6 +140,7 @@ private:
   void apply(const Poll &op);
 
   // These reject the step if it may not use the object, and change nothing that a result depends on.
+  static void require(bool legal);
   [[nodiscard]] bool visible(const Object &object) const;
   Object &get(Id id);
   Object &own(Id id);
@@ -143,7 +153,7 @@ private:
 
   Object &add(Id id, Id context);
   void add_view(Id id, const Span &of, Id context, uint32_t flags);
-  Memory &allocate(Id id, Id context, size_t size, bool pinned, Id stream_id);
+  Operand allocate(Id id, Id context, size_t size, bool pinned, Id stream_id);
   void order(const Operands &operands, Id stream_id);
   bool run(const Operands &operands, Id stream_id, Failures own_failure = 0);
   void copy(const Operand &dst, const Operand &src, Id stream_id);

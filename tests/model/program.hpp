@@ -1,7 +1,7 @@
 // A program, as plain data: the calls to make, and the threads that make them.
 //
 // A new kind of operation is a struct here, a member of Operation, and one function each in
-// program.cpp, model.cpp, generator.cpp and runner.cpp.
+// program.cpp, operations.cpp, generator.cpp and runner.cpp.
 #pragma once
 
 #include <gpuferry/ferry.h>

@@ -5,7 +5,6 @@
 #include "support/handles.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <condition_variable>
 #include <latch>
 #include <mutex>
@@ -14,12 +13,6 @@
 
 namespace ferry::test::model {
 namespace {
-
-[[noreturn]] void fail(const auto &...parts) {
-  std::ostringstream text;
-  (text << ... << parts);
-  throw std::runtime_error(text.str());
-}
 
 /// Counts the callbacks that the library has yet to make.
 class Callbacks {
@@ -94,7 +87,7 @@ public:
   }
 
   Outcome run() {
-    for (auto first = turns_.begin(); first != turns_.end() && !failed_;) {
+    for (auto first = turns_.begin(); first != turns_.end() && !judge_.failed();) {
       const Caller caller = first->step.caller;
       const auto last = std::find_if(first, turns_.end(), [&](const Turn &turn) {
         return caller.section == 0 ? turn.step.caller != caller : turn.step.caller.section != caller.section;
@@ -109,8 +102,9 @@ public:
       first = last;
     }
     finish();
-    compare_results();
-    return {mismatch_, operations_, bytes_compared_, failures_seen_};
+    if (!judge_.failed())
+      compare_results();
+    return judge_.outcome();
   }
 
 private:
@@ -137,13 +131,13 @@ private:
 
   void run_thread(std::span<Turn> batch, Caller caller) {
     for (Turn &turn : batch) {
-      if (turn.step.caller != caller || failed_)
+      if (turn.step.caller != caller || judge_.failed())
         continue;
       open(turn.expected.open_first);
       checked(turn, [&] { std::visit([&](const auto &op) { perform(op, turn); }, turn.step.operation); });
       if (!std::holds_alternative<Open>(turn.step.operation) &&
           !std::holds_alternative<MakeMemory>(turn.step.operation))
-        operations_.fetch_add(1, std::memory_order_relaxed);
+        judge_.count_operation();
     }
   }
 
@@ -168,69 +162,28 @@ private:
       if (each.context)
         ferry_ctx_sync(each.context); // Only to wait: a program that wants the status has a Sync.
     for (Slot &each : slots_)
-      release(each);
+      judge_.watch([] { return "at the last releases"; }, [&] { release(each); });
     callbacks_.wait();
   }
 
   // ---- Comparing ----
 
-  void checked(const std::function<std::string()> &where, const std::function<void()> &body) {
-    try {
-      body();
-    } catch (const std::runtime_error &error) {
-      if (!failed_.exchange(true))
-        mismatch_ = where() + ": " + error.what();
-    }
-  }
-
   void checked(const Turn &turn, const std::function<void()> &body) {
-    checked([&] { return "step " + std::to_string(&turn - turns_.data()); }, body);
-  }
-
-  void compare(ferry_status status, Failures expected) {
-    if (expected == 0 ? status == FERRY_OK : (expected & failures_of(status)) != 0) {
-      failures_seen_.fetch_add(expected != 0, std::memory_order_relaxed);
-      return;
-    }
-    std::string names = expected == 0 ? ferry_status_name(FERRY_OK) : "";
-    for (const ferry_status planted : planted_failures)
-      if ((expected & failures_of(planted)) != 0)
-        names.append(names.empty() ? "" : " or ").append(ferry_status_name(planted));
-    fail("the status is ", ferry_status_name(status), ", but the model has ", names);
-  }
-
-  /// For a call that this thread has just made, so that the library's message can be added.
-  void compare_returned(ferry_status status, Failures expected) {
-    if (expected == 0)
-      must(status);
-    compare(status, expected);
-  }
-
-  void compare(const Bytes &bytes, std::span<const Cell> cells, size_t offset = 0) {
-    if (bytes.size() < cells.size())
-      fail("the host cannot address bytes that the model says it can");
-    size_t compared = 0;
-    for (size_t at = 0; at < cells.size(); ++at) {
-      if (cells[at].known && bytes[at] != cells[at].value)
-        fail("byte ", offset + at, " is ", +bytes[at], ", but the model has ", +cells[at].value);
-      compared += cells[at].known;
-    }
-    bytes_compared_.fetch_add(compared, std::memory_order_relaxed);
+    judge_.watch([&] { return "step " + std::to_string(&turn - turns_.data()); }, body);
   }
 
   void compare_results() {
     for (const Turn &turn : turns_) {
       checked(turn, [&] {
         if (turn.given)
-          compare(*turn.given, turn.expected.status);
+          judge_.compare(*turn.given, turn.expected.status);
         for (size_t index = 0; index < turn.seen.size(); ++index)
-          compare(turn.seen[index], turn.expected.seen[index]);
+          judge_.compare(turn.seen[index], turn.expected.seen[index]);
       });
     }
     for (const auto &entry : plan_.final_memory) {
       const auto where = [&] { return (std::ostringstream() << "at the end, in " << entry.first).str(); };
-      if (!failed_)
-        checked(where, [&] { compare(slot(entry.first).memory, entry.second); });
+      judge_.watch(where, [&] { judge_.compare(slot(entry.first).memory, entry.second); });
     }
   }
 
@@ -257,16 +210,16 @@ private:
 
   void write(const Span &dst, const uint8_t *src, Id stream, const Turn &turn) {
     if (!stream)
-      return compare_returned(ferry_buffer_write(buffer(dst), dst.offset, src, dst.size),
-                              turn.expected.status);
+      return judge_.compare_returned(ferry_buffer_write(buffer(dst), dst.offset, src, dst.size),
+                                     turn.expected.status);
     slot(stream).borrows = true;
     must(ferry_buffer_write_async(buffer(dst), dst.offset, src, dst.size, stream_for(stream, dst)));
   }
 
   void read(uint8_t *dst, const Span &src, Id stream, const Turn &turn) {
     if (!stream)
-      return compare_returned(ferry_buffer_read(dst, buffer(src), src.offset, src.size),
-                              turn.expected.status);
+      return judge_.compare_returned(ferry_buffer_read(dst, buffer(src), src.offset, src.size),
+                                     turn.expected.status);
     slot(stream).borrows = true;
     must(ferry_buffer_read_async(dst, buffer(src), src.offset, src.size, stream_for(stream, src)));
   }
@@ -355,8 +308,8 @@ private:
       must(ferry_buffer_copy_async(buffer(dst), dst.offset, buffer(src), src.offset, src.size,
                                    stream_for(stream, dst)));
     else
-      compare_returned(ferry_buffer_copy(buffer(dst), dst.offset, buffer(src), src.offset, src.size),
-                       turn.expected.status);
+      judge_.compare_returned(ferry_buffer_copy(buffer(dst), dst.offset, buffer(src), src.offset, src.size),
+                              turn.expected.status);
   }
   void perform(const Fill &op, Turn &) {
     must(ferry_buffer_fill_async(buffer(op.dst), op.dst.offset, op.dst.size,
@@ -378,7 +331,8 @@ private:
   }
   void perform(const HostAccess &op, Turn &turn) {
     const auto &[span, access] = op.argument;
-    compare_returned(ferry_buffer_sync(buffer(span), span.offset, span.size, access), turn.expected.status);
+    judge_.compare_returned(ferry_buffer_sync(buffer(span), span.offset, span.size, access),
+                            turn.expected.status);
     if (turn.expected.status == 0)
       turn.seen = use_on_host({op.argument}, {pointer(span)}, op.seed);
   }
@@ -390,12 +344,12 @@ private:
       while (end < cells.size() && cells[end].poison == poison)
         ++end;
       if (poison == 0) {
-        compare(download(source, begin, end - begin), cells.subspan(begin, end - begin), begin);
+        judge_.compare(download(source, begin, end - begin), cells.subspan(begin, end - begin), begin);
         continue;
       }
       uint8_t byte = 0;
       for (const size_t at : {begin, begin + (end - begin) / 2, end - 1})
-        compare(ferry_buffer_read(&byte, source, at, 1), poison);
+        judge_.compare(ferry_buffer_read(&byte, source, at, 1), poison);
     }
   }
 
@@ -407,23 +361,21 @@ private:
   }
   void perform(const Sync &op, Turn &turn) {
     const Slot &object = slot(op.object);
-    compare_returned(object.stream  ? ferry_stream_sync(object.stream)
-                     : object.event ? ferry_event_wait(object.event, FERRY_FOREVER)
-                                    : ferry_ctx_sync(object.context),
-                     turn.expected.status);
+    judge_.compare_returned(object.stream  ? ferry_stream_sync(object.stream)
+                            : object.event ? ferry_event_wait(object.event, FERRY_FOREVER)
+                                           : ferry_ctx_sync(object.context),
+                            turn.expected.status);
   }
   void perform(const Poll &op, Turn &turn) {
     if (pending(slot(op.stream).stream) == 0 && turn.expected.busy)
-      fail("nothing is pending, but a gate holds the stream");
+      throw std::runtime_error("nothing is pending, but a gate holds the stream");
   }
 
   const Plan &plan_;
   std::vector<Slot> slots_;
   std::vector<Turn> turns_;
   Callbacks callbacks_;
-  std::atomic<bool> failed_ = false;
-  std::string mismatch_; ///< Written by the thread that sets failed_.
-  std::atomic<uint64_t> operations_ = 0, bytes_compared_ = 0, failures_seen_ = 0;
+  Judge judge_;
 };
 
 } // namespace

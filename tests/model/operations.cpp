@@ -1,0 +1,179 @@
+// What each kind of operation means.
+#include "model/model.hpp"
+
+#include <utility>
+
+namespace ferry::test::model {
+
+// ---- Objects ----
+
+// A device's shared context is made once, because whether a second call finds the first is a race.
+void Model::apply(const MakeContext &op) {
+  require(!op.shared || shared_devices_.insert(op.device).second);
+  add(op.id, op.id).device = op.device;
+}
+
+void Model::apply(const MakeStream &op) {
+  Object &context = get(op.context);
+  require(!op.is_default || !std::exchange(context.has_default_stream, true));
+  add(op.id, op.context);
+}
+
+void Model::apply(const MakeMemory &op) {
+  allocate(op.id, {}, op.size, false, {}).store(pattern(op.size, op.seed));
+}
+
+void Model::apply(const Alloc &op) {
+  get(op.context);
+  check_stream(op.stream, op.context);
+  const Operand all = allocate(op.id, op.context, op.size, (op.flags & FERRY_BUFFER_PINNED) != 0, op.stream);
+  if ((op.flags & FERRY_BUFFER_ZERO) != 0)
+    all.store({0});
+}
+
+// Whether poison outlives the last wrap of its bytes depends on whether that one's work has ended.
+void Model::apply(const Wrap &op) {
+  get(op.context);
+  const std::span<Cell> cells = operand({op.arena, FERRY_IN}).cells();
+  const std::vector<bool> covered = wrapped(op.arena);
+  for (size_t at = 0; at < cells.size(); ++at)
+    require(cells[at].poison == 0 || covered[at]);
+  add_view(op.id, op.arena, op.context, op.flags);
+}
+
+void Model::apply(const View &op) { add_view(op.id, op.of, get(op.of.object).context, op.flags); }
+
+void Model::apply(const Transfer &op) {
+  get(op.context);
+  const Id from = get(op.src.object).context;
+  check_stream(op.stream, op.context, from);
+  if (op.flags == FERRY_TRANSFER_MAY_SHARE && from == op.context)
+    return add_view(op.id, op.src, from, 0);
+  const Operand src = operand({op.src, FERRY_IN});
+  allocate(op.id, op.context, op.src.size, false, op.stream);
+  copy(operand({{op.id, 0, op.src.size}, FERRY_OUT}), src, op.stream);
+}
+
+void Model::apply(const Release &op) {
+  const Object &object = own(op.object);
+  if (op.object.kind == Kind::stream)
+    abandoned_[object.context] |= object.unreported;
+  live_.erase(op.object);
+}
+
+void Model::apply(const Trim &op) { get(op.context); }
+
+// ---- Bytes ----
+
+void Model::apply(const Write &op) {
+  check_stream(op.stream, get(op.dst.object).context);
+  const Operand dst = operand({op.dst, FERRY_OUT});
+  run({dst}, op.stream);
+  dst.store(pattern(op.dst.size, op.seed));
+}
+
+void Model::apply(const Read &op) {
+  check_stream(op.stream, get(op.src.object).context);
+  const Operand src = operand({op.src, FERRY_IN});
+  expectation_.seen.push_back(run({src}, op.stream) ? src.snapshot() : Cells());
+}
+
+void Model::apply(const Copy &op) {
+  const bool raw_dst = op.raw == Copy::Raw::dst, raw_src = op.raw == Copy::Raw::src;
+  check_stream(op.stream, raw_dst ? Id() : get(op.dst.object).context,
+               raw_src ? Id() : get(op.src.object).context);
+  const Operand dst = raw_dst ? pointer({op.dst, FERRY_OUT}, op.stream) : operand({op.dst, FERRY_OUT});
+  const Operand src = raw_src ? pointer({op.src, FERRY_IN}, op.stream) : operand({op.src, FERRY_IN});
+  copy(dst, src, op.stream);
+}
+
+void Model::apply(const Fill &op) {
+  check_stream(op.stream, get(op.dst.object).context);
+  const Operand dst = operand({op.dst, FERRY_OUT});
+  run({dst}, op.stream);
+  dst.store(pattern(op.pattern_size, op.seed));
+}
+
+void Model::apply(const Call &op) {
+  const Failures unreported = stream(op.stream).unreported;
+  Operands operands;
+  for (const Argument &argument : op.arguments) {
+    const Operand &added = operands.emplace_back(operand(argument));
+    expectation_.seen.push_back(added.seen_on_host());
+  }
+  if (run(operands, op.stream, failures_of(op.result)))
+    use_on_host(operands, op.seed);
+  if (expectation_.status == 0)
+    expectation_.status = unreported;
+}
+
+// Unlike a host function, a sync that fails poisons nothing.
+void Model::apply(const HostAccess &op) {
+  const Operand used = operand(op.argument);
+  require(used.memory->on_host || !used.use.writes);
+  order({used}, {});
+  expectation_.status = used.reads ? used.poison() : 0;
+  expectation_.seen.push_back(used.seen_on_host());
+  if (expectation_.status == 0)
+    use_on_host({used}, op.seed);
+}
+
+void Model::apply(const Verify &op) {
+  const Operand all = operand({{op.buffer, 0, get(op.buffer).size}, FERRY_IN});
+  order({all}, {});
+  expectation_.seen.push_back(all.snapshot());
+}
+
+// ---- Waiting ----
+
+void Model::apply(const Hold &op) {
+  Object &held = stream(op.stream);
+  held.behind.insert(op.id);
+  held.last_gate = op.id;
+  add(op.id, {});
+}
+
+void Model::apply(const Open &op) {
+  own(op.gate);
+  live_.erase(op.gate);
+}
+
+void Model::apply(const Record &op) {
+  const Object &source = stream(op.stream);
+  Object &event = add(op.id, source.context);
+  event.unreported = source.unreported;
+  event.behind = source.behind;
+  pass_on_plain(op.stream, op.id);
+}
+
+void Model::apply(const StreamWait &op) {
+  const Object &event = get(op.event);
+  stream(op.stream).behind.insert(event.behind.begin(), event.behind.end());
+  pass_on_plain(op.event, op.stream);
+}
+
+void Model::apply(const Sync &op) {
+  Object &object = op.object.kind == Kind::stream ? stream(op.object) : get(op.object);
+  if (op.object.kind != Kind::context) {
+    block_behind(object.behind);
+    expectation_.status =
+        op.object.kind == Kind::stream ? std::exchange(object.unreported, 0) : object.unreported;
+    return pass_on_plain(op.object, {});
+  }
+  require(caller_.section == 0); // It would take the failures of other threads' streams.
+  block_behind(shut_gates());
+  expectation_.status = std::exchange(abandoned_[op.object], 0);
+  for (auto &[id, member] : live_) {
+    if (id.kind == Kind::stream && member.context == op.object) {
+      expectation_.status |= std::exchange(member.unreported, 0);
+      pass_on_plain(id, {});
+    }
+  }
+}
+
+void Model::apply(const Poll &op) {
+  const Id gate = stream(op.stream).last_gate;
+  expectation_.busy = gate && live_.contains(gate);
+}
+
+} // namespace ferry::test::model

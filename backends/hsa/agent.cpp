@@ -67,8 +67,6 @@ void Agent::find_pools(ferry_device_info &info) {
     const uint32_t flags = ask(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, uint32_t{0});
     if ((flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0 && device_pool.handle == 0) {
       device_pool = pool;
-      // The pool's own idea of its largest allocation can be more than it holds.
-      info.memory_bytes = info.max_alloc_bytes = ask(HSA_AMD_MEMORY_POOL_INFO_SIZE, size_t{0});
     } else if (!is_gpu && flags == HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) {
       system_pool = pool;
     } else if (!is_gpu && (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) != 0 &&
@@ -77,7 +75,13 @@ void Agent::find_pools(ferry_device_info &info) {
     }
   }
   if (device_pool.handle == 0)
+    device_pool = system_pool; // An APU's CPU agent has no other.
+  if (device_pool.handle == 0)
     fail(FERRY_ERR_NO_DEVICE, info.model, " has no coarse-grained memory pool");
+  size_t bytes = 0; // The pool's own idea of its largest allocation can be more than it holds.
+  api_.check(api_.amd_memory_pool_get_info(device_pool, HSA_AMD_MEMORY_POOL_INFO_SIZE, &bytes),
+             "hsa_amd_memory_pool_get_info");
+  info.memory_bytes = info.max_alloc_bytes = bytes;
 }
 
 bool Agent::can_reach(hsa_amd_memory_pool_t pool) const {
@@ -88,11 +92,12 @@ bool Agent::can_reach(hsa_amd_memory_pool_t pool) const {
   return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
 }
 
-void Agent::fault(const char *cause) noexcept {
+bool Agent::fault(const char *cause) noexcept {
   const std::lock_guard lock(mutex_);
   for (Health *context : contexts_)
     context->lose(cause);
   faulted_ = true;
+  return !contexts_.empty();
 }
 
 void Agent::add_context(Health &context) {

@@ -18,8 +18,9 @@ public:
   /// Whether it has access to memory of that pool, or can be granted it.
   [[nodiscard]] bool can_reach(hsa_amd_memory_pool_t pool) const;
 
-  /// A fault stops the agent's queues for good, and so loses all its contexts.
-  void fault(const char *cause) noexcept;
+  /// A fault stops the agent's queues for good, and so loses all its contexts. Returns whether it
+  /// has any.
+  bool fault(const char *cause) noexcept;
   [[nodiscard]] bool faulted() const noexcept { return faulted_.load(std::memory_order_acquire); }
   /// Throws if the agent has had a fault.
   void add_context(Health &context);

@@ -1,6 +1,7 @@
 // Loads ROCr, and lists its agents. It is never shut down: that would void other users' handles, and
 // crashes under a running copy.
 #include "hsa/session.hpp"
+#include "support/log.hpp"
 
 namespace ferry::hsa {
 namespace {
@@ -25,7 +26,7 @@ public:
       agent->host = host_for(*agent);
     if (agents_.empty() && problem.empty())
       problem = "ROCr reports no agent";
-    // Without a handler ROCr aborts on a fault. This fails only if there is one already.
+    // Without a handler ROCr aborts on a fault. It calls every handler that is registered.
     api_.amd_register_system_event_handler(on_event, this);
   }
 
@@ -57,7 +58,8 @@ private:
     return nullptr;
   }
 
-  // Events that are not about one of our agents get ROCr's own treatment.
+  // With no context on the agent, the fault is the application's, and no call of ours would report it:
+  // ROCr is left to do that.
   static hsa_status_t on_event(const hsa_amd_event_t *event, void *data) noexcept {
     if (event->event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT)
       return HSA_STATUS_ERROR;
@@ -67,12 +69,10 @@ private:
       cause = concat("GPU memory fault at ", hexadecimal(fault.virtual_address), ", reasons ",
                      hexadecimal(fault.fault_reason_mask));
     });
-    for (const auto &agent : static_cast<Driver *>(data)->agents_) {
-      if (agent->handle.handle == fault.agent.handle) {
-        agent->fault(cause.c_str());
+    log_debug(cause);
+    for (const auto &agent : static_cast<Driver *>(data)->agents_)
+      if (agent->handle.handle == fault.agent.handle && agent->fault(cause.c_str()))
         return HSA_STATUS_SUCCESS;
-      }
-    }
     return HSA_STATUS_ERROR;
   }
 

@@ -95,13 +95,13 @@ private:
     api_.check(api_.amd_memory_async_copy(to.bytes, to.agent->handle, from.bytes, from.agent->handle, size, 0,
                                           nullptr, signal_),
                "hsa_amd_memory_async_copy of ", size, " bytes on ", session_.info().name);
-    agents_ = {to.agent, from.agent};
+    engine_ = from.agent->is_gpu ? from.agent : to.agent;
     ++submitted_;
   }
 
   /// Whether the running copy has finished, given its signal's value. Throws if it has failed.
   bool settle(hsa_signal_value_t value) {
-    const bool faulted = value > 0 && (agents_[0]->faulted() || agents_[1]->faulted());
+    const bool faulted = value > 0 && engine_->faulted();
     if (value > 0 && !faulted)
       return false;
     finished_ = submitted_;
@@ -115,7 +115,7 @@ private:
   const Api &api_;
   uint64_t wait_ticks_ = 0;
   hsa_signal_t signal_{};
-  std::array<const Agent *, 2> agents_{}; // Of the last copy.
+  const Agent *engine_ = nullptr; // The agent that runs the last copy.
   uint64_t submitted_ = 0;
   uint64_t finished_ = 0;
   bool abandoned_ = false;

@@ -107,7 +107,14 @@ public:
     wait_for(events);
   }
 
-  void finish() override { session_.check(cl_.Finish(queue_.get()), "clFinish"); }
+  void finish() override {
+    // First the waits that no command has carried to the vendor yet.
+    for (size_t index = 0; const Owned<cl_event> event = retain_followed(index); ++index) {
+      cl_event handle = event.get();
+      wait_for({&handle, 1});
+    }
+    session_.check(cl_.Finish(queue_.get()), "clFinish");
+  }
 
   void follow(driver::Fence fence) override { follow(events_of(fence).back()); }
 
@@ -153,7 +160,10 @@ private:
       lose(code);
     session_.check(code, call, " of ", size, " bytes");
     unfenced_.push_back(event);
-    release(followed_);
+    if (!followed_.empty()) {
+      const std::lock_guard lock(followed_lock_);
+      release(followed_);
+    }
     if (size >= least_flushed_bytes)
       cl_.Flush(queue_.get()); // The command has been accepted. If this fails, so will its fence.
   }
@@ -162,9 +172,19 @@ private:
 
   /// The next command will wait for it.
   void follow(cl_event event) {
+    const std::lock_guard lock(followed_lock_);
     make_room(followed_);
     session_.check(cl_.RetainEvent(event), "clRetainEvent");
     followed_.push_back(event);
+  }
+
+  /// Null past the last.
+  Owned<cl_event> retain_followed(size_t index) {
+    const std::lock_guard lock(followed_lock_);
+    cl_event event = index < followed_.size() ? followed_[index] : nullptr;
+    if (event)
+      session_.check(cl_.RetainEvent(event), "clRetainEvent");
+    return {event, cl_.ReleaseEvent};
   }
 
   void wait_for(std::span<const cl_event> events) const {
@@ -190,6 +210,7 @@ private:
   Owned<cl_command_queue> timed_queue_;
   Events unfenced_;
   Events followed_;
+  SpinLock followed_lock_; // For finish(), which can come beside a call that changes it.
 };
 
 } // namespace

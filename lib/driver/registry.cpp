@@ -80,9 +80,10 @@ Device find_named(std::string_view typed, const char *source) {
     const size_t count = loaded.devices().size();
     if (name->ordinal < count)
       return {&loaded, &loaded.devices()[name->ordinal]};
-    const std::string why = count == 0
-                                ? loaded.problem
-                                : concat(backend.name, " has ", count, count == 1 ? " device" : " devices");
+    std::string why =
+        count == 0 ? "" : concat(backend.name, " has ", count, count == 1 ? " device" : " devices");
+    if (!loaded.problem.empty())
+      join(why, "; ", loaded.problem);
     fail(FERRY_ERR_NO_DEVICE, "no device \"", typed, "\"", source, ": ", why, ". The devices here are ",
          device_list());
   }

@@ -1,11 +1,72 @@
 # One scenario, swept by failing every vendor call and every heap allocation in turn.
 add_executable(ferry_faults heap.cpp judge.cpp main.cpp run.cpp scenario.cpp vendors.cpp)
 target_link_libraries(ferry_faults PRIVATE ferry_test_support)
+# heap.cpp needs the addresses of libraries' functions, not of the program's stubs for them.
+set_target_properties(ferry_faults PROPERTIES POSITION_INDEPENDENT_CODE ON)
+foreach(stand_in sim_cuda hsa_layer opencl_layer)
+  if(TARGET ferry_${stand_in})
+    string(TOUPPER ${stand_in} upper)
+    target_link_libraries(ferry_faults PRIVATE ferry_${stand_in})
+    target_compile_definitions(ferry_faults PRIVATE FERRY_HAVE_${upper})
+  endif()
+endforeach()
+
+# ferry_add_sweeps(name DEVICES home peer foreign ROUTES list FAMILIES family... [FULL family...]
+#                  [ENVIRONMENT VAR=value...])
+# A test for each family. Those after FULL get that label.
+function(ferry_add_sweeps name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ROUTES" "DEVICES;FAMILIES;FULL;ENVIRONMENT")
+  foreach(family IN LISTS arg_FAMILIES arg_FULL)
+    string(REGEX REPLACE "^[a-z]+\\." "" kind ${family})
+    set(labels "")
+    if(family IN_LIST arg_FULL)
+      set(labels full)
+    endif()
+    ferry_add_test(NAME faults.${name}.${kind} COMMAND ferry_faults ${family} ${arg_DEVICES} ${arg_ROUTES}
+                   ENVIRONMENT FERRY_STAGING_BYTES=64K FERRY_CL_NEEDS_FLUSH=1 ${arg_ENVIRONMENT}
+                   LABELS ${labels} TIMEOUT 1800)
+  endforeach()
+endfunction()
+
+# Each vendor meets another where there is one.
+set(beside_cuda host)
+set(beside_others host)
+if(TARGET ferry_opencl_layer)
+  set(beside_cuda opencl:0)
+endif()
 if(TARGET ferry_sim_cuda)
-  target_link_libraries(ferry_faults PRIVATE ferry_sim_cuda)
-  target_compile_definitions(ferry_faults PRIVATE FERRY_FAULTS_CUDA)
+  set(beside_others cuda:0)
+  ferry_add_sweeps(cuda DEVICES cuda:0 cuda:1 ${beside_cuda} ROUTES device,peer,dma,host,staged
+                   FAMILIES cuda.ordinary cuda.memory cuda.sticky cuda.work heap
+                   FULL cuda.ordinary_frequent cuda.memory_frequent cuda.sticky_frequent)
+endif()
+if(TARGET ferry_hsa_layer)
+  ferry_add_sweeps(hsa DEVICES hsa:0 hsa:1 ${beside_others} ROUTES device,dma,host
+                   FAMILIES hsa.ordinary hsa.work FULL hsa.memory heap)
+  ferry_add_sweeps(hsa_gpu DEVICES hsa:0 hsa:1 ${beside_others} ROUTES device,peer,dma,host,staged
+                   FAMILIES hsa.ordinary hsa.memory hsa.work heap ENVIRONMENT FERRY_HSA_GPU=on)
 endif()
 if(TARGET ferry_opencl_layer)
-  target_link_libraries(ferry_faults PRIVATE ferry_opencl_layer)
-  target_compile_definitions(ferry_faults PRIVATE FERRY_FAULTS_OPENCL)
+  ferry_add_sweeps(opencl DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,mapped,dma,direct,host
+                   FAMILIES opencl.ordinary opencl.work heap FULL opencl.memory)
+  ferry_add_sweeps(opencl_discrete DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,dma,host,staged
+                   FAMILIES opencl.memory opencl.work FULL opencl.ordinary heap ENVIRONMENT FERRY_CL_DISCRETE=1)
 endif()
+ferry_add_sweeps(host DEVICES host host host ROUTES host FAMILIES heap)
+
+# Broken installations, as the command shows them.
+find_package(Python3 3.7 QUIET COMPONENTS Interpreter)
+if(NOT FERRY_BUILD_TOOLS OR NOT Python3_FOUND)
+  return() # tests/tools says so.
+endif()
+set(settings "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/tools" PYTHONDONTWRITEBYTECODE=1
+             "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>" "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>")
+if(TARGET ferry_opencl_layer)
+  add_library(ferry_failing_icd MODULE failing_icd.c)
+  target_link_libraries(ferry_failing_icd PRIVATE ferry_opencl_headers)
+  list(APPEND settings "FERRY_FAILING_ICD=$<TARGET_FILE:ferry_failing_icd>"
+                       "FERRY_OPENCL_LAYER=$<TARGET_FILE_DIR:ferry_opencl_layer>"
+                       "FERRY_OLD_LOADER=$<TARGET_FILE_DIR:ferry_opencl_old_layer>")
+endif()
+ferry_add_test(NAME faults.installations COMMAND "${Python3_EXECUTABLE}" -m unittest --verbose installations_test
+               ENVIRONMENT ${settings})

@@ -22,9 +22,19 @@ struct Fault {
   std::string mention = {};
   /// The call frees something, which stays if it fails.
   bool frees = false;
+  /// What it leaves undone would upset later runs, so each needs a process of its own.
+  bool lingers = false;
+  /// Past the first few occasions of a chapter, the sweep takes only one in this many.
+  uint64_t stride = 1;
+  /// If set, it is told of every call to the library that returns while it is armed.
+  std::function<void()> after_call = {};
 };
 
-/// The faults of a family such as "cuda.sticky". None if there is no such family in this build.
+/// The faults of a family; none if this build has no such family.
+/// - VENDOR.CODE, such as "cuda.sticky": each function gives that code. Those that come with every other
+///   call, or are polled, have a stride.
+/// - VENDOR.CODE_frequent: only those, with no stride.
+/// - VENDOR.work: work fails after the vendor has accepted it.
 std::vector<Fault> vendor_faults(const std::string &family);
 
 /// Live contexts, queues, events and blocks of all vendors.

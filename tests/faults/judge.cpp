@@ -36,6 +36,8 @@ bool Judge::accepted(const std::string &call, ferry_status status) {
 }
 
 bool Judge::clean(const std::string &call, ferry_status status) {
+  if (armed_ && fault_.after_call)
+    fault_.after_call();
   if (status == FERRY_OK)
     return true;
   const std::string message = ferry_last_error();

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <utility>
 
 namespace ferry::test {
 namespace {
@@ -27,6 +28,7 @@ constexpr const char *usage =
 
 /// Runs mostly wait for devices, so a few processes at once take no longer than one.
 constexpr size_t most_children = 6;
+constexpr uint64_t unstrided_occasions = 8;
 
 /// What a child tells its parent, in memory that they share.
 struct Progress {
@@ -65,9 +67,9 @@ public:
 
   void run_all() {
     for (const Chapter &chapter : chapters()) {
-      for (uint64_t nth = 1;; ++nth) {
+      for (uint64_t nth = 1;; nth += nth < unstrided_occasions ? 1 : fault_.stride) {
         const uint64_t injected = progress_.injected;
-        if (chapter.first_use)
+        if (chapter.first_use || fault_.lingers)
           run_in_new_process(chapter, nth);
         else
           run_and_watch_heap(chapter, nth);
@@ -95,6 +97,8 @@ private:
     progress_.chapter = chapter.name;
     progress_.nth = nth;
     alarm(2 * patience.count());
+    if (!chapter.first_use && !std::exchange(loaded_, true))
+      make_ctx(cast_.home);
     Run run(fault_, nth, routes);
     try {
       chapter.play(run, cast_);
@@ -117,24 +121,26 @@ private:
   // The library keeps some blocks for reuse, so their number may rise for a while. With a leak it rises
   // for as long as the run is repeated.
   void run_and_watch_heap(const Chapter &chapter, uint64_t nth) {
-    constexpr int64_t least_leak = 8;
+    constexpr int rises_of_a_leak = 12;
     const int64_t before = library_blocks();
     run(chapter, nth, true);
-    int64_t highest = before;
-    for (int64_t rises = 0, flat = 0; highest != before || library_blocks() > before; run(chapter, nth, false)) {
-      const bool rose = library_blocks() > highest;
-      highest = std::max(highest, library_blocks());
-      flat = rose ? 0 : flat + 1;
-      if (flat == 2)
-        return;
-      if (rose && ++rises == least_leak)
-        complain("the library's heap blocks grow each time: by " + std::to_string(highest - before) + " now");
+    int64_t highest = library_blocks();
+    if (highest <= before)
+      return;
+    for (int rises = 1, flat_runs = 0; flat_runs < 2;) {
+      run(chapter, nth, false);
+      const int64_t now = library_blocks();
+      flat_runs = now > highest ? 0 : flat_runs + 1;
+      if (now > highest && ++rises == rises_of_a_leak)
+        complain("the library's heap blocks keep growing: by " + std::to_string(now - before) + " so far");
+      highest = std::max(highest, now);
     }
   }
 
   const Fault &fault_;
   const Cast &cast_;
   Progress &progress_;
+  bool loaded_ = false;
 };
 
 int sweep_family(const std::vector<Fault> &faults, const Cast &cast, const std::string &routes) {

@@ -1,26 +1,56 @@
 // The faults that the stand-ins for the vendors' libraries can inject.
 #include "fault.hpp"
 
-#ifdef FERRY_FAULTS_CUDA
+#ifdef FERRY_HAVE_SIM_CUDA
 #include "sim_cuda/client.hpp"
 #endif
-#ifdef FERRY_FAULTS_OPENCL
+#ifdef FERRY_HAVE_HSA_LAYER
+#include "hsa_runtime/layer.hpp"
+#endif
+#ifdef FERRY_HAVE_OPENCL_LAYER
 #include "opencl_layer/control.h"
 
 #include <CL/cl.h>
 #endif
 
 #include <algorithm>
+#include <memory>
 
 namespace ferry::test {
 namespace {
+
+/// It shares no factor with the number of calls in the library's usual patterns, so it meets each of them.
+constexpr uint64_t frequent_stride = 29;
+
+bool has_any(const std::string &name, const std::vector<std::string> &words) {
+  return std::any_of(words.begin(), words.end(), [&](auto &word) { return name.find(word) != name.npos; });
+}
+
+/// Fails the first work to start after the nth call to the library, for a stand-in that cannot count work.
+[[maybe_unused]] Fault work_after_call(void (*fail_next)(bool), int (*pending)()) {
+  const auto calls_left = std::make_shared<uint64_t>(0);
+  return {.name = "the next work after a call",
+          .arm =
+              [=](uint64_t nth) {
+                fail_next(nth == 1);
+                *calls_left = nth == 0 ? 0 : nth - 1;
+              },
+          .pending = [=] { return *calls_left != 0 || pending() != 0; },
+          .statuses = {FERRY_ERR_DEVICE_LOST},
+          .after_call =
+              [=] {
+                if (*calls_left != 0 && --*calls_left == 0)
+                  fail_next(true);
+              }};
+}
 
 /// A stand-in, as far as the sweeps need it.
 struct Vendor {
   std::string name;
   std::vector<std::string> functions;
-  /// A function frees something if its name has one of these.
-  std::vector<std::string> words_for_free;
+  /// Parts of the names of the functions that free something, of those that are frequent, and of those whose
+  /// failure lingers.
+  std::vector<std::string> freeing, frequent = {}, lingering = {};
   void (*fail_call)(const char *function, uint64_t nth, int code);
   int (*failure_pending)();
   uint64_t (*objects)();
@@ -32,11 +62,9 @@ struct Vendor {
     std::vector<ferry_status> statuses;
   };
   std::vector<Code> codes;
-  /// Fails the nth piece of work that the vendor has accepted. May be null.
-  void (*fail_work)(uint64_t nth);
+  Fault failing_work;
 
   Fault failing(const std::string &function, const Code &code) const {
-    const auto in_name = [&](const std::string &word) { return function.find(word) != std::string::npos; };
     return {function + " giving " + std::to_string(code.value),
             [fail = fail_call, function, value = code.value](uint64_t nth) {
               fail(function.c_str(), nth, value);
@@ -44,7 +72,8 @@ struct Vendor {
             failure_pending,
             code.statuses,
             function,
-            std::any_of(words_for_free.begin(), words_for_free.end(), in_name)};
+            has_any(function, freeing),
+            has_any(function, lingering)};
   }
 };
 
@@ -57,11 +86,13 @@ struct Vendor {
 }
 
 const std::vector<Vendor> vendors = {
-#ifdef FERRY_FAULTS_CUDA
+#ifdef FERRY_HAVE_SIM_CUDA
 #define FERRY_NAME(name, since, until) "cu" #name,
     {.name = "cuda",
      .functions = {FERRY_SIM_FUNCTIONS(FERRY_NAME)},
-     .words_for_free = {"Free", "Destroy", "Release", "Unregister"},
+     .freeing = {"Free", "Destroy", "Release", "Unregister"},
+     .frequent = {"Current", "Query"},
+     .lingering = {"Pop"}, // The context stays on its thread's stack.
      .fail_call = ferry_sim_fail_call,
      .failure_pending = ferry_sim_failure_pending,
      .objects = []() -> uint64_t { return ferry_sim_leaks(nullptr, 0); },
@@ -70,12 +101,35 @@ const std::vector<Vendor> vendors = {
                {"memory", CUDA_ERROR_OUT_OF_MEMORY, {FERRY_ERR_OUT_OF_MEMORY}},
                // A call that is made outside any context has none to lose.
                {"sticky", CUDA_ERROR_ILLEGAL_ADDRESS, {FERRY_ERR_DEVICE_LOST, FERRY_ERR_DRIVER}}},
-     .fail_work = nullptr},
+     .failing_work =
+         work_after_call([](bool on) { ferry_sim_fail_work(-1, on ? CUDA_ERROR_ILLEGAL_ADDRESS : 0); },
+                         ferry_sim_failure_pending)},
 #endif
-#ifdef FERRY_FAULTS_OPENCL
+#ifdef FERRY_HAVE_HSA_LAYER
+#define FERRY_HSA_NAME(name) #name,
+    {.name = "hsa",
+     .functions = {FERRY_HSA_FUNCTIONS(FERRY_HSA_NAME)},
+     .freeing = {"free", "destroy", "unlock"},
+     .lingering = {"unlock"}, // The next run may get the same addresses.
+     .fail_call = ferry_hsa_fail_call,
+     .failure_pending = ferry_hsa_failure_pending,
+     .objects =
+         [] {
+           const ferry_hsa_stats now = ferry_hsa_get_stats();
+           return now.allocations + now.locks + now.signals;
+         },
+     .violations =
+         [] { return std::string(ferry_hsa_take_violations(nullptr, 0) == 0 ? "" : "HSA's, as above"); },
+     .codes = {{"ordinary", HSA_STATUS_ERROR, {FERRY_ERR_DRIVER}},
+               {"memory", HSA_STATUS_ERROR_OUT_OF_RESOURCES, {FERRY_ERR_OUT_OF_MEMORY}}},
+     .failing_work = work_after_call(
+         [](bool on) { ferry_hsa_fail_copy(on ? FERRY_HSA_COPY_NEGATIVE : FERRY_HSA_COPY_SUCCEEDS); },
+         ferry_hsa_failure_pending)},
+#endif
+#ifdef FERRY_HAVE_OPENCL_LAYER
     {.name = "opencl",
      .functions = names_from(ferry_cl_function),
-     .words_for_free = {"Release"},
+     .freeing = {"Release"},
      .fail_call = ferry_cl_fail_call,
      .failure_pending = ferry_cl_failure_pending,
      .objects = [] { return ferry_cl_get_stats().objects; },
@@ -83,7 +137,8 @@ const std::vector<Vendor> vendors = {
      // From a call that allocates, CL_OUT_OF_RESOURCES means that there is no memory.
      .codes = {{"ordinary", CL_OUT_OF_RESOURCES, {FERRY_ERR_DRIVER, FERRY_ERR_OUT_OF_MEMORY}},
                {"memory", CL_OUT_OF_HOST_MEMORY, {FERRY_ERR_OUT_OF_MEMORY}}},
-     .fail_work = ferry_cl_fail_transfer},
+     .failing_work =
+         {"a transfer", ferry_cl_fail_transfer, ferry_cl_failure_pending, {FERRY_ERR_DEVICE_LOST}}},
 #endif
 };
 
@@ -92,12 +147,18 @@ const std::vector<Vendor> vendors = {
 std::vector<Fault> vendor_faults(const std::string &family) {
   std::vector<Fault> faults;
   for (const Vendor &vendor : vendors) {
-    for (const Vendor::Code &code : vendor.codes)
-      if (family == vendor.name + "." + code.family)
-        for (const std::string &function : vendor.functions)
+    for (const Vendor::Code &code : vendor.codes) {
+      const std::string name = vendor.name + "." + code.family;
+      for (const std::string &function : vendor.functions) {
+        const bool frequent = has_any(function, vendor.frequent);
+        if (family == name)
+          faults.emplace_back(vendor.failing(function, code)).stride = frequent ? frequent_stride : 1;
+        else if (frequent && family == name + "_frequent")
           faults.push_back(vendor.failing(function, code));
-    if (vendor.fail_work && family == vendor.name + ".work")
-      faults.push_back({"accepted work", vendor.fail_work, vendor.failure_pending, {FERRY_ERR_DEVICE_LOST}});
+      }
+    }
+    if (family == vendor.name + ".work")
+      faults.push_back(vendor.failing_work);
   }
   return faults;
 }

@@ -27,7 +27,8 @@ target_include_directories(ferry_hsa_kernel_driver SYSTEM PRIVATE "${FERRY_HSAKM
 
 add_library(ferry_hsa_checks OBJECT agents.cpp copies.cpp layer.cpp memory.cpp)
 set_target_properties(ferry_hsa_checks PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_definitions(ferry_hsa_checks PRIVATE "FERRY_REAL_HSA_RUNTIME=\"${FERRY_HSA_RUNTIME}\"")
+get_filename_component(runtime_file "${FERRY_HSA_RUNTIME}" REALPATH) # The name that tsan.supp matches.
+target_compile_definitions(ferry_hsa_checks PRIVATE "FERRY_REAL_HSA_RUNTIME=\"${runtime_file}\"")
 target_compile_options(ferry_hsa_checks PRIVATE -O1)
 target_link_libraries(ferry_hsa_checks PUBLIC ferry_hsa_headers ${CMAKE_DL_LIBS})
 

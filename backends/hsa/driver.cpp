@@ -33,7 +33,8 @@ public:
   std::unique_ptr<driver::Session> open(const ferry_device_info &device, bool) override {
     Agent &agent = *agents_[device.ordinal];
     if (!agent.host)
-      fail(FERRY_ERR_NO_DEVICE, device.name, " can reach no system memory pool");
+      fail(FERRY_ERR_NO_DEVICE, device.name, " can reach no system memory pool", problem.empty() ? "" : "; ",
+           problem);
     return std::make_unique<Session>(api_, host_memory_, agent, device);
   }
 

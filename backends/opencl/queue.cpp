@@ -1,9 +1,7 @@
-// An in-order cl_command_queue. A command's failure shows only in its own event, so each command gets
-// one, and a fence is the events since the fence before.
-#include "opencl/session.hpp"
+// An in-order cl_command_queue. A fence holds the batch of commands that ends there.
+#include "opencl/batch.hpp"
 #include "support/range.hpp"
-
-#include <span>
+#include "support/scope_exit.hpp"
 
 namespace ferry::opencl {
 namespace {
@@ -11,9 +9,7 @@ namespace {
 /// Nothing need start until a flush. Smaller commands wait for the next fence, or a larger command.
 constexpr size_t least_flushed_bytes = 64 * KiB;
 
-using Events = std::vector<cl_event>;
-
-Events &events_of(driver::Fence fence) noexcept { return *reinterpret_cast<Events *>(fence); }
+Ref<Batch> &batch_of(driver::Fence fence) noexcept { return *reinterpret_cast<Ref<Batch> *>(fence); }
 cl_mem buffer_of(const driver::Address &address) noexcept { return static_cast<cl_mem>(address.handle); }
 
 /// So that adding an event cannot fail once the vendor has made it.
@@ -52,8 +48,8 @@ public:
       : session_(session), cl_(session.cl), queue_(session.make_command_queue(0)),
         timed_queue_(nullptr, cl_.ReleaseCommandQueue) {}
   ~Queue() override {
-    release(unfenced_);
-    release(followed_);
+    release(cl_, unfenced_);
+    release(cl_, followed_);
   }
 
   void copy(const driver::Address &dst, const driver::Address &src, size_t size) override {
@@ -73,50 +69,37 @@ public:
             dst.offset, size);
   }
 
-  driver::Fence make_fence() override { return reinterpret_cast<driver::Fence>(new Events); }
-  void destroy(driver::Fence fence) noexcept override {
-    release(events_of(fence));
-    delete &events_of(fence);
-  }
+  driver::Fence make_fence() override { return reinterpret_cast<driver::Fence>(new Ref<Batch>); }
+  void destroy(driver::Fence fence) noexcept override { delete &batch_of(fence); }
 
   void record(driver::Fence fence) override {
     if (unfenced_.empty() || !followed_.empty())
       enqueue_marker();
     session_.check(cl_.Flush(queue_.get()), "clFlush");
-    release(events_of(fence));
-    events_of(fence).swap(unfenced_);
+    std::vector<Ref<Batch>> next;
+    next.reserve(2);
+    batch_of(fence) = next.emplace_back(make_ref<Batch>(session_, unfenced_, earlier_));
+    earlier_ = std::move(next);
   }
 
-  bool reached(driver::Fence fence) override {
-    cl_int status = CL_QUEUED;
-    session_.check(cl_.GetEventInfo(events_of(fence).back(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
-                                    &status, nullptr),
-                   "clGetEventInfo");
-    if (status < CL_COMPLETE)
-      lose(status);
-    if (status == CL_COMPLETE)
-      wait_for(events_of(fence));
-    return status == CL_COMPLETE;
-  }
-
-  void await(driver::Fence fence) override {
-    // The last one first, so that the thread wakes once and not for each.
-    const Events &events = events_of(fence);
-    if (events.size() > 1)
-      wait_for({&events.back(), 1});
-    wait_for(events);
-  }
+  bool reached(driver::Fence fence) override { return batch_of(fence)->reached(); }
+  void await(driver::Fence fence) override { batch_of(fence)->await(); }
 
   void finish() override {
     // First the waits that no command has carried to the vendor yet.
     for (size_t index = 0; const Owned<cl_event> event = retain_followed(index); ++index) {
       cl_event handle = event.get();
-      wait_for({&handle, 1});
+      wait_for(session_, {&handle, 1});
     }
     session_.check(cl_.Finish(queue_.get()), "clFinish");
   }
 
-  void follow(driver::Fence fence) override { follow(events_of(fence).back()); }
+  void follow(driver::Fence fence) override {
+    earlier_.push_back(batch_of(fence));
+    ScopeExit undo([&] { earlier_.pop_back(); });
+    follow(batch_of(fence)->last());
+    undo.dismiss();
+  }
 
   // Profiling slows every command of its queue, so times are taken on another.
   std::unique_ptr<driver::Stamp> stamp() override {
@@ -157,12 +140,12 @@ private:
     const cl_int code = function(queue_.get(), arguments..., static_cast<cl_uint>(followed_.size()),
                                  followed_.empty() ? nullptr : followed_.data(), &event);
     if (code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
-      lose(code);
+      session_.lose(code).raise();
     session_.check(code, call, " of ", size, " bytes");
     unfenced_.push_back(event);
     if (!followed_.empty()) {
       const std::lock_guard lock(followed_lock_);
-      release(followed_);
+      release(cl_, followed_);
     }
     if (size >= least_flushed_bytes)
       cl_.Flush(queue_.get()); // The command has been accepted. If this fails, so will its fence.
@@ -187,30 +170,14 @@ private:
     return {event, cl_.ReleaseEvent};
   }
 
-  void wait_for(std::span<const cl_event> events) const {
-    const cl_int code = cl_.WaitForEvents(static_cast<cl_uint>(events.size()), events.data());
-    if (code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
-      lose(code);
-    session_.check(code, "clWaitForEvents");
-  }
-
-  [[noreturn]] void lose(cl_int code) const {
-    session_.health().lose(describe(code, "an OpenCL command failed").c_str()).raise();
-  }
-
-  void release(Events &events) const noexcept {
-    for (cl_event event : events)
-      cl_.ReleaseEvent(event);
-    events.clear();
-  }
-
   const Session &session_;
   const Api &cl_;
   Owned<cl_command_queue> queue_;
   Owned<cl_command_queue> timed_queue_;
   Events unfenced_;
-  Events followed_;
-  SpinLock followed_lock_; // For finish(), which can come beside a call that changes it.
+  std::vector<Ref<Batch>> earlier_; // What the next batch comes after.
+  Events followed_;                 // What the next command waits for.
+  SpinLock followed_lock_;          // For finish(), which can come beside a call that changes it.
 };
 
 } // namespace

@@ -29,6 +29,11 @@ public:
 
   void check(cl_int code, const auto &...call) const { opencl::check(code, call..., " on ", info().name); }
 
+  /// For a command that has failed with that code.
+  const Failure &lose(cl_int code) const {
+    return health().lose(describe(code, "an OpenCL command failed").c_str());
+  }
+
   const Api &cl;
   /// An unmap names its mapping only by address. With two mappings of the same bytes, PoCL may end the
   /// one that is still being made, and crash, so no unmap is queued during a map.

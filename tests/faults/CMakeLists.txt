@@ -28,11 +28,11 @@ function(ferry_add_sweeps name)
   endforeach()
 endfunction()
 
-# Each vendor meets another where there is one.
+# Each vendor meets another where there is one. PoCL is slow to load, and sweeps start many processes.
 set(beside_cuda host)
 set(beside_others host)
-if(TARGET ferry_opencl_layer)
-  set(beside_cuda opencl:0)
+if(TARGET ferry_hsa_layer)
+  set(beside_cuda hsa:0)
 endif()
 if(TARGET ferry_sim_cuda)
   set(beside_others cuda:0)
@@ -42,7 +42,7 @@ if(TARGET ferry_sim_cuda)
 endif()
 if(TARGET ferry_hsa_layer)
   ferry_add_sweeps(hsa DEVICES hsa:0 hsa:1 ${beside_others} ROUTES device,dma,host
-                   FAMILIES hsa.ordinary hsa.work FULL hsa.memory heap)
+                   FAMILIES hsa.work FULL hsa.ordinary hsa.memory heap)
   ferry_add_sweeps(hsa_gpu DEVICES hsa:0 hsa:1 ${beside_others} ROUTES device,peer,dma,host,staged
                    FAMILIES hsa.ordinary hsa.memory hsa.work heap ENVIRONMENT FERRY_HSA_GPU=on)
 endif()

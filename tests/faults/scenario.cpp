@@ -111,10 +111,16 @@ template <Mode mode>
 void fills(Run &run, const Cast &cast) {
   const Party &home = run.party(cast.home);
   Tracked &memory = run.alloc(home);
+  Tracked &second = run.alloc(home);
   Tracked &pinned = run.alloc(home, FERRY_BUFFER_PINNED);
   start<mode>(run, home);
-  for (const size_t pattern_size : {4, 1, 2, 16}) // The first is aligned, and the last is not.
+  const Region aligned = run.fill(memory, 64, 4, home.stream);
+  for (const size_t pattern_size : {1, 2, 16})
     run.fill(memory, 64, pattern_size, home.stream);
+  // Nothing here waits for the stream of the fills, so a failure among them must travel with the bytes.
+  const Region relayed = run.copy(second, aligned, home.other);
+  run.let_go();
+  run.read(relayed, nullptr);
   run.copy(memory, run.fill(pinned, 64, 8, home.stream), home.other);
 }
 

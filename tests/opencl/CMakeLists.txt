@@ -6,5 +6,8 @@ set(discrete FERRY_CL_DISCRETE=1 FERRY_CL_NEEDS_FLUSH=1 FERRY_STAGING_BYTES=1M)
 ferry_add_test(NAME opencl COMMAND ferry_opencl_tests ENVIRONMENT FERRY_CL_NEEDS_FLUSH=1)
 ferry_add_test(NAME opencl.discrete COMMAND ferry_opencl_tests "~[.],[discrete]" ENVIRONMENT ${discrete})
 ferry_add_test(NAME opencl.full COMMAND ferry_opencl_tests "[full]" LABELS full)
-ferry_add_test(NAME conformance.opencl_discrete COMMAND ferry_conformance
-               ENVIRONMENT ${discrete} "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:ferry_opencl_layer>:${FERRY_VENDOR_DIR}")
+
+# The suite's time grows with the square of the number of devices, so the other vendors get one between them.
+ferry_add_test(NAME opencl.discrete_conformance COMMAND ferry_conformance
+               ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:ferry_opencl_layer>:${FERRY_VENDOR_DIR}" ${discrete}
+                           FERRY_SIM_DEVICES=1 FERRY_HSA_NO_KFD=1 FERRY_TEST_DEVICES=host,opencl:0,opencl:1)

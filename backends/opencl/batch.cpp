@@ -2,7 +2,7 @@
 
 namespace ferry::opencl {
 
-void release(const Api &cl, Events &events) noexcept {
+void release_all(const Api &cl, Events &events) noexcept {
   for (cl_event event : events)
     cl.ReleaseEvent(event);
   events.clear();
@@ -23,7 +23,7 @@ Batch::Batch(const Session &session, Events &events, std::vector<Ref<Batch>> &ea
 Batch::~Batch() {
   if (events_.empty())
     session_.cl.ReleaseEvent(last_);
-  release(session_.cl, events_);
+  release_all(session_.cl, events_);
 }
 
 bool Batch::reached() {
@@ -80,7 +80,7 @@ void Batch::verify_own() {
   if (const Failure failure = attempt([&] { wait_for(session_, events_); }); !session_.health().lost())
     failure.check();
   events_.pop_back();
-  release(session_.cl, events_);
+  release_all(session_.cl, events_);
   events_ = Events();
   verified_.store(true, std::memory_order_release);
 }

@@ -12,7 +12,7 @@ namespace ferry::opencl {
 
 using Events = std::vector<cl_event>;
 
-void release(const Api &cl, Events &events) noexcept;
+void release_all(const Api &cl, Events &events) noexcept;
 /// Loses the context, and throws, if one of them has failed.
 void wait_for(const Session &session, std::span<const cl_event> events);
 

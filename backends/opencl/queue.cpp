@@ -48,8 +48,8 @@ public:
       : session_(session), cl_(session.cl), queue_(session.make_command_queue(0)),
         timed_queue_(nullptr, cl_.ReleaseCommandQueue) {}
   ~Queue() override {
-    release(cl_, unfenced_);
-    release(cl_, followed_);
+    release_all(cl_, unfenced_);
+    release_all(cl_, followed_);
   }
 
   void copy(const driver::Address &dst, const driver::Address &src, size_t size) override {
@@ -145,7 +145,7 @@ private:
     unfenced_.push_back(event);
     if (!followed_.empty()) {
       const std::lock_guard lock(followed_lock_);
-      release(cl_, followed_);
+      release_all(cl_, followed_);
     }
     if (size >= least_flushed_bytes)
       cl_.Flush(queue_.get()); // The command has been accepted. If this fails, so will its fence.

@@ -84,7 +84,8 @@ std::string shell_quoted(std::string_view text) {
 std::string replay_command(const Options &options, uint64_t seed) {
   std::string command = "env";
   for (char **entry = environ; *entry; ++entry)
-    for (const char *prefix : {"FERRY_", "POCL_", "OCL_", "HSA_", "CUDA_VISIBLE", "LD_LIBRARY_PATH="})
+    for (const char *prefix : {"FERRY_", "POCL_", "OCL_", "HSA_", "CUDA_VISIBLE", "LD_LIBRARY_PATH=", "ASAN_",
+                               "LSAN_", "TSAN_", "UBSAN_"})
       if (std::string_view(*entry).starts_with(prefix))
         command += " " + shell_quoted(*entry);
   return command + " " + shell_quoted(std::filesystem::read_symlink("/proc/self/exe").string()) + " --seed " +

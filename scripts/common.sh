@@ -42,6 +42,7 @@ have() {
   case $1 in
     gcc) have_command "${CC:-cc}" ;;
     g++) have_command "${CXX:-c++}" ;;
+    abigail-tools) have_command abidiff ;;
     ninja-build) have_command ninja ;;
     catch2) have_header catch2/catch_version_macros.hpp || have_header catch2/catch.hpp ;;
     libhsa-runtime-dev) have_rocm_header hsa/hsa_ext_amd.h ;;

@@ -7,7 +7,7 @@ SCRIPTS = SOURCE_DIR / "scripts"
 
 class Arguments(ProgramTest):
     def test_help_and_mistakes(self):
-        for script in "demo", "test", "lint":
+        for script in "demo", "test", "lint", "check-abi":
             usage = self.run_program(SCRIPTS / script, "--help").stdout
             self.assertRegex(usage, f"^usage: scripts/{script} ")
             self.assertIn("'--loud'", self.run_program(SCRIPTS / script, "--loud", status=2).stderr)

@@ -35,10 +35,6 @@ if(FERRY_HAVE_CUDA)
 endif()
 if(FERRY_TEST_HSA)
   string(APPEND FERRY_TEST_DEVICES ",hsa:0,hsa:1")
-  if(FERRY_SANITIZE MATCHES thread)
-    list(APPEND FERRY_TEST_ENVIRONMENT
-         "TSAN_OPTIONS=suppressions='${CMAKE_CURRENT_LIST_DIR}/hsa_runtime/tsan.supp' $ENV{TSAN_OPTIONS}")
-  endif()
 endif()
 if(FERRY_HAVE_OPENCL)
   string(APPEND FERRY_TEST_DEVICES ",opencl:0,opencl:1")
@@ -46,6 +42,7 @@ if(FERRY_HAVE_OPENCL)
   list(APPEND FERRY_TEST_ENVIRONMENT "POCL_DEVICES=pthread pthread cpu cpu")
 endif()
 list(APPEND FERRY_TEST_ENVIRONMENT "FERRY_TEST_DEVICES=${FERRY_TEST_DEVICES}")
+include("${CMAKE_CURRENT_LIST_DIR}/sanitizers/Options.cmake")
 
 # ferry_add_test(NAME name COMMAND command... [ENVIRONMENT VAR=value...] [LABELS label...] [TIMEOUT s])
 # The label "full" keeps a test for `scripts/test --full`.

@@ -1,0 +1,24 @@
+# Shows that the sanitizers bite with the tests' options and suppressions.
+
+add_executable(ferry_sanitizer_mistake EXCLUDE_FROM_ALL mistake.cpp)
+target_link_libraries(ferry_sanitizer_mistake PRIVATE ferry_test_support)
+if(FERRY_SANITIZE)
+  set_target_properties(ferry_sanitizer_mistake PROPERTIES EXCLUDE_FROM_ALL OFF)
+endif()
+
+# The test passes if the mistake is reported in those words, and the program fails.
+function(ferry_add_sanitizer_mistake sanitizer name words)
+  if(FERRY_SANITIZE MATCHES ${sanitizer})
+    ferry_add_test(NAME sanitizers.catch.${name}
+                   COMMAND sh -c "\"$@\" || echo it failed" - $<TARGET_FILE:ferry_sanitizer_mistake> ${name})
+    set_tests_properties(sanitizers.catch.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${words}.*it failed")
+  endif()
+endfunction()
+ferry_add_sanitizer_mistake(address overrun "AddressSanitizer: heap-buffer-overflow")
+ferry_add_sanitizer_mistake(address leak "LeakSanitizer: detected memory leaks")
+ferry_add_sanitizer_mistake(undefined overflow "signed integer overflow")
+ferry_add_sanitizer_mistake(thread race "ThreadSanitizer: data race")
+
+# All that `scripts/test --sanitize` needs.
+add_custom_target(ferry_sanitized_tests)
+add_dependencies(ferry_sanitized_tests ferry_conformance ferry_soak ferry_unit_tests ferry_sanitizer_mistake)

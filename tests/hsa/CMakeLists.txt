@@ -4,7 +4,10 @@ target_link_libraries(ferry_hsa_tests PRIVATE ferry_hsa_layer ferry_test_support
 foreach(gpu off on small-bar)
   ferry_add_test(NAME hsa.gpu_${gpu} COMMAND ferry_hsa_tests ENVIRONMENT FERRY_HSA_GPU=${gpu})
 endforeach()
-ferry_add_test(NAME hsa.fault COMMAND ferry_hsa_tests "[fault]" ENVIRONMENT FERRY_HSA_GPU=on)
+foreach(tag fault foreign_fault)
+  ferry_add_test(NAME hsa.${tag} COMMAND ferry_hsa_tests "[${tag}]" ENVIRONMENT FERRY_HSA_GPU=on)
+  set_tests_properties(hsa.${tag} PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
+endforeach()
 
 # The conformance suite's other runs see two CPU agents. The other vendors are hidden to keep this one short.
 set(no_icds "${CMAKE_CURRENT_BINARY_DIR}/no-icds")

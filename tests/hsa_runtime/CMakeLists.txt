@@ -27,9 +27,10 @@ target_include_directories(ferry_hsa_kernel_driver SYSTEM PRIVATE "${FERRY_HSAKM
 
 add_library(ferry_hsa_checks OBJECT agents.cpp copies.cpp layer.cpp memory.cpp)
 set_target_properties(ferry_hsa_checks PROPERTIES POSITION_INDEPENDENT_CODE ON)
-get_filename_component(runtime_file "${FERRY_HSA_RUNTIME}" REALPATH) # The name that tsan.supp matches.
+get_filename_component(runtime_file "${FERRY_HSA_RUNTIME}" REALPATH) # The name in ThreadSanitizer's suppression.
 target_compile_definitions(ferry_hsa_checks PRIVATE "FERRY_REAL_HSA_RUNTIME=\"${runtime_file}\"")
-target_compile_options(ferry_hsa_checks PRIVATE -O1)
+# HSA passes AMD's attributes in enums that have no room for them.
+target_compile_options(ferry_hsa_checks PRIVATE -O1 -fno-sanitize=enum)
 target_link_libraries(ferry_hsa_checks PUBLIC ferry_hsa_headers ${CMAKE_DL_LIBS})
 
 ferry_add_hsa_library(ferry_hsa_layer "${FERRY_VENDOR_DIR}" hsa-runtime64 ROCR_1 "hsa_*; ferry_hsa_*;" "")
@@ -45,3 +46,4 @@ add_executable(ferry_hsa_selftest selftest.cpp)
 target_link_libraries(ferry_hsa_selftest PRIVATE ferry_hsa_layer ferry_test_support ferry_catch)
 ferry_add_test(NAME hsa_runtime COMMAND ferry_hsa_selftest)
 ferry_add_test(NAME hsa_runtime.gpu COMMAND ferry_hsa_selftest "[gpu]" ENVIRONMENT FERRY_HSA_GPU=small-bar)
+set_tests_properties(hsa_runtime.gpu PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")

@@ -56,8 +56,8 @@ enum {
   FERRY_HSA_COPY_SUCCEEDS = 0,
   /** It moves nothing, and its signal becomes negative. */
   FERRY_HSA_COPY_NEGATIVE = 1,
-  /** A memory fault on the copy's agent (the GPU, else the source's), reported to the system event handlers
-   * on another thread. As on hardware, that copy and all later ones of the agent never complete. */
+  /** A memory fault on the copy's agent (the GPU, else the destination's), reported to the system event
+   * handlers on another thread. That copy and all later ones of the agent never complete. */
   FERRY_HSA_COPY_FAULTS = 2
 };
 

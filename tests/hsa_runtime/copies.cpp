@@ -38,7 +38,7 @@ hsa_signal_value_t on_signal(const char *function, hsa_signal_t signal, auto bod
 
 /// The agent whose engine does the copy.
 Handle engine_of(const Layer &layer, const Copy &copy) {
-  return layer.is_gpu(copy.dst_agent.handle) ? copy.dst_agent.handle : copy.src_agent.handle;
+  return layer.is_gpu(copy.src_agent.handle) ? copy.src_agent.handle : copy.dst_agent.handle;
 }
 
 bool is_lost(const Layer &layer, const Copy &copy) {

@@ -42,7 +42,7 @@ namespace hsa_layer {
 /// The real ROCr.
 struct Runtime {
   Runtime();
-#define FERRY_HSA_MEMBER(name) decltype(&::name) name;
+#define FERRY_HSA_MEMBER(name) decltype(&::name) name; // NOLINT(bugprone-macro-parentheses)
   FERRY_HSA_FUNCTIONS(FERRY_HSA_MEMBER)
 #undef FERRY_HSA_MEMBER
 };

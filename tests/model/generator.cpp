@@ -73,7 +73,7 @@ private:
     program_.pause_us = one_in(2) ? 0 : 100;
 
     // The larger ones span several chunks of the smallest staging ring, and of the default one.
-    const bool huge = one_in(80), large = one_in(8);
+    const bool huge = one_in(80) && !recipe_.small_ring, large = one_in(8);
     const size_t scale = huge ? 6 * MiB : large ? 200 * KiB : one_of<size_t>({200, 2 * KiB, 9 * KiB});
     for (size_t count = 1 + below(3); count != 0; --count)
       sizes_.push_back(scale / 4 + below(scale - scale / 4));

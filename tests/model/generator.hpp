@@ -10,6 +10,8 @@ struct Recipe {
   /// No trim, and no release of a context before its work has ended. Then nothing goes back to a driver
   /// early, and a library that lacks a wait gives wrong bytes instead of crashing.
   bool keep_memory = false;
+  /// No buffers of several MiB. They are for the default staging ring, and would crawl through a small one.
+  bool small_ring = false;
 };
 
 /// A legal program. The same seed and recipe give the same one, with any compiler.

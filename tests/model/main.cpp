@@ -96,7 +96,7 @@ Recipe find_devices(const Options &options) {
   for (const std::string &name : required_devices())
     if (std::find(devices().begin(), devices().end(), name) == devices().end())
       throw std::runtime_error(name + " is in FERRY_TEST_DEVICES, but is missing; see `gpuferry info`");
-  return {devices(), options.keep_memory};
+  return {devices(), options.keep_memory, std::getenv("FERRY_STAGING_BYTES") != nullptr};
 }
 
 void report(Failing failing, const Options &options, uint64_t seed, const Heartbeat &heartbeat) {

@@ -156,3 +156,7 @@ HSA_TEST("the application's own fault, on an agent with no context, is left to R
   REQUIRE_HSA(hsa_signal_destroy(done));
   REQUIRE_HSA(hsa_amd_memory_unlock(host.data()));
 }
+
+// The signal of a copy that a fault has stopped is never destroyed. Leakless counts ROCr's objects instead.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char *__lsan_default_suppressions() { return "leak:libhsa-runtime64.so.1.\n"; }

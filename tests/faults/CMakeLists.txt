@@ -50,7 +50,8 @@ if(TARGET ferry_opencl_layer)
   ferry_add_sweeps(opencl DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,mapped,dma,direct,host
                    FAMILIES opencl.ordinary opencl.work heap FULL opencl.memory)
   ferry_add_sweeps(opencl_discrete DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,dma,host,staged
-                   FAMILIES opencl.memory opencl.work FULL opencl.ordinary heap ENVIRONMENT FERRY_CL_DISCRETE=1)
+                   FAMILIES opencl.memory opencl.work FULL opencl.ordinary heap
+                   ENVIRONMENT FERRY_CL_DISCRETE=1)
 endif()
 ferry_add_sweeps(host DEVICES host host host ROUTES host FAMILIES heap)
 
@@ -59,8 +60,9 @@ find_package(Python3 3.7 QUIET COMPONENTS Interpreter)
 if(NOT FERRY_BUILD_TOOLS OR NOT Python3_FOUND)
   return() # tests/tools says so.
 endif()
-set(settings "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/tools" PYTHONDONTWRITEBYTECODE=1
-             "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>" "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>")
+set(settings "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/tools"
+             PYTHONDONTWRITEBYTECODE=1 "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>"
+             "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>")
 if(TARGET ferry_opencl_layer)
   add_library(ferry_failing_icd MODULE failing_icd.c)
   target_link_libraries(ferry_failing_icd PRIVATE ferry_opencl_headers)
@@ -68,5 +70,5 @@ if(TARGET ferry_opencl_layer)
                        "FERRY_OPENCL_LAYER=$<TARGET_FILE_DIR:ferry_opencl_layer>"
                        "FERRY_OLD_LOADER=$<TARGET_FILE_DIR:ferry_opencl_old_layer>")
 endif()
-ferry_add_test(NAME faults.installations COMMAND "${Python3_EXECUTABLE}" -m unittest --verbose installations_test
-               ENVIRONMENT ${settings})
+ferry_add_test(NAME faults.installations ENVIRONMENT ${settings}
+               COMMAND "${Python3_EXECUTABLE}" -m unittest --verbose installations_test)

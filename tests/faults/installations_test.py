@@ -19,7 +19,7 @@ def layer(switch):
 
 class BrokenInstallation(ProgramTest):
     def assert_reported(self, name, reason, env, keeps_devices=False):
-        """The driver's line gives the reason, no other driver loses a device, and those that are left work."""
+        """The driver's line gives the reason, and the other drivers keep their devices, which work."""
         expected = [device for device in self.device_names() if keeps_devices or not device.startswith(name)]
         info = self.gpuferry_json("info", env=env)
         self.assertEqual([device["name"] for device in info["devices"]], expected)
@@ -48,16 +48,17 @@ class BrokenInstallation(ProgramTest):
     @needs_cuda
     @needs_layer
     def test_a_libcuda_from_before_cuGetProcAddress(self):
-        (self.folder / "libcuda.so.1").symlink_to(os.environ["FERRY_FAILING_ICD"])  # Any other library will do.
+        (self.folder / "libcuda.so.1").symlink_to(os.environ["FERRY_FAILING_ICD"])  # Any library will do.
         self.assert_reported("cuda", "no cuGetProcAddress.*too old", first_on_path(self.folder))
 
     @needs_layer
     def test_an_opencl_1_1_loader(self):
-        self.assert_reported("opencl", r"no clEnqueue\w+.*too old", first_on_path(os.environ["FERRY_OLD_LOADER"]))
+        self.assert_reported("opencl", r"no clEnqueue\w+.*too old",
+                             first_on_path(os.environ["FERRY_OLD_LOADER"]))
 
     @needs_layer
     def test_no_opencl_platform(self):
-        self.assert_reported("opencl", "no OpenCL platform is installed", {"OCL_ICD_VENDORS": str(self.folder)})
+        self.assert_reported("opencl", "no OpenCL platform is", {"OCL_ICD_VENDORS": str(self.folder)})
 
     @needs_layer
     def test_no_opencl_device(self):

@@ -52,7 +52,7 @@ Owner Run::make(const char *call, auto function, auto... arguments) {
     if ((status == FERRY_OK) != (*result != nullptr) || static_cast<void *>(*result) == this)
       complain(std::string(call) + " left a result that does not fit its status, " + with_message(status));
     // A driver that fails while it loads stays absent, and says why.
-    if (status == FERRY_ERR_NO_DEVICE && judge.struck() && parties_.size() < 2 &&
+    if (status == FERRY_ERR_NO_DEVICE && judge.struck() && parties_.empty() &&
         std::strstr(ferry_last_error(), judge.fault().mention.c_str()))
       throw CannotGoOn();
     if (judge.accepted(call, status))

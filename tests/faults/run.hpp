@@ -60,7 +60,7 @@ public:
   Party &party(const std::string &device, uint32_t flags = FERRY_CTX_PRIVATE);
   Tracked &alloc(const Party &party, uint32_t flags = 0, ferry_stream *stream = nullptr);
   Tracked &wrap(const Party &party, uint32_t flags = 0);
-  /// A buffer that is exactly the region. Only reading through it keeps the model right.
+  /// Read-only. The region must not be written afterwards, since the model copies its bytes.
   Region view(Region region);
   Region transfer(const Party &to, Region src, ferry_stream *stream);
   ferry_event *record(ferry_stream *stream, uint32_t flags = 0);

@@ -19,7 +19,7 @@
 namespace ferry::test {
 namespace {
 
-/// It shares no factor with the number of calls in the library's usual patterns, so it meets each of them.
+/// A prime, so that it does not keep meeting the same call of a pattern that repeats.
 constexpr uint64_t frequent_stride = 29;
 
 bool has_any(const std::string &name, const std::vector<std::string> &words) {

@@ -9,6 +9,8 @@ add_executable(ferry_cli
   bench/raw.cpp
   bench/raw_host.cpp
   bench/report.cpp
+  bench/scale.cpp
+  bench/slots.cpp
   bench/small_calls.cpp
   bench/workbench.cpp
   common/arguments.cpp
@@ -22,7 +24,7 @@ target_include_directories(ferry_cli PRIVATE .)
 target_link_libraries(ferry_cli PRIVATE gpuferry::gpuferry ${CMAKE_DL_LIBS})
 
 # The benchmark's baselines compile against a vendor's headers, and open its library at run time.
-foreach(vendor cuda opencl)
+foreach(vendor cuda hsa opencl)
   string(TOUPPER ${vendor} upper)
   if(FERRY_HAVE_${upper})
     target_sources(ferry_cli PRIVATE bench/raw_${vendor}.cpp)

@@ -3,17 +3,19 @@
 import os
 import pty
 
-from programs import LOSSY_COPIES, ROUTES, ProgramTest, needs_cuda, needs_hsa, needs_opencl
+from programs import EXPECTED_DEVICES, LOSSY_COPIES, ROUTES, ProgramTest, needs_cuda, needs_hsa, needs_opencl
 
 BRIEFLY = ["bench", "--quick", "--size", "1M"]
+SCALE = ["bench", "--quick", "--scale"]
 CASES = {"between contexts", "between contexts, extra memory", "write", "read", "device copy",
          "64 B copy_async, submitted", "64 B copy_async, finished", "cached alloc + release"}
+PINNED_CASES = {"write, pinned", "read, pinned"}
 
 
 class Bench(ProgramTest):
-    def results_on(self, name, **options):
+    def results_on(self, name, command=BRIEFLY, **options):
         """Runs on one device, checks that each result adds up, and returns them by case."""
-        device, = self.gpuferry_json(*BRIEFLY, name, **options)["devices"]
+        device, = self.gpuferry_json(*command, name, **options)["devices"]
         self.assertEqual((device["name"], device["failures"]), (name, []))
         for result in device["results"]:
             with self.subTest(result):
@@ -51,14 +53,18 @@ class Bench(ProgramTest):
             "cached alloc + release": {"at_most": 10}})
 
     @needs_hsa
-    def test_memcpy_sets_no_goal_for_a_driver_that_has_no_baseline_of_its_own(self):
-        write = self.results_on("hsa:0")["write"]
-        self.assertEqual((write["baseline_name"], write["goal"]), ("memcpy", None))
+    def test_hsa_stands_beside_copies_that_a_gpu_would_accept(self):
+        for gpu in {}, {"FERRY_HSA_GPU": "on"}, {"FERRY_HSA_GPU": "small-bar"}:
+            with self.subTest(gpu):
+                results = self.results_on("hsa:0", env=gpu)
+                self.assertEqual(set(results), CASES | PINNED_CASES)
+                self.assertEqual((results["write"]["baseline_name"], results["write"]["goal"]),
+                                 ("hsa_amd_memory_async_copy", {"at_least": 0.95}))
 
     @needs_cuda
     def test_cuda_is_measured_pageable_and_pinned(self):
         results = self.results_on("cuda:1")
-        self.assertEqual(set(results), CASES | {"write, pinned", "read, pinned"})
+        self.assertEqual(set(results), CASES | PINNED_CASES)
         self.assertEqual((results["write"]["route"], results["write, pinned"]["route"]), ("staged", "dma"))
 
     @needs_cuda
@@ -93,11 +99,27 @@ class Bench(ProgramTest):
             self.assertEqual(self.gpuferry_json("bench", "--quick", f"--size={text}", "host")["size"], size)
 
     def test_every_case_notices_lost_bytes(self):
-        device, = self.gpuferry_json(*BRIEFLY, "host", env=LOSSY_COPIES, status=1)["devices"]
-        self.assertEqual(device["results"], [])
-        self.assertEqual(len(device["failures"]), 4)
-        for failure in device["failures"]:
-            self.assertIn("wrong data", failure)
+        for command, cases in (BRIEFLY, 4), (SCALE, 7):
+            device, = self.gpuferry_json(*command, "host", env=LOSSY_COPIES, status=1)["devices"]
+            self.assertEqual(device["results"], [])
+            self.assertEqual(len(device["failures"]), cases)
+            for failure in device["failures"]:
+                self.assertIn("wrong data", failure)
+
+    def test_scale_sets_each_count_beside_a_tenth_of_it(self):
+        for name in {"host", "opencl:0"}.intersection(EXPECTED_DEVICES):
+            with self.subTest(name):
+                results = self.results_on(name, SCALE)
+                self.assertIn("100000 copies with no sync, extra memory", results)
+                self.assertGreater(results["100 busy streams, threads of the process"]["value"], 1)
+                times = {case: result for case, result in results.items() if result["unit"] == "ns"}
+                self.assertEqual(len(times), 10)
+                for case, result in times.items():
+                    self.assertEqual(result["baseline_name"], f"with {int(case.split()[0]) // 10}")
+                    self.assertEqual(result["goal"], {"at_most": 1.5})
+
+    def test_scale_takes_no_size(self):
+        self.assertIn("--size", self.gpuferry(*SCALE, "--size=1M", status=2).stderr)
 
     def test_a_missing_device_fails(self):
         self.assertIn("cuda:99", self.gpuferry(*BRIEFLY, "cuda:99", status=1).stderr)

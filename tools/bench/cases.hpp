@@ -1,4 +1,4 @@
-// The benchmark cases. To add one, write a function like these and list it in `cases`.
+// The benchmark cases. To add one, write a function like these and list it in `cases` or `scale_cases`.
 #pragma once
 
 #include "bench/result.hpp"
@@ -15,10 +15,17 @@ constexpr size_t standard_size = 256 << 20;
 /// No case holds more than this many buffers of Settings::size at once.
 constexpr size_t most_large_buffers = 8;
 
+/// The largest counts of the scale cases.
+struct Scale {
+  size_t queued, buffers, streams, ranges;
+  size_t unsynced; ///< Copies with no sync between them.
+};
+
 struct Settings {
-  size_t size;     ///< Of a large copy.
-  size_t calls;    ///< In a run of small copies.
-  int repetitions; ///< That a median is taken of.
+  size_t size;                  ///< Of a large copy.
+  size_t calls;                 ///< In a run of small copies.
+  int repetitions;              ///< That a median is taken of.
+  std::optional<Scale> scale{}; ///< With it, `scale_cases` run in place of `cases`.
 };
 
 using Results = std::vector<Result>;
@@ -27,6 +34,14 @@ Results between_contexts(const Device &device, const Settings &settings);
 Results large_copies(const Device &device, const Settings &settings);
 Results small_copies(const Device &device, const Settings &settings);
 Results cached_allocation(const Device &device, const Settings &settings);
+
+Results memory_without_sync(const Device &device, const Settings &settings);
+Results threads_of_busy_streams(const Device &device, const Settings &settings);
+Results queued_copies(const Device &device, const Settings &settings);
+Results separate_streams(const Device &device, const Settings &settings);
+Results reading_streams(const Device &device, const Settings &settings);
+Results ranges_in_flight(const Device &device, const Settings &settings);
+Results live_buffers(const Device &device, const Settings &settings);
 
 struct Case {
   const char *name;
@@ -39,6 +54,17 @@ inline constexpr std::array cases{
     Case{"large copies", large_copies},
     Case{"small copies", small_copies},
     Case{"cached allocation", cached_allocation},
+};
+
+// memory_without_sync is first so that it cannot grow unseen into heap that another case has freed.
+inline constexpr std::array scale_cases{
+    Case{"memory with no sync", memory_without_sync},
+    Case{"threads of busy streams", threads_of_busy_streams},
+    Case{"queued copies", queued_copies},
+    Case{"streams with own bytes", separate_streams},
+    Case{"streams reading one buffer", reading_streams},
+    Case{"ranges in one buffer", ranges_in_flight},
+    Case{"live buffers", live_buffers},
 };
 
 } // namespace cli::bench

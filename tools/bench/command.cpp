@@ -14,6 +14,11 @@ namespace {
 
 constexpr Settings full_settings{.size = standard_size, .calls = 10'000, .repetitions = 15};
 constexpr Settings quick_settings{.size = 32 << 20, .calls = 1'000, .repetitions = 3};
+constexpr Scale full_scale{
+    .queued = 1'000'000, .buffers = 1'000'000, .streams = 1'000, .ranges = 100'000, .unsynced = 10'000'000};
+constexpr Scale quick_scale{
+    .queued = 10'000, .buffers = 10'000, .streams = 100, .ranges = 1'000, .unsynced = 100'000};
+constexpr int scale_repetitions = 3;
 
 size_t large_copy_size(const std::string &text) {
   const auto size = parse_size(text);
@@ -33,7 +38,7 @@ void show_progress(const std::string &text) {
 
 DeviceReport run_cases(const Device &device, const Settings &settings) {
   DeviceReport report{device};
-  for (const Case &each : cases) {
+  for (const Case &each : settings.scale ? std::span<const Case>(scale_cases) : cases) {
     show_progress(std::string(device.name) + ": " + each.name + "...");
     try {
       const Results results = each.run(device, settings);
@@ -49,7 +54,14 @@ DeviceReport run_cases(const Device &device, const Settings &settings) {
 int run(Arguments &arguments) {
   const auto size = arguments.take_value("--size");
   const bool json = arguments.take_flag("--json");
-  Report report{arguments.take_flag("--quick") ? quick_settings : full_settings};
+  const bool quick = arguments.take_flag("--quick");
+  Report report{quick ? quick_settings : full_settings};
+  if (arguments.take_flag("--scale")) {
+    if (size)
+      throw UsageError("--size is for large copies, and --scale makes none");
+    report.settings.scale = quick ? quick_scale : full_scale;
+    report.settings.repetitions = scale_repetitions;
+  }
   if (size)
     report.settings.size = large_copy_size(*size);
   const auto names = arguments.take_words();
@@ -71,7 +83,7 @@ int run(Arguments &arguments) {
 } // namespace bench
 
 const Command bench_command{"bench", "measure gpuferry beside the vendors' own calls",
-                            R"(usage: gpuferry bench [DEVICE...] [--json] [--size N] [--quick]
+                            R"(usage: gpuferry bench [DEVICE...] [--json] [--size N | --scale] [--quick]
 
 Measures the named devices, or all that are not simulators. Each figure stands beside a baseline from the
 same run: the two take turns, and the medians are shown. Every case checks its bytes.
@@ -79,7 +91,7 @@ same run: the two take turns, and the medians are shown. Every case checks its b
   between contexts  a copy between two private contexts, beside the best-placed memcpy; and how far
                     the resident memory of the process rose meanwhile
   write, read       beside the vendor's call (memcpy on host), with the same host memory, placed
-                    within a page where the baseline is fastest; on CUDA, also with pinned memory
+                    within a page where the baseline is fastest; on CUDA and HSA, also pinned
   device copy       within one context, beside the vendor's call
   64 B copy_async   the time per call of a run on one stream, until it is submitted and until it has
                     finished, beside the vendor's enqueue
@@ -88,9 +100,22 @@ same run: the two take turns, and the medians are shown. Every case checks its b
 The ratio is gpuferry's figure divided by the baseline's. A driver with no baseline of its own stands
 beside memcpy, with no goal.
 
+With --scale these cases run instead, and may take minutes and a few GiB. A time is per copy of 16 bytes,
+and its baseline is gpuferry with a tenth of the count.
+
+  copies with no sync  how far resident memory rose over the last nine tenths of 10,000,000 copies; the
+                       caller polls, and pauses while the stream is more than 5,000 behind
+  busy streams         the most threads that the process had, the vendor's included, with 1,000 of them
+  queued copies        1,000,000 on a held stream: the time to queue them, and to drain it
+  streams              1,000 held streams, each with a buffer of its own, or all reading one buffer
+  ranges               100,000 scattered ranges of one buffer in flight
+  live buffers         1,000,000 buffers, each allocated, copied in and out of, and freed
+
   --json    print one JSON object
   --size N  the size of a large copy, such as 1048576, 64M or 1GiB (default: 256M)
-  --quick   fewer repetitions, and 32M unless --size is given; the figures are rougher
+  --scale   measure how costs grow with the work in flight
+  --quick   fewer repetitions, and 32M unless --size is given; with --scale, smaller counts. The
+            figures are rougher
 
 The exit status is 1 if a case fails or gives wrong data. A missed goal is shown, but is not a failure.
 )",

@@ -13,14 +13,16 @@
 namespace cli::bench {
 namespace {
 
-std::optional<uint64_t> resident_peak_bytes() {
+std::optional<uint64_t> process_status(const char *label, uint64_t unit) {
   std::ifstream status("/proc/self/status");
-  uint64_t kibibytes = 0;
+  uint64_t number = 0;
   for (std::string word; status >> word;)
-    if (word == "VmHWM:" && status >> kibibytes)
-      return kibibytes << 10;
+    if (word == label && status >> number)
+      return number * unit;
   return std::nullopt;
 }
+
+std::optional<uint64_t> resident_peak_bytes() { return process_status("VmHWM:", 1024); }
 
 } // namespace
 
@@ -37,6 +39,8 @@ HostMemory::~HostMemory() { munmap(bytes_.data(), bytes_.size()); }
 uint64_t physical_memory_bytes() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
 }
+
+std::optional<uint64_t> thread_count() { return process_status("Threads:", 1); }
 
 ResidentPeak::ResidentPeak() {
   std::ofstream control("/proc/self/clear_refs");

@@ -1,4 +1,4 @@
-// Host memory for benchmarks, and how much of it the process holds.
+// Host memory for benchmarks, and how much of it and how many threads the process holds.
 #pragma once
 
 #include <cstddef>
@@ -23,6 +23,9 @@ private:
 };
 
 uint64_t physical_memory_bytes();
+
+/// Empty if the system does not tell.
+std::optional<uint64_t> thread_count();
 
 /// Watches the peak of the process's resident memory, from its construction on.
 class ResidentPeak {

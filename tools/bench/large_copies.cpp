@@ -118,7 +118,7 @@ Results between_contexts(const Device &device, const Settings &settings) {
   if (extra_bytes)
     results.push_back({.name = "between contexts, extra memory",
                        .unit = "MiB",
-                       .value = static_cast<double>(*extra_bytes) / (1 << 20),
+                       .value = mebibytes(*extra_bytes),
                        .goal = extra_mebibytes_goal});
   return results;
 }

@@ -15,6 +15,10 @@ std::unique_ptr<RawDevice> open_raw(const Device &device) {
   if (driver == "cuda")
     return open_raw_cuda(device);
 #endif
+#ifdef FERRY_RAW_HSA
+  if (driver == "hsa")
+    return open_raw_hsa(device);
+#endif
   return open_raw_host();
 }
 

@@ -42,6 +42,7 @@ std::unique_ptr<RawDevice> open_raw(const Device &device);
 std::unique_ptr<RawDevice> open_raw_host();
 std::unique_ptr<RawDevice> open_raw_opencl(const Device &device);
 std::unique_ptr<RawDevice> open_raw_cuda(const Device &device);
+std::unique_ptr<RawDevice> open_raw_hsa(const Device &device);
 
 /// A function of a vendor's library, which is opened at run time and stays open.
 void *vendor_symbol(const char *library, const char *name);

@@ -10,7 +10,7 @@ namespace cli::bench {
 namespace {
 
 std::string amount(double value, const std::string &unit) {
-  return fixed(value, value < 100 ? 2 : 0) + ' ' + unit;
+  return fixed(value, value < 100 && unit != "threads" ? 2 : 0) + ' ' + unit;
 }
 
 std::string goal_text(const Result &result, const Goal &goal) {
@@ -67,9 +67,13 @@ bool is_simulated(const Device &device) { return std::strstr(device.model, "Simu
 
 void print_text(std::ostream &out, const Report &report) {
   const Settings &settings = report.settings;
-  out << "gpuferry " << library_version() << ": copies of " << format_size(settings.size) << ", runs of "
-      << settings.calls << " small copies, medians of " << settings.repetitions << " repetitions\n";
-  if (settings.size != standard_size)
+  out << "gpuferry " << library_version() << ": ";
+  if (settings.scale)
+    out << "the time per copy beside that at a tenth of the count";
+  else
+    out << "copies of " << format_size(settings.size) << ", runs of " << settings.calls << " small copies";
+  out << ", medians of " << settings.repetitions << " repetitions\n";
+  if (!settings.scale && settings.size != standard_size)
     out << "The goals for large copies are set for " << format_size(standard_size) << ".\n";
   for (const auto &[device, results, failures] : report.devices) {
     out << '\n' << device.name << ": " << device.model << '\n';
@@ -87,6 +91,7 @@ void print_text(std::ostream &out, const Report &report) {
 
 void print_json(std::ostream &out, const Report &report) {
   out << Json::object({{"version", library_version()},
+                       {"scale", report.settings.scale.has_value()},
                        {"size", report.settings.size},
                        {"calls", report.settings.calls},
                        {"repetitions", report.settings.repetitions},

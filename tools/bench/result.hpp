@@ -1,6 +1,7 @@
 // What a benchmark case finds.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -35,6 +36,8 @@ struct Result {
 inline double gigabytes_per_second(size_t bytes, double seconds) {
   return static_cast<double>(bytes) / seconds / 1e9;
 }
+
+inline double mebibytes(uint64_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 
 inline double nanoseconds_each(size_t count, double seconds) {
   return seconds * 1e9 / static_cast<double>(count);

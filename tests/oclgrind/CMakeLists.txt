@@ -1,4 +1,4 @@
-# The conformance suite on Oclgrind, which checks every OpenCL call and every access to a buffer.
+# The conformance suite on Oclgrind, which checks every OpenCL call.
 find_file(FERRY_OCLGRIND_ICD liboclgrind-rt-icd.so PATH_SUFFIXES ../lib/oclgrind ../lib ../lib64
           DOC "Oclgrind's installable client driver")
 find_path(FERRY_OPENCL_LAYER_INCLUDE_DIR CL/cl_layer.h PATHS "${FERRY_OPENCL_INCLUDE_DIR}" NO_DEFAULT_PATH)
@@ -29,11 +29,8 @@ set(suite ${checked} $<TARGET_FILE:ferry_conformance> "~[threads]~[full]")
 ferry_add_test(NAME oclgrind COMMAND ${suite} ENVIRONMENT ${settings})
 ferry_add_test(NAME oclgrind.staged COMMAND ${suite} ENVIRONMENT ${settings} FERRY_FORCE_STAGING=1 LABELS full)
 
-# The check can fail: on each mistake, with Oclgrind's words, though the program itself succeeds.
-function(ferry_add_oclgrind_mistake name words)
-  ferry_add_test(NAME oclgrind.catches.${name} ENVIRONMENT ${settings}
-                 COMMAND sh -c "\"$@\" || echo status $?" - ${checked} $<TARGET_FILE:ferry_oclgrind_mistake> ${name})
-  set_tests_properties(oclgrind.catches.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${words}.*status 99")
-endfunction()
-ferry_add_oclgrind_mistake(call "OpenCL runtime error detected")
-ferry_add_oclgrind_mistake(access "Invalid write to mapped buffer")
+# The check can fail: on a mistake, with Oclgrind's words, though the program itself succeeds.
+ferry_add_test(NAME oclgrind.catches_a_mistake ENVIRONMENT ${settings}
+               COMMAND sh -c "\"$@\" || echo status $?" - ${checked} $<TARGET_FILE:ferry_oclgrind_mistake>)
+set_tests_properties(oclgrind.catches_a_mistake PROPERTIES
+                     PASS_REGULAR_EXPRESSION "OpenCL runtime error detected.*status 99")

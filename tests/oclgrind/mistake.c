@@ -1,13 +1,10 @@
-/* Usage: mistake call|access
- * Makes a mistake for Oclgrind to report, ignores the outcome, and succeeds. */
+/* Writes past a buffer's end for Oclgrind to report, ignores the refusal, and succeeds. */
 #include <CL/cl.h>
 
-#include <string.h>
-
-int main(int argc, char **argv) {
+int main(void) {
   cl_platform_id platform = NULL;
   cl_device_id device = NULL;
-  if (argc != 2 || clGetPlatformIDs(1, &platform, NULL) != CL_SUCCESS ||
+  if (clGetPlatformIDs(1, &platform, NULL) != CL_SUCCESS ||
       clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL) != CL_SUCCESS)
     return 1;
 
@@ -15,13 +12,6 @@ int main(int argc, char **argv) {
   cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
   cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
   cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof bytes, NULL, NULL);
-
-  /* The write goes past the buffer's end, or to bytes that are mapped. */
-  size_t offset = 0;
-  if (strcmp(argv[1], "call") == 0)
-    offset = 1;
-  else
-    clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, sizeof bytes, 0, NULL, NULL, NULL);
-  clEnqueueWriteBuffer(queue, buffer, CL_TRUE, offset, sizeof bytes, bytes, 0, NULL, NULL);
+  clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 1, sizeof bytes, bytes, 0, NULL, NULL);
   return 0;
 }

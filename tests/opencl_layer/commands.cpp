@@ -54,7 +54,7 @@ bool any_fails(State &state, std::span<const cl_event> events) {
 }
 
 void shut_gate(cl_command_queue handle, Queue &queue) {
-  if (queue.gate)
+  if (queue.gate || queue.finishers != 0)
     return;
   queue.gate = REAL(clCreateUserEvent)(queue.context, nullptr);
   REAL(clEnqueueMarkerWithWaitList)(handle, 1, &queue.gate, nullptr);
@@ -109,14 +109,6 @@ cl_int enqueue(const Command &command, auto real, auto... arguments) {
 }
 
 Event record_of(cl_event event) { return live(Locked()->events, event)->second; }
-
-cl_int flush_with(const char *function, auto real, cl_command_queue queue) {
-  if (const cl_int code = admit(function))
-    return code;
-  live(Locked()->queues, queue);
-  open_gate(queue);
-  return real(queue);
-}
 
 } // namespace
 
@@ -204,9 +196,23 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem handle, void *mapp
   return code;
 }
 
-cl_int clFlush(cl_command_queue queue) { return flush_with(__func__, REAL(clFlush), queue); }
+cl_int clFlush(cl_command_queue queue) {
+  if (const cl_int code = admit(__func__))
+    return code;
+  live(Locked()->queues, queue);
+  open_gate(queue);
+  return REAL(clFlush)(queue);
+}
 
-cl_int clFinish(cl_command_queue queue) { return flush_with(__func__, REAL(clFinish), queue); }
+cl_int clFinish(cl_command_queue queue) {
+  if (const cl_int code = admit(__func__))
+    return code;
+  ++live(Locked()->queues, queue)->second.finishers;
+  open_gate(queue);
+  const cl_int code = REAL(clFinish)(queue);
+  --live(Locked()->queues, queue)->second.finishers;
+  return code;
+}
 
 cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
   if (const cl_int code = admit(__func__))

@@ -40,6 +40,8 @@ struct Queue {
   cl_context context;
   /// A user event that holds back everything queued since the last flush.
   cl_event gate = nullptr;
+  /// Calls of clFinish in progress. They may wait for later commands too, so no gate is shut meanwhile.
+  unsigned finishers = 0;
 };
 
 struct Buffer {

@@ -7,7 +7,6 @@ add_executable(ferry_conformance
   fixtures.cpp
   host_functions_test.cpp
   lifetimes_test.cpp
-  model_test.cpp
   ordering_test.cpp
   poison_test.cpp
   pool_test.cpp

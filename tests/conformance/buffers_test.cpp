@@ -97,17 +97,18 @@ TEST_CASE("memory that is pinned already can be wrapped as pinned, and outlives 
   }
 }
 
-TEST_CASE("a pinned wrap of part of another outlives the outer one's handle", "[buffers]") {
+TEST_CASE("a pinned wrap of part of another works on after the outer one is given back", "[buffers]") {
   FOR_EACH_DEVICE();
   Loan loan(pattern(64 * KiB));
   const Rig rig(device);
   Buffer outer = loan.wrap(rig.ctx, FERRY_BUFFER_PINNED);
-  Buffer inner = wrap(rig.ctx, &loan.bytes[10001], rig.size, FERRY_BUFFER_PINNED);
+  Buffer inner;
+  REQUIRE_OK(loan.try_wrap(rig.ctx, FERRY_BUFFER_PINNED, 10001, rig.size, inner.out()));
   outer.reset();
+  CHECK(eventually([&] { return loan.releases == 1; }));
   copy_all(rig.buffer, inner, rig.stream);
   CHECK_BYTES(download(rig.buffer), slice(loan.bytes, 10001, rig.size));
-  if (driver_of(device) == "cuda") // The other drivers have no lock to share.
-    CHECK(loan.releases == 0);
+  CHECK(loan.releases == 1);
   inner.reset();
   CHECK(loan.comes_back());
 }

@@ -31,8 +31,9 @@ void expect_quiet(const std::string &when) {
 }
 
 void expect_loaded(const std::string &driver) {
-  expect(is_loaded("libcuda.so.1") == (driver == "cuda"), "libcuda, when only " + driver + " is needed");
-  expect(is_loaded("libOpenCL.so.1") == (driver == "opencl"), "OpenCL, when only " + driver + " is needed");
+  for (const auto &[owner, soname] :
+       {std::pair{"cuda", "libcuda.so.1"}, {"hsa", "libhsa-runtime64.so.1"}, {"opencl", "libOpenCL.so.1"}})
+    expect(is_loaded(soname) == (driver == owner), soname + (", when only " + driver + " is needed"));
 }
 
 /// A host buffer whose pages are all resident.

@@ -1,5 +1,4 @@
 /* Preloaded, it makes every program crash, or hang if BREAKDOWN_HANGS is set: a test of the watchdog. */
-#define _POSIX_C_SOURCE 200809L
 
 #include <gpuferry/ferry.h>
 

@@ -113,6 +113,32 @@ TEST_CASE("a pinned wrap of part of another works on after the outer one is give
   CHECK(loan.comes_back());
 }
 
+TEST_CASE("two pinned wraps of one page each outlive the other", "[buffers]") {
+  FOR_EACH_PAIR();
+  constexpr size_t page = 4 * KiB, size = 100;
+  Loan loan(pattern(2 * page));
+  const size_t start = -reinterpret_cast<uintptr_t>(loan.bytes.data()) % page;
+  const Rig a(pair.from, size), b(pair.to, size);
+  for (const size_t distance : {size_t{0}, 10 * size})
+    for (const size_t kept : {0, 1}) {
+      CAPTURE(distance, kept);
+      std::array<Buffer, 2> wraps;
+      REQUIRE_OK(loan.try_wrap(a.ctx, FERRY_BUFFER_PINNED, start, size, wraps[0].out()));
+      REQUIRE_OK(loan.try_wrap(b.ctx, FERRY_BUFFER_PINNED, start + distance, size, wraps[1].out()));
+      const int releases = loan.releases;
+      wraps[1 - kept].reset();
+      CHECK(eventually([&] { return loan.releases == releases + 1; }));
+
+      const Rig &rig = kept == 0 ? a : b;
+      const Bytes data = pattern(size, 2 + distance + kept);
+      upload(rig.buffer, data);
+      copy_all(wraps[kept], rig.buffer, rig.stream);
+      wraps[kept].reset();
+      CHECK(loan.comes_back());
+      CHECK_BYTES(slice(loan.bytes, start + kept * distance, size), data);
+    }
+}
+
 TEST_CASE("a view shares its parent's bytes at any alignment, and keeps them alive", "[buffers]") {
   FOR_EACH_DEVICE();
   const Rig rig(device);

@@ -88,13 +88,6 @@ bool staging_is_forced() {
   return setting && std::string(setting) == "1";
 }
 
-bool has_room(ferry_ctx *ctx, size_t size) {
-  const ferry_device_info info = device_info(ctx);
-  if (info.max_alloc_bytes < size)
-    WARN("skipped: the largest buffer on " << info.name << " is " << info.max_alloc_bytes << " bytes");
-  return info.max_alloc_bytes >= size;
-}
-
 } // namespace
 
 TEST_CASE("every kind of memory copies to every kind within a context", "[copies]") {

@@ -92,6 +92,27 @@ TEST_CASE("a name works in any letter case, and a driver's name means its first 
   CHECK(opened_by(driver.c_str()) == (driver == "host" ? driver : driver + ":0"));
 }
 
+TEST_CASE("names work as people type them", "[devices]") {
+  CHECK(opened_by("cpu") == "host");
+  CHECK(opened_by(" CPU\n") == "host");
+  const bool has_cuda = driver_of(devices().front()) == "cuda";
+  for (const char *name : {"CUDA:0", " cuda:0 ", "cuda0", "cuda: 0"}) {
+    CAPTURE(name);
+    if (has_cuda)
+      CHECK(opened_by(name) == "cuda:0");
+    else
+      CHECK_STATUS(ferry_ctx_make(name, 0, Ctx().out()), FERRY_ERR_NO_DEVICE);
+  }
+}
+
+TEST_CASE("another runtime's name for an AMD GPU is refused with the form to use", "[devices]") {
+  for (const char *name : {"hip:0", "rocm", "ROCm:1"}) {
+    CHECK_STATUS(ferry_ctx_make(name, 0, Ctx().out()), FERRY_ERR_INVALID);
+    CHECK_LAST_ERROR(name);
+    CHECK_LAST_ERROR("AMD GPUs are hsa:N");
+  }
+}
+
 TEST_CASE("no name means FERRY_DEVICE, else the first GPU, else host", "[devices]") {
   std::string expected = "host";
   for (size_t index = devices().size(); index-- > 0;)
@@ -103,15 +124,17 @@ TEST_CASE("no name means FERRY_DEVICE, else the first GPU, else host", "[devices
 }
 
 TEST_CASE("a name that cannot be understood is invalid, and is quoted", "[devices]") {
-  for (const char *name : {"abacus", "cuda:x", "cuda:-1", "cuda:0:0", "opencl:1.5", ":0"}) {
+  for (const char *name :
+       {"abacus", "cuda:x", "cuda:-1", "cuda:0:0", "opencl:1.5", ":0", "cuda:18446744073709551616"}) {
     Ctx ctx;
     CHECK_STATUS(ferry_ctx_make(name, 0, ctx.out()), FERRY_ERR_INVALID);
     CHECK_LAST_ERROR(name);
+    CHECK_LAST_ERROR("cuda:N");
   }
 }
 
 TEST_CASE("asking for a device that is not here lists those that are", "[devices]") {
-  for (const char *name : {"cuda:999", "opencl:999"}) {
+  for (const char *name : {"cuda:999", "hsa:999", "opencl:999", "cuda:4294967296"}) {
     Ctx ctx;
     CHECK_STATUS(ferry_ctx_make(name, 0, ctx.out()), FERRY_ERR_NO_DEVICE);
     CHECK_LAST_ERROR(name);

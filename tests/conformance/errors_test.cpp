@@ -2,6 +2,7 @@
 #include "conformance/fixtures.hpp"
 #include "support/checks.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 
@@ -54,13 +55,13 @@ void check_struct_sizes(const std::function<ferry_status(Info *)> &get) {
   };
   const auto filled = [&](size_t struct_size, ferry_status expected) {
     Padded padded;
+    const size_t end = std::clamp(struct_size, sizeof struct_size, sizeof padded);
     std::memset(&padded, 0xEE, sizeof padded);
-    std::memset(&padded, 0, struct_size);
+    std::memset(&padded, 0, end);
     padded.info.struct_size = struct_size;
     CHECK_STATUS(get(&padded.info), expected);
     Bytes bytes(sizeof padded);
     std::memcpy(bytes.data(), &padded, sizeof padded);
-    const size_t end = std::max(struct_size, sizeof struct_size);
     CHECK_BYTES(slice(bytes, end, bytes.size() - end), Bytes(bytes.size() - end, 0xEE));
     return slice(bytes, sizeof struct_size, end - sizeof struct_size);
   };
@@ -68,7 +69,15 @@ void check_struct_sizes(const std::function<ferry_status(Info *)> &get) {
   const size_t older = offsetof(Info, name) + sizeof(Info::name);
   CHECK_BYTES(filled(older, FERRY_OK), slice(today, 0, sizeof(Info::name)));
   CHECK_BYTES(filled(sizeof(Info) + 32, FERRY_OK), patched(Bytes(today.size() + 32), 0, today));
-  filled(0, FERRY_ERR_INVALID);
+  for (const size_t odd : {sizeof(size_t), sizeof(size_t) + 1, sizeof(Info) - 1, sizeof(Info) + 1}) {
+    CAPTURE(odd);
+    Bytes expected = today;
+    expected.resize(odd - sizeof(size_t));
+    CHECK_BYTES(filled(odd, FERRY_OK), expected);
+  }
+  CHECK_BYTES(slice(filled(SIZE_MAX, FERRY_OK), 0, today.size()), today);
+  for (const size_t too_small : {size_t{0}, size_t{1}, sizeof(size_t) - 1})
+    filled(too_small, FERRY_ERR_INVALID);
 }
 
 } // namespace
@@ -105,8 +114,9 @@ TEST_CASE("a range outside the buffer is refused, overflow included", "[errors]"
   const Buffer part = view(rig.buffer, 100, 1000), roomy = alloc(rig.ctx, raw.size());
   for (ferry_buffer *buffer : {rig.buffer.get(), part.get()}) {
     const size_t end = ferry_buffer_size(buffer);
-    const std::vector<std::pair<size_t, size_t>> ranges{
-        {0, end + 1}, {end, 1}, {end + 1, 0}, {SIZE_MAX, 2}, {2, SIZE_MAX - 1}, {SIZE_MAX, SIZE_MAX}};
+    const std::vector<std::pair<size_t, size_t>> ranges{{0, end + 1},        {end, 1},      {end + 1, 0},
+                                                        {SIZE_MAX, 2},       {0, SIZE_MAX}, {2, SIZE_MAX - 1},
+                                                        {SIZE_MAX, SIZE_MAX}};
     for (const auto &range : ranges) {
       const size_t at = range.first, size = range.second;
       CAPTURE(end, at, size);
@@ -160,6 +170,7 @@ TEST_CASE("a fill's pattern is 1, 2, 4, 8 or 16 bytes, and divides its size", "[
   const Bytes unit = pattern(32);
   for (const size_t unit_size : {0, 3, 6, 12, 32})
     INVALID(ferry_buffer_fill_async, rig.buffer, 0, 96, unit.data(), unit_size, rig.stream);
+  INVALID(ferry_buffer_fill_async, rig.buffer, 0, 0, unit.data(), SIZE_MAX, rig.stream);
   for (const size_t unit_size : {2, 4, 8, 16})
     INVALID(ferry_buffer_fill_async, rig.buffer, 0, unit_size * 3 / 2, unit.data(), unit_size, rig.stream);
 }
@@ -167,12 +178,15 @@ TEST_CASE("a fill's pattern is 1, 2, 4, 8 or 16 bytes, and divides its size", "[
 TEST_CASE("NULL and a handle of the wrong type are invalid", "[errors]") {
   const Untouched rig("host");
   const Event event = record(rig.other, FERRY_EVENT_TIMING);
-  const bool null = GENERATE(true, false);
-  CAPTURE(null);
-  auto *bad_ctx = reinterpret_cast<ferry_ctx *>(null ? nullptr : rig.stream.get());
-  auto *bad_stream = reinterpret_cast<ferry_stream *>(null ? nullptr : rig.buffer.get());
-  auto *bad_buffer = reinterpret_cast<ferry_buffer *>(null ? nullptr : event.get());
-  auto *bad_event = reinterpret_cast<ferry_event *>(null ? nullptr : rig.ctx.get());
+  const size_t shift = GENERATE(0, 1, 2, 3); // Each type is given NULL, and then each of the others.
+  const bool null = shift == 0;
+  CAPTURE(shift);
+  const std::array<void *, 4> handles{rig.ctx.get(), rig.stream.get(), rig.buffer.get(), event.get()};
+  const auto in_place_of = [&](size_t type) { return null ? nullptr : handles[(type + shift) % 4]; };
+  auto *bad_ctx = static_cast<ferry_ctx *>(in_place_of(0));
+  auto *bad_stream = static_cast<ferry_stream *>(in_place_of(1));
+  auto *bad_buffer = static_cast<ferry_buffer *>(in_place_of(2));
+  auto *bad_event = static_cast<ferry_event *>(in_place_of(3));
   ferry_device_info info = device_info(rig.ctx);
   uint64_t word = 0;
   size_t count = 0;
@@ -243,6 +257,8 @@ TEST_CASE("NULL for data or for a result is invalid", "[errors]") {
   const Untouched rig("host");
   const Event event = record(rig.other, FERRY_EVENT_TIMING);
   uint8_t byte = 0;
+  INVALID(ferry_device_count, nullptr);
+  INVALID(ferry_driver_count, nullptr);
   INVALID(ferry_device_get_info, 0, nullptr);
   INVALID(ferry_driver_get_info, 0, nullptr);
   INVALID(ferry_ctx_make, "host", 0, nullptr);
@@ -288,6 +304,28 @@ TEST_CASE("unknown flags, and flags that are for another call, are invalid", "[e
   INVALID(ferry_buffer_wrap, rig.ctx, &byte, 1, FERRY_BUFFER_ZERO, nullptr, nullptr, NoBuffer());
   INVALID(ferry_buffer_view, rig.buffer, 0, 1, FERRY_BUFFER_ZERO, NoBuffer());
   INVALID(ferry_buffer_view, rig.buffer, 0, 1, FERRY_BUFFER_PINNED, NoBuffer());
+}
+
+TEST_CASE("SIZE_MAX as an index, a count, a limit or the size of a wrap does no harm", "[errors]") {
+  FOR_EACH_DEVICE();
+  const Untouched rig(device);
+  ferry_device_info info = device_info(rig.ctx);
+  ferry_driver_info driver{};
+  driver.struct_size = sizeof driver;
+  REFUSED(FERRY_ERR_NO_DEVICE, ferry_device_get_info, SIZE_MAX, &info);
+  REFUSED(FERRY_ERR_RANGE, ferry_driver_get_info, SIZE_MAX, &driver);
+
+  uint8_t byte = 0;
+  for (const uint32_t flags : {0U, uint32_t{FERRY_BUFFER_PINNED}})
+    REFUSED(FERRY_ERR_RANGE, ferry_buffer_wrap, rig.ctx, &byte, SIZE_MAX, flags, nullptr, nullptr,
+            NoBuffer());
+  const ferry_arg only = arg(rig.buffer, FERRY_OUT), beyond = arg(rig.buffer, FERRY_OUT, SIZE_MAX);
+  INVALID(ferry_stream_call, rig.stream, do_nothing, nullptr, &only, SIZE_MAX);
+  REFUSED(FERRY_ERR_RANGE, ferry_stream_call, rig.stream, do_nothing, nullptr, &beyond, 1);
+
+  CHECK_OK(ferry_ctx_set_memory_limit(rig.ctx, SIZE_MAX));
+  CHECK_OK(ferry_buffer_alloc(rig.ctx, MiB, 0, Buffer().out()));
+  REFUSED(FERRY_ERR_OUT_OF_MEMORY, ferry_buffer_alloc, rig.ctx, SIZE_MAX, 0, NoBuffer());
 }
 
 TEST_CASE("a call that fails for want of a device or of memory leaves NULL", "[errors]") {

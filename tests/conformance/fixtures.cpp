@@ -1,4 +1,6 @@
 #include "conformance/fixtures.hpp"
+#include "support/catch.hpp"
+#include "support/devices.hpp"
 
 #include <future>
 #include <ostream>
@@ -26,6 +28,13 @@ Buffer make_buffer(ferry_ctx *ctx, Kind kind, const Bytes &contents) {
 
 std::vector<Kind> addressable_kinds(const std::string &device) {
   return {all_kinds.begin() + (device == "host" ? 0 : 1), all_kinds.end()};
+}
+
+bool has_room(ferry_ctx *ctx, size_t size) {
+  const ferry_device_info info = device_info(ctx);
+  if (info.max_alloc_bytes < size)
+    WARN("skipped: the largest buffer on " << info.name << " is " << info.max_alloc_bytes << " bytes");
+  return info.max_alloc_bytes >= size;
 }
 
 bool is_held(ferry_stream *stream) {

@@ -23,6 +23,9 @@ std::vector<Kind> addressable_kinds(const std::string &device);
 /// More than two of the largest staging chunks, and a multiple of nothing.
 constexpr size_t large_size = 17 * MiB + 13;
 
+/// Whether the device allows a buffer of `size` bytes. If not, it says that the test is skipped there.
+bool has_room(ferry_ctx *ctx, size_t size);
+
 /// How long work that ought to be held is given to run anyway. A slow machine can only make a test that
 /// uses it miss a fault; it cannot make it fail.
 constexpr std::chrono::nanoseconds glance = std::chrono::milliseconds(2);

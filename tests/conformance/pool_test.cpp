@@ -74,6 +74,27 @@ TEST_CASE("rounding wastes at most an eighth of a block above 1 MiB", "[pool]") 
   }
 }
 
+TEST_CASE("a block of exactly 4 GiB is pooled, and reaches its last byte", "[pool][.full]") {
+  FOR_EACH_DEVICE();
+  constexpr size_t size = 4 * GiB; // 0, if it is cut to 32 bits.
+  const Limited pool(device, size);
+  if (!has_room(pool.ctx, size))
+    return;
+  Buffer buffer = alloc(pool.ctx, size);
+  CHECK(ferry_buffer_size(buffer) == size);
+  upload(buffer, {1}, size - 1);
+  CHECK_BYTES(download(buffer, size - 1), Bytes{1});
+  CHECK_STATUS(pool.try_alloc(1), FERRY_ERR_OUT_OF_MEMORY);
+
+  Gate gate(pool.stream); // The block cannot be freed, and the limit leaves no room for another.
+  fill(buffer, 2, pool.stream, size - 1);
+  buffer.reset();
+  buffer = alloc_async(pool.stream, size);
+  fill(buffer, 3, pool.other, size - 1);
+  gate.open();
+  CHECK_BYTES(download(buffer, size - 1), Bytes{3});
+}
+
 TEST_CASE("at the limit, cached blocks make way, once their work has ended", "[pool]") {
   FOR_EACH_DEVICE();
   const Limited pool(device, 4 * block);

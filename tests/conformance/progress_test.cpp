@@ -102,6 +102,16 @@ TEST_CASE("a stream's sync and an event's wait block until the work has run", "[
   }
 }
 
+TEST_CASE("a timeout too long for the clock does not wrap round", "[events][threads]") {
+  const Rig rig("host");
+  for (const uint64_t timeout : {FERRY_FOREVER - 1, uint64_t{INT64_MAX} + 1, uint64_t{INT64_MAX}}) {
+    CAPTURE(timeout);
+    Gate gate(rig.stream);
+    const Event event = record(rig.stream);
+    CHECK(waits_for(gate, [&] { return ferry_event_wait(event, timeout); }));
+  }
+}
+
 TEST_CASE("an event finishes with the work before it, and ignores what follows", "[events]") {
   FOR_EACH_DEVICE();
   const Rig rig(device);

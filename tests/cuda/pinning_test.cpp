@@ -1,6 +1,7 @@
 // Pinned wraps of the caller's memory.
 #include "fixture.hpp"
 
+#include <array>
 #include <atomic>
 
 namespace {
@@ -92,6 +93,18 @@ SIM_TEST("wraps that overlap or touch both work, and the one that is left is pin
   const Pinned &kept = first_goes_first ? second : first;
   exercise(rig, kept.buffer);
   CHECK(route(rig.buffer, kept.buffer) == "dma");
+}
+
+SIM_TEST("of two wraps of one page, the one that is left stays pinned") {
+  const size_t distance = GENERATE(0, 1000), kept = GENERATE(0, 1);
+  CAPTURE(distance, kept);
+  alignas(4096) static std::array<uint8_t, 4096> page;
+  const IdleRig rig("cuda:0");
+  std::array<Pinned, 2> wraps{Pinned(rig.ctx, page.data(), 100), Pinned(rig.ctx, &page[distance], 100)};
+  CHECK(wraps[1 - kept].release());
+  CHECK(is_pinned(&page[kept * distance]));
+  CHECK(exercise(rig, wraps[kept].buffer) == 2);
+  CHECK(route(rig.buffer, wraps[kept].buffer) == "dma");
 }
 
 SIM_TEST("memory that the caller has pinned is accepted, and stays pinned") {

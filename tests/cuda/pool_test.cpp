@@ -20,7 +20,7 @@ SIM_TEST("rounding wastes at most an eighth of a block above 1 MiB") {
   const Ctx ctx = make_ctx("cuda:0");
   const auto held = [&] { return flags == 0 ? stats().device_bytes : stats().pinned_bytes; };
   const uint64_t before = held();
-  for (const size_t size : {MiB + 1, 3 * MiB - 1, 9 * MiB + 1, 129 * MiB + MiB / 2, 4 * GiB, 4 * GiB + 1}) {
+  for (const size_t size : {MiB + 1, 3 * MiB - 1, 9 * MiB + 1, 4 * GiB, 4 * GiB + 1}) {
     CAPTURE(size);
     Buffer buffer = alloc(ctx, size, flags);
     const uint64_t block = held() - before;
@@ -30,6 +30,29 @@ SIM_TEST("rounding wastes at most an eighth of a block above 1 MiB") {
     CHECK_OK(ferry_ctx_trim(ctx));
     CHECK(held() == before);
   }
+}
+
+SIM_TEST("a pinned block of 129.5 MiB takes at most nine eighths of that") {
+  constexpr size_t size = 129 * MiB + MiB / 2;
+  const Ctx ctx = make_ctx("cuda:0");
+  const uint64_t before = stats().pinned_bytes;
+  ferry_sim_reset_counts();
+  const Buffer buffer = alloc(ctx, size, FERRY_BUFFER_PINNED);
+  CHECK(stats().pinned_bytes - before >= size);
+  CHECK(stats().peak_pinned_bytes - before <= size / 8 * 9);
+}
+
+SIM_TEST("a block of exactly 4 GiB is allocated once, and reaches its last byte each time") {
+  constexpr size_t size = 4 * GiB;
+  const Ctx ctx = make_ctx("cuda:0");
+  ferry_sim_reset_counts();
+  for (const uint8_t value : {1, 2}) {
+    const Buffer buffer = alloc(ctx, size);
+    upload(buffer, {value}, size - 1);
+    CHECK_BYTES(download(buffer, size - 1), Bytes{value});
+  }
+  CHECK(ferry_sim_calls("cuMemAlloc") == 1);
+  CHECK(stats().peak_device_bytes == size);
 }
 
 SIM_TEST("alloc_async reuses a busy block of its own stream, and nobody else does") {

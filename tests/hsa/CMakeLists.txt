@@ -6,8 +6,10 @@ foreach(gpu off on small-bar)
 endforeach()
 foreach(tag fault foreign_fault)
   ferry_add_test(NAME hsa.${tag} COMMAND ferry_hsa_tests "[${tag}]" ENVIRONMENT FERRY_HSA_GPU=on)
-  set_tests_properties(hsa.${tag} PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
 endforeach()
+ferry_add_test(NAME hsa.apu COMMAND ferry_hsa_tests "[apu]" ENVIRONMENT FERRY_HSA_GPU=apu)
+set_tests_properties(hsa.fault hsa.foreign_fault hsa.apu
+                     PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
 
 # The conformance suite's other runs see two CPU agents. The other vendors are hidden to keep this one short.
 set(no_icds "${CMAKE_CURRENT_BINARY_DIR}/no-icds")

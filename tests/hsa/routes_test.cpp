@@ -39,6 +39,19 @@ HSA_TEST("GPU agents come first, and each is described") {
   }
 }
 
+HSA_TEST("a CPU agent with no coarse-grained pool is listed, and serves the GPU", "[.apu]") {
+  REQUIRE(gpu_mode() == "apu");
+  const Loaded gpu("hsa:0");
+  const Rig cpu("hsa:1");
+  CHECK(device_info(cpu.ctx).is_gpu == 0);
+  CHECK(device_info(cpu.ctx).memory_bytes == 16 * GiB);
+  const Buffer pinned = alloc(gpu.ctx, gpu.size, FERRY_BUFFER_PINNED);
+  copy_and_wait(pinned, gpu.buffer);
+  copy_and_wait(cpu.buffer, pinned);
+  copy_and_wait(gpu.spare, cpu.buffer);
+  CHECK_BYTES(download(gpu.spare), pattern(gpu.size));
+}
+
 HSA_TEST("a copy within a context, or with pinned memory of either agent, is one vendor copy") {
   FOR_EACH_AGENT();
   const Loaded rig(device, 20 * MiB + 1);

@@ -26,7 +26,7 @@ void take_inventory(Layer &layer) {
       layer.real.hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &flags);
       layer.real.hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_SIZE, &size);
       const bool coarse = (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0;
-      if (coarse || !layer.is_gpu(agent))
+      if (layer.is_gpu(agent) ? coarse : !coarse || layer.gpu_mode != Gpu::apu)
         layer.pools[pool.handle] = {agent, coarse, size};
     }
   }

@@ -9,6 +9,7 @@
  * The environment, read at first use:
  *   FERRY_HSA_GPU=on         the second agent poses as a GPU, whose memory the host cannot read
  *   FERRY_HSA_GPU=small-bar  likewise, and the CPU agent cannot be granted that memory
+ *   FERRY_HSA_GPU=apu        as "on", and the CPU agent has no coarse-grained pool
  *   FERRY_HSA_PEER           on, off or lossy, as ferry_hsa_set_peer() (on)
  *   FERRY_HSA_NO_KFD=1       the stand-in libhsakmt finds no kernel driver, so hsa_init fails
  *

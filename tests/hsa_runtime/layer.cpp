@@ -72,7 +72,7 @@ Runtime::Runtime() {
 }
 
 Layer::Layer()
-    : gpu_mode(static_cast<Gpu>(setting("FERRY_HSA_GPU", {"off", "on", "small-bar"}))),
+    : gpu_mode(static_cast<Gpu>(setting("FERRY_HSA_GPU", {"off", "on", "small-bar", "apu"}))),
       default_peer(setting("FERRY_HSA_PEER", {"on", "off", "lossy"})), peer(default_peer) {
 #define FERRY_HSA_COUNTER(name) calls[#name] = 0;
   FERRY_HSA_FUNCTIONS(FERRY_HSA_COUNTER)

@@ -83,7 +83,7 @@ struct Copy {
   bool started = false;
 };
 
-enum class Gpu { off, on, small_bar };
+enum class Gpu { off, on, small_bar, apu };
 
 struct Layer {
   Layer();

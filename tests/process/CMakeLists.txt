@@ -1,5 +1,5 @@
-add_executable(ferry_process_case case.cpp exit_cases.cpp fork_cases.cpp inspect.cpp resource_cases.cpp
-                                  settings_cases.cpp)
+add_executable(ferry_process_case case.cpp exit_cases.cpp fork_cases.cpp inspect.cpp release_cases.cpp
+                                  resource_cases.cpp settings_cases.cpp)
 target_link_libraries(ferry_process_case PRIVATE ferry_test_support ${CMAKE_DL_LIBS})
 
 add_executable(ferry_process_reload reload.cpp)
@@ -8,12 +8,13 @@ target_link_libraries(ferry_process_reload PRIVATE Threads::Threads ${CMAKE_DL_L
 target_compile_options(ferry_process_reload PRIVATE -O0)
 add_dependencies(ferry_process_reload gpuferry)
 
-# process_case(CASE [ARGUMENT...] [ENVIRONMENT VAR=value...]). Any output fails it: the library never prints.
+# process_case(CASE [ARGUMENT...] [ENVIRONMENT VAR=value...] [LABELS label...])
+# Any output fails it: the library never prints.
 function(process_case)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "ENVIRONMENT")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "ENVIRONMENT;LABELS")
   string(JOIN "." name process ${arg_UNPARSED_ARGUMENTS})
   ferry_add_test(NAME ${name} COMMAND ferry_process_case ${arg_UNPARSED_ARGUMENTS}
-                 ENVIRONMENT ${arg_ENVIRONMENT} TIMEOUT 120)
+                 ENVIRONMENT ${arg_ENVIRONMENT} LABELS ${arg_LABELS} TIMEOUT 300)
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION ".")
 endfunction()
 
@@ -32,7 +33,6 @@ process_case(fork_before_first_use)
 process_case(threads_are_named_and_block_signals)
 process_case(idle_library_does_not_wake)
 process_case(streams_do_not_cost_threads)
-process_case(contexts_leave_nothing_behind)
 
 # A sanitizer's runtime does not survive a fork among threads, and keeps memory that has been freed.
 if(NOT FERRY_SANITIZE)
@@ -53,10 +53,17 @@ list(FILTER devices EXCLUDE REGEX ":1$")
 foreach(device IN LISTS devices)
   process_case(only_needed_drivers_load ${device})
   process_case(default_device_is ${device} ${device})
+  process_case(every_order_of_release ${device} idle)
+  process_case(every_order_of_release ${device} held)
+  process_case(contexts_leave_nothing_behind ${device} 300)
+  if(NOT FERRY_SANITIZE)
+    process_case(contexts_leave_nothing_behind ${device} 10000 LABELS full)
+  endif()
   ferry_add_test(NAME process.reload.${device} TIMEOUT 120
                  COMMAND ferry_process_reload $<TARGET_SONAME_FILE:gpuferry> ${device})
 endforeach()
 process_case(default_device_is HOST host)
+process_case(default_device_is cpu host)
 process_case(default_device_is_missing)
 
 foreach(size 64K 1048576 64M 64MiB 1G)
@@ -73,6 +80,7 @@ process_case(setting_is_refused FERRY_POOL_BYTES lots 64M)
 process_case(setting_is_refused FERRY_FORCE_STAGING perhaps 1)
 process_case(setting_is_refused FERRY_LOG loud debug)
 process_case(setting_is_refused FERRY_DEVICE abacus cuda:0)
+process_case(setting_is_refused FERRY_DEVICE rocm hsa:N)
 process_case(forced_route_is 1 staged)
 process_case(forced_route_is 0 host)
 process_case(settings_are_read_once)

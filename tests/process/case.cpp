@@ -1,5 +1,10 @@
 #include "process/case.hpp"
 
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -31,6 +36,23 @@ void expect_status(ferry_status status, ferry_status expected, const std::string
 
 void expect_contains(const std::string &text, const std::string &part) {
   expect(text.find(part) != std::string::npos, '"' + part + "\" is not in: " + text);
+}
+
+void in_child(void (*leave)(int), const std::function<void()> &body) {
+  const pid_t child = fork();
+  expect(child >= 0, "fork");
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL); // If it hangs, it goes when the test is timed out.
+    try {
+      body();
+    } catch (const std::exception &error) {
+      expect(false, std::string("in the child: ") + error.what());
+    }
+    leave(0);
+  }
+  int status = 0;
+  expect(waitpid(child, &status, 0) == child, "waitpid");
+  expect(status == 0, "the child ended with wait status " + std::to_string(status));
 }
 
 void round_trip(ferry_ctx *from, ferry_ctx *to) {

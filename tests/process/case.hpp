@@ -21,6 +21,9 @@ void expect(bool holds, const std::string &what);
 void expect_status(ferry_status status, ferry_status expected, const std::string &what);
 void expect_contains(const std::string &text, const std::string &part);
 
+/// Runs `body` in a child, which then ends through `leave`, and waits for it.
+void in_child(void (*leave)(int), const std::function<void()> &body);
+
 /// Sends bytes from one context to another, on a stream and through a host function, and compares them.
 void round_trip(ferry_ctx *from, ferry_ctx *to);
 

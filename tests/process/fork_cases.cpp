@@ -1,12 +1,9 @@
 // What a child of fork() may and may not do.
 #include "process/case.hpp"
 
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <csignal>
 #include <cstdlib>
 #include <deque>
 #include <thread>
@@ -14,24 +11,6 @@
 using namespace ferry::test;
 
 namespace {
-
-/// Runs `body` in a child, which then ends through `leave`, and waits for it.
-void in_child(void (*leave)(int), const std::function<void()> &body) {
-  const pid_t child = fork();
-  expect(child >= 0, "fork");
-  if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL); // If it hangs, it goes when the test is timed out.
-    try {
-      body();
-    } catch (const std::exception &error) {
-      expect(false, std::string("in the child: ") + error.what());
-    }
-    leave(0);
-  }
-  int status = 0;
-  expect(waitpid(child, &status, 0) == child, "waitpid");
-  expect(status == 0, "the child ended with wait status " + std::to_string(status));
-}
 
 void expect_forked(const Rig &rig, ferry_event *event) {
   const Rig own("host");

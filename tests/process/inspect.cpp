@@ -1,6 +1,7 @@
 #include "process/inspect.hpp"
 
 #include <dlfcn.h>
+#include <malloc.h>
 
 #include <filesystem>
 #include <fstream>
@@ -48,6 +49,15 @@ size_t open_descriptors() { return std::distance(fs::directory_iterator("/proc/s
 size_t resident_bytes() { return bytes_in("VmRSS"); }
 
 size_t peak_resident_bytes() { return bytes_in("VmHWM"); }
+
+size_t heap_bytes_in_use() {
+#if __GLIBC_PREREQ(2, 33)
+  const auto heap = mallinfo2();
+#else
+  const auto heap = mallinfo();
+#endif
+  return heap.uordblks + heap.hblkhd;
+}
 
 bool is_loaded(const char *soname) {
   void *library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);

@@ -27,6 +27,9 @@ size_t open_descriptors();
 size_t resident_bytes();
 size_t peak_resident_bytes();
 
+/// What malloc has handed out and not got back. 0 under a sanitizer, which has its own.
+size_t heap_bytes_in_use();
+
 /// Whether a shared library is in the process, by its soname.
 bool is_loaded(const char *soname);
 

@@ -110,19 +110,6 @@ PROCESS_CASE(streams_do_not_cost_threads) {
   }
 }
 
-PROCESS_CASE(contexts_leave_nothing_behind) {
-  const auto churn = [](int rounds) {
-    for (int round = 0; round < rounds; ++round)
-      for (const auto &device : devices())
-        use_device(device);
-  };
-  churn(3); // Drivers keep what they start on first use.
-  const size_t threads = all_threads().size(), descriptors = open_descriptors();
-  churn(100);
-  expect(eventually([&] { return all_threads().size() <= threads; }), "the number of threads has grown");
-  expect(open_descriptors() <= descriptors, "the number of open descriptors has grown");
-}
-
 /// Argument: a device.
 PROCESS_CASE(only_needed_drivers_load) {
   size_t count = 0;

@@ -103,7 +103,7 @@ PROCESS_CASE(leave) {
   if (how == "exit")
     std::exit(0);
   if (how == "exit_in_host_function") {
-    call(make_stream(rigs[0].ctx), [](ferry_status) -> ferry_status { std::exit(0); });
+    call(abandoned->emplace_back("host").stream, [](ferry_status) -> ferry_status { std::exit(0); });
     sleep_for_ever();
   }
   expect(how == "return", "no such way to leave: " + how);

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <system_error>
 #include <unistd.h>
@@ -38,6 +39,12 @@ HostMemory::~HostMemory() { munmap(bytes_.data(), bytes_.size()); }
 
 uint64_t physical_memory_bytes() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+}
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 std::optional<uint64_t> thread_count() { return process_status("Threads:", 1); }

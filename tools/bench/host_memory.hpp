@@ -24,6 +24,9 @@ private:
 
 uint64_t physical_memory_bytes();
 
+/// Gives the free part of the heap back to the system, where the C library can.
+void trim_heap();
+
 /// Empty if the system does not tell.
 std::optional<uint64_t> thread_count();
 

@@ -16,6 +16,7 @@ double seconds_since(Clock::time_point start) {
 }
 
 Timing time_once(const Contender &contender) {
+  contender.prepare();
   const auto start = Clock::now();
   contender.run();
   const double submitted = seconds_since(start);

@@ -8,6 +8,7 @@ namespace cli::bench {
 
 /// One way to do a job.
 struct Contender {
+  std::function<void()> prepare = [] {}; ///< Before each run, and not timed.
   std::function<void()> run;
   std::function<void()> wait = [] {}; ///< Until the work has finished, where `run` only queues it.
   std::function<void()> wipe = [] {}; ///< Spoils what `run` wrote.

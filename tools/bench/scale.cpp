@@ -156,8 +156,11 @@ private:
   std::vector<Buffer> live_;
 };
 
+// Each run starts with a trimmed heap. Otherwise the small one would find its pages in place, and pay for
+// sorting the blocks that the large one has freed.
 Contender contender(auto &job) {
-  return {.run = [&] { job.start(); },
+  return {.prepare = trim_heap,
+          .run = [&] { job.start(); },
           .wait = [&] { job.finish(); },
           .wipe = [&] { job.slots.load(); },
           .check = [&] { job.slots.check(); }};

@@ -25,7 +25,8 @@ foreach(how return exit exit_in_host_function)
 endforeach()
 process_case(leave_after_release)
 process_case(leave_while_a_thread_waits)
-process_case(static_destructor_after_stop)
+# Once the library has stopped, a release frees nothing.
+process_case(static_destructor_after_stop ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
 process_case(static_destructor_before_stop)
 process_case(thread_local_destructor)
 

@@ -151,6 +151,8 @@ PROCESS_CASE(thread_local_destructor) {
   struct Farewell {
     ~Farewell() { last_calls_of_a_thread(); }
   };
+  // PoCL's LLVM replaces the signal stack of the thread that loads it, which ASan cannot free at its end.
+  devices();
   pthread_key_t key{};
   std::thread([&] {
     // Made before any thread-local state of the library's, so destroyed after it.

@@ -31,6 +31,7 @@ std::unique_ptr<driver::Driver> load();
 std::span<const driver::Backend> driver::backends() noexcept {
   static constexpr Backend all[] = {
       {"cuda", cuda::load}, {"hsa", hsa::load}, {"opencl", opencl::load}, {"host", host::load, true}};
+  static_assert(std::size(all) <= Workers::most_vendors);
   return all;
 }
 

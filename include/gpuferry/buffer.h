@@ -33,8 +33,9 @@ ferry_status ferry_buffer_alloc_async(ferry_ctx *ctx, size_t size, uint32_t flag
 
 /** Makes the caller's host memory a tracked buffer, without a copy. Wraps may overlap, in any
  * contexts, and are ordered with each other by address.
- * @param host    Must stay valid until `release` is called, or until the buffer is released and the
- *   work on it has finished.
+ * @param host    Must stay valid until `release` is called. Without FERRY_BUFFER_PINNED, it is enough
+ *   that the buffer has been released and the work on it has finished; with it, the pages may still be
+ *   locked then, since unlocking can have to wait for the vendor's other work.
  * @param flags   FERRY_BUFFER_READ_ONLY; FERRY_BUFFER_PINNED locks the pages where the driver can.
  *   Memory that is pinned already is accepted, and stays pinned for its owner. Where pinned wraps
  *   overlap only in part, copies of the later one are staged until the earlier one is released.

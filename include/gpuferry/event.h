@@ -22,7 +22,8 @@ enum {
 ferry_status ferry_stream_record(ferry_stream *stream, uint32_t flags, ferry_event **out);
 
 /** Makes later work on `stream` wait for `event`, which may be of any context. The caller does not
- * wait. The event's failure is not passed on: failures travel with the bytes they poison. */
+ * wait. The event's failure is not passed on: failures travel with the buffers they poison. So for
+ * a raw pointer outside any buffer, check the event or its stream, or wrap the memory. */
 ferry_status ferry_stream_wait(ferry_stream *stream, ferry_event *event);
 
 /** Blocks until the event has finished, for at most `timeout_ns`. 0 polls, and is allowed inside a

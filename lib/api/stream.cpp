@@ -56,7 +56,7 @@ ferry_status ferry_stream_pending(ferry_stream *stream, size_t *count) {
   return guard(__func__, [&] {
     Stream &object = unwrap_any(stream, "stream");
     check_given(count, "count");
-    *count = object.pending();
+    *count = object.lane().pending();
     object.context().health().check();
   });
 }

@@ -105,7 +105,8 @@ void zero(const Buffer &buffer, Stream *stream) {
   if (!stream && buffer.on_host())
     std::memset(buffer.address().host, 0, buffer.size());
   else
-    fill(buffer, 0, buffer.size(), nothing, stream ? stream->lane() : buffer.context().service_lane());
+    fill(buffer, 0, buffer.size(), nothing,
+         stream ? stream->lane() : buffer.context().service_lane(buffer.size()));
 }
 
 } // namespace ferry

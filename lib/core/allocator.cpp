@@ -127,16 +127,17 @@ std::unique_ptr<Block> Allocator::make_block(size_t size) {
 }
 
 void Allocator::relieve() {
-  for (const Ref<Context> &other : contexts::all())
-    if (other.get() != &context_ && (pinned_ || other->device() == context_.device()))
-      other->allocator(pinned_).pool().trim();
+  contexts::for_each([&](Context &other) {
+    if (&other != &context_ && (pinned_ || other.device() == context_.device()))
+      other.allocator(pinned_).pool().trim();
+  });
 }
 
 void Allocator::shrink_later() noexcept {
   if (shrinking_.exchange(true))
     return;
   context_.hold();
-  Workers::copiers().post(*this);
+  context_.janitor().post(*this);
 }
 
 void Allocator::run() noexcept {

@@ -11,10 +11,11 @@ constinit std::atomic<uint64_t> contexts_made{0};
 
 } // namespace
 
-Context::Context(std::unique_ptr<driver::Session> session, const ferry_device_info *device, bool is_private)
-    : Handle(type_tag), session_(std::move(session)), device_(device), id_(++contexts_made),
-      is_private_(is_private), channels_(*session_), device_memory_(*this, false),
-      pinned_memory_(*this, true), default_stream_(*this, open_lane()) {}
+Context::Context(const driver::Device &device, bool exclusive, bool is_private)
+    : Handle(type_tag), session_(device.open(exclusive)), device_(device.info),
+      janitor_(Workers::janitor(device.backend_index())), id_(++contexts_made), is_private_(is_private),
+      channels_(*session_), device_memory_(*this, false), pinned_memory_(*this, true),
+      default_stream_(*this, open_lane()) {}
 
 std::string Context::description() const {
   return is_private_ ? concat(info().name, " (private context ", id_, ")") : info().name;
@@ -41,12 +42,13 @@ Lane &Context::open_lane() {
   return lane;
 }
 
-Lane &Context::service_lane() {
-  Lane *lane = service_lane_.load(std::memory_order_acquire);
+Lane &Context::service_lane(size_t bytes) {
+  std::atomic<Lane *> &slot = service_lanes_[bytes > MiB ? 1 : 0];
+  Lane *lane = slot.load(std::memory_order_acquire);
   if (lane)
     return *lane;
   Lane &fresh = open_lane();
-  if (service_lane_.compare_exchange_strong(lane, &fresh))
+  if (slot.compare_exchange_strong(lane, &fresh))
     return fresh;
   abandon_lane(fresh);
   return *lane;
@@ -110,7 +112,7 @@ void Context::last_release() noexcept {
   if ((!unpins || contexts::quiet(*session_)) && detach_staging(*session_, false))
     close();
   else
-    Workers::copiers().post(*this);
+    janitor_.post(*this);
 }
 
 void Context::run() noexcept {
@@ -122,7 +124,7 @@ void Context::run() noexcept {
 
 bool Context::suspend_while_busy() noexcept {
   for (Mark mark; (mark = any_pending()).number != 0;)
-    if (suspend_until_finished(mark, Workers::copiers()))
+    if (suspend_until_finished(mark, janitor_))
       return true;
   return false;
 }

@@ -4,6 +4,7 @@
 #include "core/allocator.hpp"
 #include "core/stream.hpp"
 #include "driver/channel.hpp"
+#include "driver/registry.hpp"
 
 #include <optional>
 
@@ -15,8 +16,7 @@ class Context final : public Handle, private Continuation, public Link<Context> 
 public:
   static constexpr Tag type_tag = Tag::context;
 
-  /// `device` identifies the device that the session is on.
-  Context(std::unique_ptr<driver::Session> session, const ferry_device_info *device, bool is_private);
+  Context(const driver::Device &device, bool exclusive, bool is_private);
 
   /// Never 0, and larger for later contexts.
   [[nodiscard]] uint64_t id() const noexcept { return id_; }
@@ -29,11 +29,13 @@ public:
   [[nodiscard]] std::string description() const;
 
   driver::Channels &channels() noexcept { return *channels_; }
+  [[nodiscard]] Workers &janitor() const noexcept { return janitor_; }
   Allocator &allocator(bool pinned) noexcept { return pinned ? pinned_memory_ : device_memory_; }
   Stream &default_stream() noexcept { return default_stream_; }
   Ref<Stream> retain_default_stream() noexcept;
-  /// For work that belongs to no stream and waits for nothing.
-  Lane &service_lane();
+  /// For work of that size that belongs to no stream and waits for nothing. Small work has a lane of
+  /// its own, so that it never queues behind large.
+  Lane &service_lane(size_t bytes);
 
   Lane &open_lane();
   /// The lane is closed some time after its work has finished.
@@ -69,6 +71,7 @@ private:
 
   std::unique_ptr<driver::Session> session_;
   const ferry_device_info *const device_;
+  Workers &janitor_;
   const uint64_t id_;
   const bool is_private_;
   std::atomic<size_t> holds_{1};
@@ -80,7 +83,7 @@ private:
   List<Lane> lanes_;
   List<Lane> abandoned_;
   Failure abandoned_failure_; // The first that a closed lane had yet to report.
-  std::atomic<Lane *> service_lane_{nullptr};
+  std::array<std::atomic<Lane *>, 2> service_lanes_{};
   Stream default_stream_; // Last, so that no failure in the constructor can leave its lane open.
 };
 

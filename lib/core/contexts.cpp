@@ -1,7 +1,7 @@
 #include "core/contexts.hpp"
 
-#include "driver/registry.hpp"
 #include "support/log.hpp"
+#include "support/scope_exit.hpp"
 
 namespace ferry::contexts {
 namespace {
@@ -19,7 +19,7 @@ struct Table {
 constinit process::Global<Table> table;
 
 Ref<Context> make(const driver::Device &device, bool exclusive, bool is_private) {
-  auto context = make_ref<Context>(device.open(exclusive), device.info, is_private);
+  auto context = make_ref<Context>(device, exclusive, is_private);
   log_debug("opened a ", is_private ? "private" : "shared", " context on ", device.info->name, ": ",
             device.info->model);
   const std::lock_guard lock(table->mutex);
@@ -70,15 +70,19 @@ void forget(Context &context) noexcept {
     entry->second.context = nullptr;
 }
 
-std::vector<Ref<Context>> all() {
-  std::vector<Ref<Context>> live;
-  const std::lock_guard lock(table->mutex);
-  for (Context &context : table->open) {
-    Ref<Context> &slot = live.emplace_back(); // First, so that no reference is dropped under the lock.
-    slot = Ref<Context>::adopt(context.try_retain() ? &context : nullptr);
+void for_each(const std::function<void(Context &)> &visit) {
+  std::vector<Context *> held;
+  const ScopeExit let_go([&] {
+    for (Context *context : held)
+      context->let_go();
+  });
+  {
+    const std::lock_guard lock(table->mutex);
+    for (Context &context : table->open)
+      held.emplace_back(&context)->hold();
   }
-  std::erase_if(live, [](const Ref<Context> &context) { return !context; });
-  return live;
+  for (Context *context : held)
+    visit(*context);
 }
 
 bool quiet(const driver::Session &session) noexcept {

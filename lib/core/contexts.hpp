@@ -10,8 +10,8 @@ Ref<Context> open(const char *device, bool is_private);
 /// For a context that is closing.
 void forget(Context &context) noexcept;
 
-/// Those that still have references.
-std::vector<Ref<Context>> all();
+/// Visits all of them, under no lock. One may be closing meanwhile.
+void for_each(const std::function<void(Context &)> &visit);
 /// Whether every context that shares pinned memory with `session` is Context::quiet().
 bool quiet(const driver::Session &session) noexcept;
 

@@ -39,11 +39,54 @@ public:
 
   void uncover(Range range) noexcept {
     const std::lock_guard guard(lock);
+    remove_cover(range);
+  }
+
+  void linger(Lingering &cover) noexcept {
+    const std::lock_guard guard(lock);
+    cover.covering = true;
+    lingering_.push_back(cover);
+  }
+
+  void uncover(Lingering &cover) noexcept {
+    const std::lock_guard guard(lock);
+    end(cover);
+  }
+
+  /// Once a released wrap's work has finished, its owner may use the memory for something else, before
+  /// any library thread has noticed. Only poison could show that, so only poison prompts this.
+  void end_finished(Range range) noexcept {
+    const std::lock_guard guard(lock);
+    const auto pending = [](Mark mark) { return mark.pending(); };
+    for (Lingering &cover : lingering_)
+      if (cover.range.overlaps(range) && std::none_of(cover.uses.begin(), cover.uses.end(), pending))
+        end(cover);
+  }
+
+  /// Needs the lock, for reading.
+  bool may_have_stale_poison(Range range) noexcept {
+    if (lingering_.empty())
+      return false;
+    for (auto piece = first_ending_after(pieces, range.begin);
+         piece != pieces.end() && piece->first < range.end; ++piece)
+      if (!piece->second.record->poison->clean())
+        return true;
+    return false;
+  }
+
+private:
+  void remove_cover(Range range) noexcept {
     count(range, -1, nullptr);
     tidy(range);
   }
 
-private:
+  void end(Lingering &cover) noexcept {
+    if (std::exchange(cover.covering, false)) {
+      lingering_.remove(cover);
+      remove_cover(cover.range);
+    }
+  }
+
   void split_at(uint64_t position) {
     const auto piece = first_ending_after(pieces, position);
     if (piece == pieces.end() || piece->first >= position)
@@ -87,12 +130,25 @@ private:
       piece = pieces.erase(piece);
     }
   }
+
+  List<Lingering> lingering_;
 };
 constinit process::Global<Map> map;
+
+std::unique_lock<SpinLock> lock_without_stale_poison(Map &tracked, Range range) noexcept {
+  std::unique_lock lock(tracked.lock.for_reading());
+  if (tracked.may_have_stale_poison(range)) {
+    lock.unlock();
+    tracked.end_finished(range);
+    lock.lock();
+  }
+  return lock;
+}
 
 } // namespace
 
 void cover(Range range, uint64_t context) {
+  lock_without_stale_poison(*map, range);
   map->cover(range, *make_ref<Record>(context, Ref<Health>(), false), false);
 }
 
@@ -101,10 +157,19 @@ void cover(Range range, Record &record) { map->cover(range, record, true); }
 
 void uncover(Range range) noexcept { map->uncover(range); }
 
+void linger(Lingering &cover) {
+  Footprint footprint;
+  add_uses(cover.range, Access::write, 0, footprint);
+  footprint.collect(cover.uses);
+  map->linger(cover);
+}
+
+void uncover(Lingering &cover) noexcept { map->uncover(cover); }
+
 void add_uses(Range range, Access access, uint64_t context, Footprint &footprint) {
   uint64_t at = range.begin;
   if (Map *tracked = map.peek()) {
-    const std::lock_guard lock(tracked->lock.for_reading());
+    const auto lock = lock_without_stale_poison(*tracked, range);
     auto &pieces = tracked->pieces;
     for (auto piece = first_ending_after(pieces, at); piece != pieces.end() && piece->first < range.end;
          ++piece) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/footprint.hpp"
+#include "support/list.hpp"
 
 namespace ferry::host_map {
 
@@ -11,6 +12,17 @@ void cover(Range range, uint64_t context);
 void cover(Range range, Record &record);
 /// Undoes one cover() of exactly that range.
 void uncover(Range range) noexcept;
+
+/// The cover of a wrap that has been released. It stays while the wrap's work is unfinished, so that a
+/// new wrap of the same memory is ordered after that work.
+struct Lingering : Link<Lingering> {
+  Range range;
+  Marks uses; ///< Taken once: later work on an overlapping wrap is not this one's to wait for.
+  bool covering = false;
+};
+/// Fills in `uses`.
+void linger(Lingering &cover);
+void uncover(Lingering &cover) noexcept;
 
 /// Adds a use of each record in the range, and of the untracked bytes between them. They count as
 /// uses of `context`'s buffers or, if that is 0, of the context that first tracked them.

@@ -133,11 +133,23 @@ void Lane::start(Work &work, Uses uses, uint64_t number) {
     if (failure && !work.started) {
       // Its mark stays in the trackers, where it stands for the work that it would have followed.
       submission.publish_nothing(number, waits_.empty());
+      const std::lock_guard lock(notes_lock_);
+      refused_.erase_if([&](uint64_t earlier) { return earlier <= finished(); });
+      attempt([&] { refused_.push_back(number); }); // Or pending() is one too high for a while.
       failure.raise();
     }
   }
   conclude(uses, number, failure);
   submission.publish(number);
+}
+
+size_t Lane::pending() noexcept {
+  const uint64_t queued = tail().number;
+  poll(queued);
+  const std::lock_guard lock(notes_lock_);
+  const uint64_t done = std::min(queued, finished());
+  const auto counted = [&](uint64_t number) { return done < number && number <= queued; };
+  return queued - done - static_cast<size_t>(std::count_if(refused_.begin(), refused_.end(), counted));
 }
 
 void Lane::run_blocking(Work &work, const Footprint &footprint) {
@@ -263,7 +275,7 @@ void Lane::note_visits(Uses uses, uint64_t number) {
   for (const Use &use : uses) {
     if (!use.record || use.context == context_)
       continue;
-    const std::lock_guard lock(visits_lock_);
+    const std::lock_guard lock(notes_lock_);
     visits_.erase_if([&](Visit visit) { return visit.context == use.context || visit.number <= finished(); });
     visits_.push_back({use.context, number});
   }
@@ -272,7 +284,7 @@ void Lane::note_visits(Uses uses, uint64_t number) {
 void Lane::add_visitors(uint64_t context, Marks &marks) {
   const std::lock_guard lock(lanes->mutex);
   for (Lane &lane : lanes->all) {
-    const std::lock_guard visits_lock(lane.visits_lock_);
+    const std::lock_guard notes_lock(lane.notes_lock_);
     for (const Visit visit : lane.visits_)
       if (visit.context == context) // The call that noted it may yet be refused.
         marks.add({&lane, std::min(visit.number, lane.tail().number)});

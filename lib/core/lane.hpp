@@ -31,6 +31,8 @@ public:
 
   /// The end of the work queued so far.
   Mark tail() noexcept { return {this, queued_.load(std::memory_order_acquire)}; }
+  /// See ferry_stream_pending().
+  size_t pending() noexcept;
   FailureLog &failures() noexcept { return failures_; }
 
   /// Adds the work that other contexts' lanes have queued on the buffers of this one.
@@ -71,7 +73,8 @@ private:
   uint64_t context_ = 0;
   FailureLog failures_;
 
-  SpinLock visits_lock_;
+  SpinLock notes_lock_;
+  SmallVector<uint64_t, 2> refused_; // Operations that have a number, but are no work.
   SmallVector<Visit, 2> visits_;
 };
 

@@ -3,6 +3,12 @@
 #include "support/process.hpp"
 
 namespace ferry::pins {
+
+struct Domain {
+  std::mutex changing; // Held across the vendor's calls; copies never take it.
+  List<Request> waiting;
+};
+
 namespace {
 
 using State = Request::State;
@@ -14,10 +20,10 @@ struct Pin {
 using Key = std::pair<uintptr_t, uint64_t>; // The pin domain, and the first address.
 
 struct Table {
-  std::mutex changing; // Held across vendors' calls; copies never take it.
-  List<Request> waiting;
+  std::atomic<uint64_t> events{0};
   ShardedLock lock;
   std::map<Key, Pin> pins; // Disjoint within a domain.
+  std::map<const void *, Domain> domains;
 };
 constinit process::Global<Table> table;
 
@@ -65,11 +71,11 @@ void try_grant(Request &request) {
   request.state = outcome == driver::Pinning::ours ? State::ours : State::foreign;
 }
 
-/// Passes a pin on to a waiting wrap of the very same bytes, with no moment unpinned.
+/// Passes a pin on to a waiting wrap of the very same pages, with no moment unpinned.
 bool hand_over(Request &request) noexcept {
-  for (Request &heir : table->waiting) {
-    if (heir.session == request.session && heir.range == request.range) {
-      table->waiting.remove(heir);
+  for (Request &heir : request.domain->waiting) {
+    if (heir.session == request.session && heir.range == request.range && heir.added < request.released) {
+      request.domain->waiting.remove(heir);
       heir.state = request.state;
       const std::lock_guard lock(table->lock);
       if (const auto pin = table->pins.find(key(*heir.session, heir.range.begin));
@@ -84,32 +90,44 @@ bool hand_over(Request &request) noexcept {
 } // namespace
 
 void add(Request &request, bool optional) {
-  const std::lock_guard lock(table->changing);
+  request.added = ++table->events;
+  {
+    const std::lock_guard lock(table->lock);
+    request.domain = &table->domains[request.session->pin_domain()];
+  }
+  const std::lock_guard lock(request.domain->changing);
   const Failure failure = attempt([&] { try_grant(request); });
   if (!optional)
     failure.check();
   if (request.state == State::waiting)
-    table->waiting.push_back(request);
+    request.domain->waiting.push_back(request);
 }
 
-void remove(Request &request) noexcept {
-  const std::lock_guard lock(table->changing);
+void note_release(Request &request) noexcept { request.released = ++table->events; }
+
+bool remove(Request &request, bool may_wait) noexcept {
+  std::unique_lock lock(request.domain->changing, std::defer_lock);
+  if (may_wait)
+    lock.lock();
+  else if (!lock.try_lock())
+    return false;
   if (request.state == State::waiting) {
-    table->waiting.remove(request);
-    return;
+    request.domain->waiting.remove(request);
+    return true;
   }
   if (hand_over(request))
-    return;
+    return true;
   erase(*request.session, request.range, request.wrap);
   if (request.state == State::ours)
     request.session->unpin(pointer(request));
-  for (Request &other : table->waiting) {
+  for (Request &other : request.domain->waiting) {
     if (other.range.overlaps(request.range) && other.wrap->references() != 0) {
       attempt([&] { try_grant(other); }); // If it fails, copies are staged.
       if (other.state != State::waiting)
-        table->waiting.remove(other);
+        request.domain->waiting.remove(other);
     }
   }
+  return true;
 }
 
 void add_block(const driver::Session &session, Range range) { insert(session, range, nullptr); }

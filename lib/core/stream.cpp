@@ -30,10 +30,4 @@ void Stream::sync() {
   failure.check();
 }
 
-size_t Stream::pending() noexcept {
-  const uint64_t queued = lane_.tail().number;
-  lane_.poll(queued);
-  return queued - std::min(queued, lane_.finished());
-}
-
 } // namespace ferry

@@ -22,7 +22,6 @@ public:
   [[nodiscard]] Lane &lane() const noexcept { return lane_; }
 
   void sync();
-  size_t pending() noexcept;
 
 private:
   Stream(Context &context, Lane &lane, bool is_default) noexcept

@@ -8,22 +8,20 @@
 namespace ferry {
 namespace {
 
-/// After its last release it stays tracked until its work has finished, so that a new wrap of the same
-/// memory is ordered after that work.
 class Wrap final : public Buffer, private Continuation {
 public:
   Wrap(Context &context, std::byte *host, size_t size, uint32_t flags, ferry_release_fn done, void *user)
-      : Buffer(context, nullptr, host, size, flags, true), owner_(context), range_(Range::at(host, size)),
-        release_(done), user_(user) {
+      : Buffer(context, nullptr, host, size, flags, true), owner_(context), release_(done), user_(user) {
+    cover_.range = Range::at(host, size);
     if (size == 0)
       return;
-    host_map::cover(range_, context.id());
+    host_map::cover(cover_.range, context.id());
     if ((flags & FERRY_BUFFER_PINNED) == 0 || !context.caps().can_pin)
       return;
-    ScopeExit undo([&] { host_map::uncover(range_); });
+    ScopeExit undo([&] { host_map::uncover(cover_.range); });
     pin_.session = &context.session();
     pin_.wrap = this;
-    pin_.range = range_;
+    pin_.range = cover_.range;
     // Not every device can pin pages that are mapped read-only.
     pins::add(pin_, (flags & FERRY_BUFFER_READ_ONLY) != 0);
     undo.dismiss();
@@ -32,46 +30,45 @@ public:
 private:
   void last_release() noexcept override {
     revoke();
-    if (!pin_.session)
+    if (pin_.session)
+      pins::note_release(pin_);
+    else
       owner_ = {};
     if (suspend_while_in_use())
       return;
-    if (pin_.session && !contexts::quiet(*pin_.session))
-      Workers::dispatchers().post(*this); // Unpinning can wait for the device.
-    else
+    // Unpinning waits for the vendor's other work, if it has any.
+    if (!pin_.session || (contexts::quiet(*pin_.session) && pins::remove(pin_, false)))
       end();
+    else
+      workers().post(*this);
   }
 
   void run() noexcept override {
-    if (!suspend_while_in_use())
-      end();
+    if (suspend_while_in_use())
+      return;
+    if (pin_.session)
+      pins::remove(pin_, true);
+    end();
   }
 
-  // The marks are taken once: later work on an overlapping wrap is not this one's to wait for.
+  Workers &workers() noexcept { return pin_.session ? owner_->janitor() : Workers::dispatchers(); }
+
   bool suspend_while_in_use() noexcept {
-    if (!std::exchange(uses_known_, true) && attempt([&] { collect_uses(); })) {
-      uses_known_ = false;
-      Workers::dispatchers().post(*this); // Out of memory: try again.
+    if (cover_.range.empty())
+      return false;
+    if (!lingering_ && attempt([&] { host_map::linger(cover_); })) {
+      workers().post(*this); // Out of memory: try again.
       return true;
     }
-    for (; !uses_.empty(); uses_.truncate(&uses_.back()))
-      if (suspend_until_finished(uses_.back(), Workers::dispatchers()))
+    lingering_ = true;
+    for (; uses_finished_ < cover_.uses.size(); ++uses_finished_)
+      if (suspend_until_finished(cover_.uses[uses_finished_], workers()))
         return true;
+    host_map::uncover(cover_);
     return false;
   }
 
-  void collect_uses() {
-    Footprint footprint;
-    if (!range_.empty())
-      host_map::add_uses(range_, Access::write, 0, footprint);
-    footprint.collect(uses_);
-  }
-
   void end() noexcept {
-    if (pin_.session)
-      pins::remove(pin_);
-    if (!range_.empty())
-      host_map::uncover(range_);
     const ferry_release_fn done = release_;
     void *const user = user_;
     delete this;
@@ -80,12 +77,12 @@ private:
   }
 
   Ref<Context> owner_;
-  const Range range_;
   const ferry_release_fn release_;
   void *const user_;
   pins::Request pin_;
-  Marks uses_;
-  bool uses_known_ = false;
+  host_map::Lingering cover_;
+  bool lingering_ = false;
+  size_t uses_finished_ = 0;
 };
 
 } // namespace

@@ -8,16 +8,14 @@
 namespace ferry::driver {
 namespace {
 
-constexpr size_t most_backends = 8;
-
 // Unlike the locks, these carry over into a forked child, which has to know what its parent loaded.
 struct Slot {
   std::atomic<const Loaded *> loaded{nullptr};
   std::atomic<uint32_t> started_in{0};
   std::atomic<bool> opened{false};
 };
-constinit std::array<Slot, most_backends> slots;
-constinit process::Global<std::array<std::mutex, most_backends>> loading;
+constinit std::array<Slot, Workers::most_vendors> slots;
+constinit process::Global<std::array<std::mutex, Workers::most_vendors>> loading;
 
 [[noreturn]] void fail_forked(const Backend &backend) {
   fail(FERRY_ERR_FORKED, "the ", backend.name, " driver was loaded before fork(), and cannot be used in the ",
@@ -120,7 +118,7 @@ std::unique_ptr<Session> Device::open(bool exclusive) const {
     fail_forked(*loaded->backend);
   std::unique_ptr<Session> session = loaded->driver->open(*info, exclusive);
   // Vendors finish setting up, exit handlers included, with their first context.
-  if (!slots[static_cast<size_t>(loaded->backend - backends().data())].opened.exchange(true))
+  if (!slots[backend_index()].opened.exchange(true))
     process::stop_first_at_exit();
   return session;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/driver.hpp"
+#include "support/workers.hpp"
 
 #include <span>
 
@@ -27,6 +28,9 @@ struct Device {
   const Loaded *loaded;
   const ferry_device_info *info; ///< The same pointer for the same device.
 
+  [[nodiscard]] size_t backend_index() const noexcept {
+    return static_cast<size_t>(loaded->backend - backends().data());
+  }
   [[nodiscard]] std::unique_ptr<Session> open(bool exclusive) const;
 };
 

@@ -3,6 +3,7 @@
 #include "support/process.hpp"
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <pthread.h>
 #include <sched.h>
@@ -30,6 +31,10 @@ struct AllWorkers {
   // A few cores fill the memory bus.
   Workers assistants{"ferry-assist", std::min<size_t>(cores, 4) - 1};
   Workers poller{"ferry-progress", 1};
+  struct Janitor : Workers {
+    Janitor() noexcept : Workers("ferry-free", 1) {}
+  };
+  std::array<Janitor, Workers::most_vendors> janitors;
 };
 constinit process::Global<AllWorkers> all;
 thread_local constinit Workers *own_set = nullptr;
@@ -44,6 +49,7 @@ thread_local constinit Workers *own_set = nullptr;
 Workers &Workers::dispatchers() { return all->dispatchers; }
 Workers &Workers::copiers() { return all->copiers; }
 Workers &Workers::assistants() { return all->assistants; }
+Workers &Workers::janitor(size_t vendor) { return all->janitors[vendor]; }
 Workers &Workers::poller() { return all->poller; }
 Workers *Workers::current() noexcept { return own_set; }
 
@@ -58,9 +64,13 @@ void Workers::ensure_threads() {
 }
 
 void Workers::stop_all() noexcept {
-  if (AllWorkers *sets = all.peek())
-    for (Workers *set : {&sets->poller, &sets->dispatchers, &sets->copiers, &sets->assistants})
-      set->stop();
+  AllWorkers *sets = all.peek();
+  if (!sets)
+    return;
+  for (Workers *set : {&sets->poller, &sets->dispatchers, &sets->copiers, &sets->assistants})
+    set->stop();
+  for (Workers &set : sets->janitors)
+    set.stop();
 }
 
 void Workers::stop() noexcept {

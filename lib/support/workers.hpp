@@ -28,6 +28,10 @@ public:
   static Workers &copiers();
   /// Each takes a share of one large host copy.
   static Workers &assistants();
+  /// Frees and unpins, which can wait for all of a vendor's work. Each vendor has one thread for them,
+  /// so that they hold up nothing else.
+  static Workers &janitor(size_t vendor);
+  static constexpr size_t most_vendors = 4;
   /// The one thread that polls vendors' fences.
   static Workers &poller();
 

@@ -273,6 +273,17 @@ TEST_CASE("poison ends with the wrap that held it", "[poison]") {
   CHECK_BYTES(download(loan.wrap(rig.ctx)), pattern(100));
 }
 
+TEST_CASE("a released wrap's poison has ended once its work has, whether or not it has come back",
+          "[poison]") {
+  Bytes bytes = pattern(100);
+  const Rig rig("host");
+  for (int round = 0; round < 500; ++round) {
+    queue_failure(rig.stream, {arg(wrap(rig.ctx, bytes.data(), 100), FERRY_OUT)});
+    CHECK_STATUS(ferry_stream_sync(rig.stream), planted);
+    REQUIRE_OK(ferry_buffer_write(rig.buffer, 0, bytes.data(), 100));
+  }
+}
+
 TEST_CASE("a new buffer does not inherit its block's poison", "[poison][pool]") {
   FOR_EACH_DEVICE();
   const Ctx ctx = make_ctx(device);

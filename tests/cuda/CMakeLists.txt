@@ -5,6 +5,7 @@ target_link_libraries(ferry_cuda_fixture PUBLIC ferry_sim_cuda ferry_test_suppor
 add_executable(ferry_cuda_tests
   contexts_test.cpp
   failures_test.cpp
+  housekeeping_test.cpp
   pinning_test.cpp
   pool_test.cpp
   routes_test.cpp

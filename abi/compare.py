@@ -4,6 +4,8 @@ The baseline is two files. functions.abi is abidw's record of the exported funct
 reach. constants.txt holds the enumerators and the macros, which no function's type mentions.
 """
 
+from __future__ import annotations
+
 import argparse
 import os
 import re
@@ -21,27 +23,27 @@ ABIDIFF = ["abidiff", "--no-default-suppression", "--no-added-syms", "--harmless
 COMPILER = os.environ.get("CC") or "cc"
 
 
-def output_of(*command, text=None):
+def output_of(*command: str | Path, text: str | None = None) -> str:
     result = subprocess.run(command, input=text, stdout=subprocess.PIPE, encoding="utf-8", check=False)
     if result.returncode != 0:
         sys.exit(f"{command[0]} failed with status {result.returncode}")
     return result.stdout
 
 
-def describe_functions(library, include):
+def describe_functions(library: Path, include: Path) -> str:
     record = output_of(*ABIDW, "--headers-dir", include, library)
     corpus = ElementTree.fromstring(record)
-    exported = {symbol.get("name") for symbol in corpus.iter("elf-symbol")}
-    typed = {node.get("name") for node in corpus.iter() if node.get("elf-symbol-id")}
+    exported = {symbol.get("name", "") for symbol in corpus.iter("elf-symbol")}
+    typed = {node.get("name", "") for node in corpus.iter() if node.get("elf-symbol-id")}
     if not exported or exported - typed:  # abidiff would compare the names alone, and pass.
         sys.exit(f"{library} has no debug information for: {' '.join(sorted(exported - typed))}")
     return record
 
 
-def describe_constants(include, scratch):
+def describe_constants(include: Path, scratch: Path) -> dict[str, str]:
     """By name: a macro's definition, or an enumerator's value."""
     source = "".join(f'#include "{header}"\n' for header in sorted(include.rglob("*.h")))
-    compile_c = [COMPILER, "-I", include, "-x", "c", "-"]
+    compile_c: list[str | Path] = [COMPILER, "-I", include, "-x", "c", "-"]
     constants = dict(re.findall(r"^#define (FERRY_\w+) ?(.*)", output_of(*compile_c, "-E", "-dM", text=source),
                                 re.MULTILINE))
 
@@ -54,28 +56,28 @@ def describe_constants(include, scratch):
     return constants
 
 
-def growable_structs(corpus):
+def growable_structs(corpus: ElementTree.Element) -> list[ElementTree.Element]:
     return [struct for struct in corpus.iter("class-decl")
             if struct.find("data-member[1]/var-decl[@name='struct_size']") is not None]
 
 
-def drop_growth(old, new):
+def drop_growth(old: ElementTree.Element, new: ElementTree.Element) -> None:
     """Cuts each struct that may grow back to its old size, so that abidiff judges all the rest of it.
 
     A new field in the old padding stays, and so fails: struct_size could not tell that a caller lacks it.
     """
-    old_sizes = {struct.get("name"): int(struct.get("size-in-bits")) for struct in growable_structs(old)}
+    old_sizes = {struct.get("name"): int(struct.attrib["size-in-bits"]) for struct in growable_structs(old)}
     for struct in growable_structs(new):
         old_size = old_sizes.get(struct.get("name"))
         if old_size is None:
             continue
         for member in struct.findall("data-member"):
-            if int(member.get("layout-offset-in-bits")) >= old_size:
+            if int(member.attrib["layout-offset-in-bits"]) >= old_size:
                 struct.remove(member)
                 struct.set("size-in-bits", str(old_size))
 
 
-def function_changes(baseline, record, scratch):
+def function_changes(baseline: Path, record: str, scratch: Path) -> list[str]:
     corpus = ElementTree.fromstring(record)
     drop_growth(ElementTree.parse(baseline).getroot(), corpus)
     current = scratch / baseline.name
@@ -84,13 +86,13 @@ def function_changes(baseline, record, scratch):
     return [result.stdout or f"abidiff failed with status {result.returncode}"] if result.returncode else []
 
 
-def constant_changes(baseline, constants):
+def constant_changes(baseline: Path, constants: dict[str, str]) -> list[str]:
     old = (line.partition(" ")[::2] for line in baseline.read_text(encoding="utf-8").splitlines())
     return [f"{name} was {value}, and is now {constants.get(name, 'gone')}"
             for name, value in old if constants.get(name) != value]
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="built with debug information")
     parser.add_argument("include", type=Path, help="the folder of the public headers")

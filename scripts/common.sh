@@ -24,7 +24,7 @@ die() {
 }
 
 # Prints the comment at the top of the running script.
-usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
+usage() { sed -n '2,/^$/s/^# \{0,1\}//p' "$0"; }
 
 usage_error() {
   say "$@"

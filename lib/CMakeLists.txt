@@ -1,8 +1,8 @@
 # ferry_internals is everything below the C API, so that unit tests can link it too.
 add_library(ferry_internals OBJECT
-  support/error.cpp support/host_copy.cpp support/host_memory.cpp support/locks.cpp support/process.cpp
-  support/settings.cpp support/workers.cpp
-  driver/channel.cpp driver/registry.cpp
+  support/elf.cpp support/error.cpp support/host_copy.cpp support/host_memory.cpp support/locks.cpp
+  support/process.cpp support/settings.cpp support/workers.cpp
+  driver/channel.cpp driver/kernel.cpp driver/registry.cpp
   memory/pool.cpp memory/staging.cpp
   core/allocator.cpp core/buffer.cpp core/context.cpp core/contexts.cpp core/event.cpp core/footprint.cpp
   core/host_function.cpp core/host_map.cpp core/lane.cpp core/pins.cpp core/poison.cpp core/progress.cpp

@@ -10,7 +10,8 @@ namespace {
 
 class Session final : public driver::Session {
 public:
-  explicit Session(const ferry_device_info &device) : driver::Session(device, {.host_memory = true}) {}
+  explicit Session(const ferry_device_info &device)
+      : driver::Session(device, {.host_memory = true, .host_kernels = true}) {}
 
   driver::Memory allocate(size_t size) override { return {nullptr, allocate_host_memory(size), size}; }
   void free(const driver::Memory &memory) noexcept override { free_host_memory(memory.host, memory.size); }

@@ -5,7 +5,10 @@ namespace {
 
 // ROCr's fill counts 32-bit words, but on a CPU agent repeats only their low byte.
 driver::Caps capabilities(const Agent &agent) noexcept {
-  return {.can_pin = true, .max_fill_pattern = agent.is_gpu ? 4U : 1U, .fill_unit = 4};
+  return {.can_pin = true,
+          .max_fill_pattern = agent.is_gpu ? 4U : 1U,
+          .fill_unit = 4,
+          .host_kernels = !agent.is_gpu};
 }
 
 } // namespace

@@ -46,6 +46,9 @@ public:
   void unpin(std::byte *host) noexcept override { host_memory.unlock(host); }
   std::unique_ptr<driver::Queue> make_queue() override;
   bool connect(driver::Session &other) override;
+  [[nodiscard]] std::byte *host_address(const driver::Address &address) const noexcept override {
+    return address.host ? address.host : Allocation::of(address).bytes() + address.offset;
+  }
 
   const Api &api;
   HostMemory &host_memory;

@@ -18,12 +18,14 @@
 #ifndef GPUFERRY_FERRY_H
 #define GPUFERRY_FERRY_H
 
+#include <gpuferry/argument.h>
 #include <gpuferry/buffer.h>
 #include <gpuferry/context.h>
 #include <gpuferry/copy.h>
 #include <gpuferry/device.h>
 #include <gpuferry/event.h>
 #include <gpuferry/handles.h>
+#include <gpuferry/kernel.h>
 #include <gpuferry/status.h>
 #include <gpuferry/stream.h>
 

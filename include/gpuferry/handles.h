@@ -2,8 +2,8 @@
  * The opaque, reference-counted handles.
  *
  * A function that makes a handle gives the caller one reference. Release in any order, at any time,
- * from any thread: buffers, streams and events keep their context alive, and queued work keeps what
- * it uses alive. Release never waits for queued work. NULL is ignored.
+ * from any thread: buffers, streams, events and kernels keep their context alive, and queued work keeps
+ * what it uses alive. Release never waits for queued work. NULL is ignored.
  */
 #ifndef GPUFERRY_HANDLES_H
 #define GPUFERRY_HANDLES_H
@@ -19,6 +19,7 @@ typedef struct ferry_ctx ferry_ctx;       /**< A device, with its memory pool an
 typedef struct ferry_stream ferry_stream; /**< Work that runs in the order it was queued. */
 typedef struct ferry_event ferry_event;   /**< A point in a stream. */
 typedef struct ferry_buffer ferry_buffer; /**< Bytes whose readers and writers are tracked. */
+typedef struct ferry_kernel ferry_kernel; /**< Compiled code, loaded in one context. */
 
 /** Adds a reference. */
 void ferry_ctx_retain(ferry_ctx *ctx);
@@ -37,6 +38,10 @@ void ferry_event_release(ferry_event *event);
 void ferry_buffer_retain(ferry_buffer *buffer);
 /** Drops a reference. With the last one, views included, the memory returns to its context's pool. */
 void ferry_buffer_release(ferry_buffer *buffer);
+/** Adds a reference. */
+void ferry_kernel_retain(ferry_kernel *kernel);
+/** Drops a reference. Queued launches still run. */
+void ferry_kernel_release(ferry_kernel *kernel);
 
 /** Tells the owner of wrapped memory that the library is done with it. It is called once, after the
  * last reference and the last use, with no further call needed: inside the last release or on a

@@ -21,13 +21,13 @@ enum {
   FERRY_ERR_OUT_OF_MEMORY = 5,    /**< Of device or host memory; the message has the sizes. */
   FERRY_ERR_NO_DEVICE = 6,        /**< The message says why, and lists the devices there are. */
   FERRY_ERR_UNSUPPORTED = 7,      /**< The request is well formed, but cannot be done here. */
-  FERRY_ERR_COMPILE = 8,          /**< Reserved for kernels. */
+  FERRY_ERR_COMPILE = 8,          /**< The message holds the compiler's log. */
   FERRY_ERR_DRIVER = 9,           /**< The message names the vendor call and its code. */
   FERRY_ERR_DEVICE_LOST = 10,     /**< The context is unusable: release it and make another. */
   FERRY_ERR_TIMEOUT = 11,         /**< The work has not finished yet. */
   FERRY_ERR_FORKED = 12,          /**< The handle or driver belongs to the parent process. */
   FERRY_ERR_INTERNAL = 13,        /**< A fault in gpuferry, or a host function that threw. */
-  FERRY_ERR_KERNEL = 14           /**< Reserved for kernels. */
+  FERRY_ERR_KERNEL = 14           /**< A kernel called ferry_fail(); the message holds its code. */
 };
 
 /** The version of the library that is loaded, as `major << 16 | minor << 8 | patch`. */

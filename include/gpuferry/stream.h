@@ -4,7 +4,7 @@
 #ifndef GPUFERRY_STREAM_H
 #define GPUFERRY_STREAM_H
 
-#include <gpuferry/handles.h>
+#include <gpuferry/argument.h>
 #include <gpuferry/status.h>
 
 #ifdef __cplusplus
@@ -15,8 +15,8 @@ extern "C" {
  * uses. `flags` must be 0. */
 ferry_status ferry_stream_make(ferry_ctx *ctx, uint32_t flags, ferry_stream **out);
 
-/** The context's default stream, which a NULL stream stands for in a copy, fill or allocation. The
- * caller gets a reference, and releases it. */
+/** The context's default stream, which a NULL stream stands for in a copy, fill, launch or allocation.
+ * The caller gets a reference, and releases it. */
 ferry_status ferry_ctx_get_stream(ferry_ctx *ctx, ferry_stream **out);
 
 /** The stream's context, borrowed; NULL for a bad handle. */
@@ -30,25 +30,6 @@ ferry_status ferry_stream_sync(ferry_stream *stream);
 /** Counts the accepted calls that queued work on the stream and are not yet known to have finished.
  * It never waits, is never too low, and reaches 0 by polling alone. */
 ferry_status ferry_stream_pending(ferry_stream *stream, size_t *count);
-
-enum {
-  FERRY_ARG_BUFFER = 1 /**< `data` is a ferry_buffer, of which [offset, offset + size) is used. */
-};
-
-/** As the size of a buffer argument: up to the buffer's end. */
-#define FERRY_WHOLE SIZE_MAX
-
-/** Bytes that an operation uses, and what it does with them. */
-typedef struct ferry_arg {
-  uint32_t kind; /**< FERRY_ARG_BUFFER. */
-  ferry_access access;
-  const void *data;
-  size_t offset;
-  /** Or FERRY_WHOLE. 0 with bytes left in the buffer is FERRY_ERR_INVALID, so that a forgotten field
-   * cannot switch the ordering off. */
-  size_t size;
-  uint64_t reserved; /**< 0. */
-} ferry_arg;
 
 /** A host function. It may block, which holds up only its stream and what depends on it. It may queue
  * work and release handles; blocking calls return FERRY_ERR_INVALID inside it.

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "driver/health.hpp"
+#include "driver/kernel.hpp"
 
 #include <gpuferry/device.h>
 
@@ -33,6 +34,11 @@ struct Caps {
   /// Queue::fill() takes only offsets and sizes that are multiples of this. Above 1, the device is
   /// not `queued`, since other fills start with a copy from the ring.
   size_t fill_unit = 1;
+  /// Its kernels are the host's own code, which lib/ compiles and runs, so it needs no Toolchain. They
+  /// reach any host memory, and device memory through Session::host_address().
+  bool host_kernels = false;
+  /// A kernel's memory argument starts at a multiple of this within its allocation.
+  size_t argument_alignment = 1;
 };
 
 /// One allocation.
@@ -40,20 +46,6 @@ struct Memory {
   void *handle = nullptr;    ///< The backend's own.
   std::byte *host = nullptr; ///< Its address, if the CPU can use it.
   size_t size = 0;
-};
-
-class Session;
-
-/// One end of a copy: host memory if `host` is set, otherwise `offset` bytes into an allocation.
-struct Address {
-  std::byte *host = nullptr;
-  Session *session = nullptr;
-  void *handle = nullptr;
-  size_t offset = 0;
-
-  Address operator+(size_t bytes) const noexcept {
-    return host ? Address{host + bytes} : Address{nullptr, session, handle, offset + bytes};
-  }
 };
 
 /// The backend's own handle for a point in a queue, such as a vendor's event.
@@ -78,6 +70,10 @@ public:
   virtual void copy(const Address &dst, const Address &src, size_t size) = 0;
   /// `dst`'s offset and `size` are multiples of `pattern_size`, a power of two. At most 1 GiB.
   virtual void fill(const Address &dst, size_t size, const std::byte *pattern, size_t pattern_size) = 0;
+
+  /// The grid is within the function's limits and not empty. There is an argument for each parameter
+  /// but the shared ones, of the size that the signature gives. Their values live until this returns.
+  virtual void launch(Function &, const Grid &, std::span<const Argument>) { missing("launch"); }
 
   virtual Fence make_fence() = 0;
   virtual void destroy(Fence fence) noexcept = 0;
@@ -139,6 +135,13 @@ public:
   virtual void unpin(std::byte * /*host*/) noexcept {}
 
   virtual std::unique_ptr<Queue> make_queue() = 0;
+
+  /// Unless Caps::host_kernels. It lives as long as the session.
+  virtual Toolchain &toolchain() { fail(FERRY_ERR_UNSUPPORTED, info_.name, " cannot run kernels"); }
+  /// Caps::host_kernels.
+  [[nodiscard]] virtual std::byte *host_address(const Address &address) const noexcept {
+    return address.host;
+  }
 
   /// Switches on copies between this session's memory and `other`'s, on the queues of both.
   /// Returns false if there can be none. `other` may be of any driver.

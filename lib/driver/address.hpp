@@ -1,0 +1,22 @@
+// Where bytes are.
+#pragma once
+
+#include <cstddef>
+
+namespace ferry::driver {
+
+class Session;
+
+/// Host memory if `host` is set, otherwise `offset` bytes into an allocation.
+struct Address {
+  std::byte *host = nullptr;
+  Session *session = nullptr;
+  void *handle = nullptr;
+  size_t offset = 0;
+
+  Address operator+(size_t bytes) const noexcept {
+    return host ? Address{host + bytes} : Address{nullptr, session, handle, offset + bytes};
+  }
+};
+
+} // namespace ferry::driver

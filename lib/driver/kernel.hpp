@@ -1,0 +1,110 @@
+// What a backend implements to compile, load and describe kernels. Queue::launch() runs them.
+#pragma once
+
+#include "driver/address.hpp"
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ferry::driver {
+
+enum class Language : uint8_t { c, cuda, opencl };
+
+/// What a compiler is given. A portable source has its prelude by now, and each -D option has become a
+/// line of the text. A #line directive names the user's own lines.
+struct Source {
+  std::string text;
+  std::string entry;
+  std::vector<std::string> options;
+  /// Its entry is not mangled, and it must be able to run in blocks as large as the device allows.
+  bool portable = false;
+};
+
+struct Parameter {
+  enum class Kind : uint8_t {
+    unknown,
+    value,
+    memory,
+    shared ///< A pointer to the launch's dynamic shared memory. The caller gives no argument for it.
+  };
+  Kind kind = Kind::unknown;
+  uint32_t size = 0; ///< 0 if it is not known.
+};
+/// Absent if the vendor does not even tell how many there are.
+using Signature = std::optional<std::vector<Parameter>>;
+
+/// What the cache keeps, or a user's binary. That may be damaged, and has no signature.
+struct Binary {
+  std::string code;
+  std::string symbol; ///< The entry's name in the code.
+  Signature signature;
+};
+
+struct Grid {
+  std::array<uint64_t, 3> blocks{1, 1, 1};
+  std::array<uint32_t, 3> threads{1, 1, 1};
+  uint32_t shared_bytes = 0;
+};
+
+/// What a launch of one kernel on one device may ask for.
+struct Limits {
+  uint32_t block = 1; ///< Threads in a block, in all.
+  std::array<uint32_t, 3> threads{1, 1, 1};
+  std::array<uint64_t, 3> blocks{UINT64_MAX, UINT64_MAX, UINT64_MAX};
+  uint64_t axis = UINT64_MAX; ///< Blocks times threads, in each dimension.
+  uint64_t shared_bytes = 0;  ///< Dynamic shared memory.
+  /// The only block that the kernel takes, if it insists on one.
+  std::optional<std::array<uint32_t, 3>> required;
+};
+
+struct Argument {
+  /// Null for memory.
+  const std::byte *value = nullptr;
+  /// Of the value, or of the bytes that the kernel may use. Memory of size 0 is a null pointer.
+  size_t size = 0;
+  /// Device memory of the kernel's session. Its offset is a multiple of Caps::argument_alignment.
+  Address address;
+};
+
+/// A loaded kernel. It is destroyed before its session, once its launches have finished, on a thread
+/// that may wait for the device. Any threads may use it at once.
+class Function {
+public:
+  virtual ~Function() = default;
+
+  /// Whether a value of that size fits the parameter, which is one whose size the signature lacks.
+  virtual bool takes_value(size_t /*parameter*/, size_t /*size*/) { return true; }
+
+  Signature signature;
+  Limits limits;
+};
+
+/// How one session gets from source to function. Any threads may use it at once.
+class Toolchain {
+public:
+  virtual ~Toolchain() = default;
+
+  [[nodiscard]] virtual Language language() const noexcept = 0;
+  /// Everything but the source that compile()'s result depends on: the compiler, its version and the
+  /// architecture. It compiles nothing. Throws FERRY_ERR_UNSUPPORTED, and says what to install, if there
+  /// is no compiler.
+  virtual std::string identity() = 0;
+  /// Throws FERRY_ERR_COMPILE with the log, or FERRY_ERR_INVALID if there is no such entry.
+  virtual Binary compile(const Source &source) = 0;
+  /// Throws FERRY_ERR_COMPILE if the code is damaged or is for another device, or FERRY_ERR_INVALID if
+  /// there is no such entry.
+  virtual std::unique_ptr<Function> load(const Binary &binary) = 0;
+};
+
+/// For an entry that is not there. `found` lists those that are, if that is known.
+[[noreturn]] void fail_no_entry(std::string_view entry, std::string_view found = {});
+/// For a source that does not compile.
+[[noreturn]] void fail_to_compile(std::string_view compiler, std::string_view log);
+/// For a binary that cannot be loaded.
+[[noreturn]] void fail_to_load(std::string_view device, std::string_view why);
+
+} // namespace ferry::driver

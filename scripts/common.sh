@@ -11,7 +11,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 readonly test_packages=(catch2 opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd python3 pkg-config)
 # What the HSA tests need as well. Not every distribution has a ROCr that they can run on.
 # shellcheck disable=SC2034
-readonly hsa_test_packages=(libhsa-runtime-dev libhsakmt-dev)
+readonly hsa_test_packages=(libhsa-runtime-dev libhsakmt-dev libamd-comgr-dev)
 
 # NVIDIA's own package on PyPI that holds cuda.h and cudaTypedefs.h.
 readonly cuda_package=nvidia-cuda-runtime cuda_package_version=13.0.96
@@ -47,6 +47,7 @@ have() {
     catch2) have_header catch2/catch_version_macros.hpp || have_header catch2/catch.hpp ;;
     libhsa-runtime-dev) have_rocm_header hsa/hsa_ext_amd.h ;;
     libhsakmt-dev) have_rocm_header hsakmt.h || have_rocm_header hsakmt/hsakmt.h ;;
+    libamd-comgr-dev) have_rocm_header amd_comgr.h || have_rocm_header amd_comgr/amd_comgr.h ;;
     opencl-c-headers) have_header CL/cl.h ;;
     ocl-icd-libopencl1) have_library libOpenCL.so.1 ;;
     pocl-opencl-icd) grep -qsi pocl "${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}"/*.icd ;;

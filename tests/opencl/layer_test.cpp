@@ -32,6 +32,24 @@ struct Plain {
     return events.emplace_back(event);
   }
 
+  /// One that adds 1 to the first byte of `target`. The caller releases it.
+  cl_kernel make_kernel(cl_mem target) const {
+    const char *text = "kernel void add1(global uchar *bytes) { ++bytes[0]; }";
+    cl_program program = clCreateProgramWithSource(context, 1, &text, nullptr, nullptr);
+    REQUIRE(clBuildProgram(program, 0, nullptr, nullptr, nullptr, nullptr) == CL_SUCCESS);
+    cl_kernel kernel = clCreateKernel(program, "add1", nullptr);
+    clReleaseProgram(program);
+    REQUIRE(clSetKernelArg(kernel, 0, sizeof(cl_mem), &target) == CL_SUCCESS);
+    return kernel;
+  }
+
+  cl_event launch(cl_kernel kernel) {
+    const size_t one = 1;
+    cl_event event = nullptr;
+    REQUIRE(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, &one, 0, nullptr, &event) == CL_SUCCESS);
+    return events.emplace_back(event);
+  }
+
   uint8_t first_byte(cl_command_queue on) const {
     uint8_t value = 0;
     REQUIRE(clEnqueueReadBuffer(on, buffer, CL_TRUE, 0, 1, &value, 0, nullptr, nullptr) == CL_SUCCESS);
@@ -86,4 +104,22 @@ LAYER_TEST("the layer counts objects, maps of device memory and pageable transfe
   CHECK(stats().pageable_transfers == 1);
   CHECK(clEnqueueUnmapMemObject(cl.queue, cl.buffer, mapped, 0, nullptr, nullptr) == CL_SUCCESS);
   CHECK(clFinish(cl.queue) == CL_SUCCESS);
+}
+
+LAYER_TEST("the layer counts kernels and sub-buffers, and a launch that it fails does nothing") {
+  Plain cl;
+  const cl_buffer_region region{0, 1};
+  cl_mem part = clCreateSubBuffer(cl.buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, nullptr);
+  cl_kernel kernel = cl.make_kernel(part);
+  CHECK(stats().objects == 6);
+  cl.fill(1);
+  ferry_cl_fail_transfer(2);
+  cl_event good = cl.launch(kernel);
+  cl_event bad = cl.launch(kernel);
+  CHECK(cl.first_byte(cl.queue) == 2);
+  CHECK(status_of(good) == CL_COMPLETE);
+  CHECK(status_of(bad) == CL_OUT_OF_RESOURCES);
+  CHECK(stats().device_bytes == Plain::size);
+  clReleaseKernel(kernel);
+  clReleaseMemObject(part);
 }

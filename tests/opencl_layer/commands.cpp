@@ -22,6 +22,7 @@ struct Command {
   /// The host's side of a read or a write.
   const void *host = nullptr;
   size_t size = 0;
+  bool launch = false;
 };
 
 bool is_pinned(const State &state, const char *host, size_t size) {
@@ -35,7 +36,8 @@ bool is_pinned(const State &state, const char *host, size_t size) {
 /// Gives the buffers their memory, if this is their first use. False if there is not enough.
 bool make_resident(State &state, const std::vector<cl_mem> &buffers) {
   for (cl_mem handle : buffers) {
-    Buffer &buffer = live(state.buffers, handle)->second;
+    cl_mem parent = live(state.buffers, handle)->second.parent;
+    Buffer &buffer = live(state.buffers, parent ? parent : handle)->second;
     if (buffer.pinned || buffer.resident)
       continue;
     if (state.memory_limit != 0 && state.stats.device_bytes + buffer.size > state.memory_limit)
@@ -75,7 +77,7 @@ Fate decide(State &state, const Command &command) {
   }
   if (any_fails(state, command.waits))
     fate.outcome = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-  if (command.transfer && state.transfers_to_failure.tick())
+  if ((command.transfer || command.launch) && state.transfers_to_failure.tick())
     fate.outcome = CL_OUT_OF_RESOURCES;
   if (command.blocking && fate.outcome != CL_COMPLETE)
     return {.refusal = fate.outcome};
@@ -157,6 +159,20 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint buffer_count, 
                                   cl_event *event) {
   return enqueue({__func__, queue, {waits, count}, event, {buffers, buffers + buffer_count}},
                  REAL(clEnqueueMigrateMemObjects), buffer_count, buffers, flags);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                              const size_t *offset, const size_t *global, const size_t *local, cl_uint count,
+                              const cl_event *waits, cl_event *event) {
+  const KernelUse use(kernel);
+  Command command{__func__, queue, {waits, count}, event};
+  command.launch = true;
+  {
+    const Locked state;
+    for (const auto &[index, buffer] : live(state->kernels, kernel)->second.buffers)
+      command.buffers.push_back(buffer);
+  }
+  return enqueue(command, REAL(clEnqueueNDRangeKernel), kernel, dimensions, offset, global, local);
 }
 
 cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const cl_event *waits,

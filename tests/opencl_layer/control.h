@@ -3,8 +3,8 @@
  * forgiving platform behave like the others. Link to it, or put its folder first on LD_LIBRARY_PATH.
  * Every function may be called from any thread.
  *
- * Using an object that has been released, or naming a function that the layer does not have, aborts the
- * process with a message.
+ * Using an object that has been released, using one kernel's arguments from two threads at once, or naming
+ * a function that the layer does not have, aborts the process with a message.
  *
  * The environment, read at first use:
  *   FERRY_CL_DISCRETE=1          devices deny that they share the host's memory
@@ -29,7 +29,7 @@ typedef struct ferry_cl_stats {
   uint64_t device_maps;        /**< Maps of buffers that are not pinned. */
   uint64_t peak_pinned_bytes;
   /* Now. */
-  uint64_t objects;      /**< Contexts, queues, buffers, mappings and events. */
+  uint64_t objects;      /**< Contexts, queues, buffers, mappings, programs, kernels and events. */
   uint64_t device_bytes; /**< Of buffers that are not pinned, from their first use. */
   uint64_t pinned_bytes; /**< Of buffers made with CL_MEM_ALLOC_HOST_PTR. */
 } ferry_cl_stats;
@@ -49,9 +49,9 @@ const char *ferry_cl_function(unsigned index);
  * earlier request, and an `nth` of 0 only cancels that. */
 void ferry_cl_fail_call(const char *function, uint64_t nth, int code);
 
-/** Makes the `nth` transfer from now be accepted, move no bytes and end with CL_OUT_OF_RESOURCES. Commands
- * that have its event in their wait list fail too. Nothing else tells: the rest of its queue runs, and
- * clFinish succeeds. An `nth` of 0 cancels. */
+/** Makes the `nth` transfer or launch from now be accepted, do nothing and end with CL_OUT_OF_RESOURCES.
+ * Commands that have its event in their wait list fail too. Nothing else tells: the rest of its queue runs,
+ * and clFinish succeeds. An `nth` of 0 cancels. */
 void ferry_cl_fail_transfer(uint64_t nth);
 
 /** Whether a failure asked for above has yet to happen. */

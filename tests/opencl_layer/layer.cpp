@@ -18,7 +18,20 @@ constexpr const char *functions[] = {"clGetPlatformIDs",
                                      "clCreateCommandQueue",
                                      "clReleaseCommandQueue",
                                      "clCreateBuffer",
+                                     "clCreateSubBuffer",
                                      "clReleaseMemObject",
+                                     "clCreateProgramWithSource",
+                                     "clCreateProgramWithBinary",
+                                     "clBuildProgram",
+                                     "clGetProgramInfo",
+                                     "clGetProgramBuildInfo",
+                                     "clReleaseProgram",
+                                     "clCreateKernel",
+                                     "clGetKernelInfo",
+                                     "clGetKernelArgInfo",
+                                     "clGetKernelWorkGroupInfo",
+                                     "clSetKernelArg",
+                                     "clReleaseKernel",
                                      "clEnqueueMigrateMemObjects",
                                      "clEnqueueReadBuffer",
                                      "clEnqueueWriteBuffer",
@@ -26,6 +39,7 @@ constexpr const char *functions[] = {"clGetPlatformIDs",
                                      "clEnqueueFillBuffer",
                                      "clEnqueueMapBuffer",
                                      "clEnqueueUnmapMemObject",
+                                     "clEnqueueNDRangeKernel",
                                      "clEnqueueMarkerWithWaitList",
                                      "clFlush",
                                      "clFinish",
@@ -90,7 +104,8 @@ using layer::Locked;
 ferry_cl_stats ferry_cl_get_stats() {
   const Locked state;
   ferry_cl_stats stats = state->stats;
-  stats.objects = state->contexts.size() + state->queues.size() + state->events.size();
+  stats.objects = state->contexts.size() + state->queues.size() + state->events.size() +
+                  state->programs.size() + state->kernels.size();
   for (const auto &[handle, buffer] : state->buffers)
     stats.objects += 1 + buffer.mappings.size();
   return stats;

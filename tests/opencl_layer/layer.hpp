@@ -47,9 +47,18 @@ struct Queue {
 struct Buffer {
   size_t size;
   bool pinned;
+  /// Of a sub-buffer, whose memory is all its parent's.
+  cl_mem parent = nullptr;
   bool resident = false;
   /// The first byte and the size of each.
   std::multimap<const char *, size_t> mappings = {};
+};
+
+struct Kernel {
+  /// The arguments that are buffers, by index. Setting one does not keep it alive.
+  std::map<cl_uint, cl_mem> buffers = {};
+  /// A thread is setting an argument or queueing it.
+  bool in_use = false;
 };
 
 struct Event {
@@ -78,6 +87,8 @@ struct State {
   std::set<cl_context> contexts;
   std::map<cl_command_queue, Queue> queues;
   std::map<cl_mem, Buffer> buffers;
+  std::set<cl_program> programs;
+  std::map<cl_kernel, Kernel> kernels;
   std::map<cl_event, Event> events;
 };
 
@@ -101,6 +112,17 @@ auto live(auto &objects, auto handle) {
   return entry;
 }
 
+/// Spans a call that reads or sets a kernel's arguments. OpenCL allows only one at a time.
+class KernelUse {
+public:
+  explicit KernelUse(cl_kernel kernel);
+  KernelUse(const KernelUse &) = delete;
+  ~KernelUse();
+
+private:
+  cl_kernel kernel_;
+};
+
 /// Lets the commands queued so far start. The queue may have been released.
 void open_gate(cl_command_queue queue);
 
@@ -110,6 +132,16 @@ Object result(Object object, cl_int code, cl_int *code_out) {
   if (code_out)
     *code_out = code;
   return object;
+}
+
+/// Makes an object with `make`, and passes it to `note` with the state.
+template <class Object>
+Object create(const char *function, cl_int *code_out, auto make, auto note) {
+  cl_int code = admit(function);
+  Object object = code == CL_SUCCESS ? make(&code) : nullptr;
+  if (object)
+    note(*Locked(), object);
+  return result(object, code, code_out);
 }
 
 } // namespace layer

@@ -12,16 +12,6 @@ cl_platform_id broken_platform() {
   return reinterpret_cast<cl_platform_id>(&identity);
 }
 
-/// Makes an object with `make`, and passes it to `note` with the state.
-template <class Object>
-Object create(const char *function, cl_int *code_out, auto make, auto note) {
-  cl_int code = admit(function);
-  Object object = code == CL_SUCCESS ? make(&code) : nullptr;
-  if (object)
-    note(*Locked(), object);
-  return result(object, code, code_out);
-}
-
 } // namespace
 
 cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
@@ -118,6 +108,17 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
         state.buffers.emplace(buffer, Buffer{size, pinned});
         state.stats.pinned_bytes += pinned ? size : 0;
         state.stats.peak_pinned_bytes = std::max(state.stats.peak_pinned_bytes, state.stats.pinned_bytes);
+      });
+}
+
+cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
+                         cl_int *code_out) {
+  live(Locked()->buffers, parent);
+  return create<cl_mem>(
+      __func__, code_out,
+      [&](cl_int *code) { return REAL(clCreateSubBuffer)(parent, flags, type, region, code); },
+      [&](State &state, cl_mem buffer) {
+        state.buffers.emplace(buffer, Buffer{0, false, parent});
       });
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 constexpr const char *functions[] = {"clGetPlatformIDs",
                                      "clGetPlatformInfo",
+                                     "clGetExtensionFunctionAddressForPlatform",
                                      "clGetDeviceIDs",
                                      "clGetDeviceInfo",
                                      "clCreateContext",

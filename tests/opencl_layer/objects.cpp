@@ -38,6 +38,12 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info which, size_t
   return REAL(clGetPlatformInfo)(platform, which, room, value, size);
 }
 
+// It has none to give, since it would not know the objects that they make.
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id, const char *) {
+  admit(__func__);
+  return nullptr;
+}
+
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *devices,
                       cl_uint *count) {
   if (const cl_int code = admit(__func__))

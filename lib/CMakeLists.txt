@@ -1,13 +1,18 @@
 # ferry_internals is everything below the C API, so that unit tests can link it too.
 add_library(ferry_internals OBJECT
-  support/elf.cpp support/error.cpp support/host_copy.cpp support/host_memory.cpp support/locks.cpp
-  support/process.cpp support/settings.cpp support/workers.cpp
+  support/elf.cpp support/error.cpp support/files.cpp support/host_copy.cpp support/host_memory.cpp
+  support/locks.cpp support/parallel.cpp support/process.cpp support/program.cpp
+  support/settings.cpp support/workers.cpp
   driver/channel.cpp driver/kernel.cpp driver/registry.cpp
   memory/pool.cpp memory/staging.cpp
   core/allocator.cpp core/buffer.cpp core/context.cpp core/contexts.cpp core/event.cpp core/footprint.cpp
   core/host_function.cpp core/host_map.cpp core/lane.cpp core/pins.cpp core/poison.cpp core/progress.cpp
   core/stream.cpp core/timeline.cpp core/tracker.cpp core/wrap.cpp
-  copy/copy.cpp copy/copy_work.cpp copy/fill.cpp copy/peer.cpp copy/route.cpp copy/staged.cpp)
+  copy/copy.cpp copy/copy_work.cpp copy/fill.cpp copy/peer.cpp copy/route.cpp copy/staged.cpp
+  kernel/cache.cpp kernel/disk_cache.cpp kernel/fit.cpp kernel/host_kernel.cpp kernel/host_source.cpp
+  kernel/host_toolchain.cpp kernel/kernel.cpp kernel/launch.cpp kernel/launch_work.cpp kernel/outline.cpp
+  kernel/prelude.cpp kernel/source.cpp kernel/stand_ins.cpp)
+set_property(SOURCE kernel/cache.cpp PROPERTY COMPILE_DEFINITIONS "FERRY_VERSION_TEXT=\"${PROJECT_VERSION}\"")
 target_include_directories(ferry_internals PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(ferry_internals PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ferry_internals PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
@@ -15,7 +20,7 @@ add_subdirectory("${PROJECT_SOURCE_DIR}/backends" backends)
 
 add_library(gpuferry SHARED
   api/buffer.cpp api/checks.cpp api/context.cpp api/copy.cpp api/device.cpp api/event.cpp api/handles.cpp
-  api/status.cpp api/stream.cpp $<TARGET_OBJECTS:ferry_internals>)
+  api/kernel.cpp api/status.cpp api/stream.cpp $<TARGET_OBJECTS:ferry_internals>)
 add_library(gpuferry::gpuferry ALIAS gpuferry)
 target_include_directories(gpuferry PRIVATE .
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -29,7 +29,8 @@ endif()
 
 # Every device that the tests must find, and the environment that provides them.
 set(FERRY_TEST_DEVICES host)
-set(FERRY_TEST_ENVIRONMENT "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}")
+set(FERRY_TEST_ENVIRONMENT "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}"
+                           "FERRY_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernel-cache")
 if(FERRY_HAVE_CUDA)
   string(APPEND FERRY_TEST_DEVICES ",cuda:0,cuda:1")
 endif()

@@ -4,6 +4,7 @@
 #include "driver/shared_library.hpp"
 
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
 
 namespace ferry::opencl {
 
@@ -39,7 +40,26 @@ public:
   FERRY_SYMBOL(GetEventProfilingInfo);
   FERRY_SYMBOL(RetainEvent);
   FERRY_SYMBOL(ReleaseEvent);
+  FERRY_SYMBOL(CreateSubBuffer);
+  FERRY_SYMBOL(CreateProgramWithSource);
+  FERRY_SYMBOL(CreateProgramWithBinary);
+  FERRY_SYMBOL(BuildProgram);
+  FERRY_SYMBOL(GetProgramInfo);
+  FERRY_SYMBOL(GetProgramBuildInfo);
+  FERRY_SYMBOL(ReleaseProgram);
+  FERRY_SYMBOL(CreateKernel);
+  FERRY_SYMBOL(GetKernelInfo);
+  FERRY_SYMBOL(GetKernelArgInfo);
+  FERRY_SYMBOL(GetKernelWorkGroupInfo);
+  FERRY_SYMBOL(SetKernelArg);
+  FERRY_SYMBOL(ReleaseKernel);
+  FERRY_SYMBOL(EnqueueNDRangeKernel);
+  FERRY_SYMBOL(GetExtensionFunctionAddressForPlatform);
 #undef FERRY_SYMBOL
+
+  /// OpenCL 2.1's clCreateProgramWithIL, or null. It has the type of the extension that it came from.
+  const clCreateProgramWithILKHR_fn CreateProgramWithIL =
+      library_.find<clCreateProgramWithILKHR_fn>("clCreateProgramWithIL");
 };
 
 /// "clFinish: CL_OUT_OF_RESOURCES (-5)".
@@ -49,6 +69,22 @@ std::string describe(cl_int code, const std::string &call);
 void check(cl_int code, const auto &...call) {
   if (code != CL_SUCCESS) [[unlikely]]
     raise(code, concat(call...));
+}
+
+/// Asks a clGet*Info function, whose first arguments are `which`.
+template <class Value>
+Value value_of(const char *call, auto query, auto... which) {
+  Value value{};
+  check(query(which..., sizeof value, &value, nullptr), call);
+  return value;
+}
+
+std::string text_of(const char *call, auto query, auto... which) {
+  size_t size = 0;
+  check(query(which..., 0, nullptr, &size), call);
+  std::string text(size + 1, '\0');
+  check(query(which..., text.size(), text.data(), nullptr), call);
+  return std::string(trimmed(text.c_str()));
 }
 
 } // namespace ferry::opencl

@@ -1,8 +1,7 @@
 // Loads the OpenCL loader, and lists every device of every platform.
 #include "opencl/session.hpp"
 
-#include <CL/cl_ext.h>
-
+#include <climits>
 #include <cstdio>
 #include <cstring>
 
@@ -21,14 +20,6 @@ std::vector<Item> list(const char *call, cl_int none, auto query) {
   if (count != 0)
     check(query(count, items.data(), nullptr), call);
   return items;
-}
-
-std::string text_of(const char *call, auto query, auto object, cl_uint which) {
-  size_t size = 0;
-  check(query(object, which, 0, nullptr, &size), call);
-  std::string text(size, '\0');
-  check(query(object, which, size, text.data(), nullptr), call);
-  return std::string(trimmed(text.c_str()));
 }
 
 class Driver final : public driver::Driver {
@@ -70,9 +61,7 @@ private:
 
   template <class Value>
   Value value_of(cl_device_id device, cl_device_info which) const {
-    Value value{};
-    check(cl_.GetDeviceInfo(device, which, sizeof value, &value, nullptr), "clGetDeviceInfo");
-    return value;
+    return opencl::value_of<Value>("clGetDeviceInfo", cl_.GetDeviceInfo, device, which);
   }
   std::string text(cl_device_id device, cl_device_info which) const {
     return text_of("clGetDeviceInfo", cl_.GetDeviceInfo, device, which);
@@ -94,7 +83,8 @@ private:
 
     cl_bool unified = CL_FALSE; // Deprecated, so a device need not answer.
     cl_.GetDeviceInfo(device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, nullptr);
-    natives_.push_back({platform, device, unified != CL_FALSE});
+    const size_t alignment = value_of<cl_uint>(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / CHAR_BIT;
+    natives_.push_back({platform, device, unified != CL_FALSE, std::max<size_t>(alignment, 1)});
     devices.push_back(info);
   }
 

@@ -1,5 +1,6 @@
 // An in-order cl_command_queue. A fence holds the batch of commands that ends there.
 #include "opencl/batch.hpp"
+#include "opencl/function.hpp"
 #include "support/range.hpp"
 #include "support/scope_exit.hpp"
 
@@ -69,13 +70,32 @@ public:
             dst.offset, size);
   }
 
+  void launch(driver::Function &function, const driver::Grid &grid,
+              std::span<const driver::Argument> arguments) override {
+    std::array<size_t, 3> local{};
+    std::array<size_t, 3> global{};
+    cl_uint dimensions = 1;
+    for (cl_uint axis = 0; axis < 3; ++axis) {
+      local[axis] = grid.threads[axis];
+      global[axis] = grid.blocks[axis] * local[axis];
+      dimensions = global[axis] > 1 ? axis + 1 : dimensions;
+    }
+    {
+      const Function::Call call(static_cast<Function &>(function), arguments, grid.shared_bytes);
+      enqueue("clEnqueueNDRangeKernel", 0, cl_.EnqueueNDRangeKernel, call.kernel(),
+              function.limits.required ? 3 : dimensions, nullptr, global.data(), local.data());
+    }
+    start_now();
+  }
+
   driver::Fence make_fence() override { return reinterpret_cast<driver::Fence>(new Ref<Batch>); }
   void destroy(driver::Fence fence) noexcept override { delete &batch_of(fence); }
 
   void record(driver::Fence fence) override {
     if (unfenced_.empty() || !followed_.empty())
       enqueue_marker();
-    session_.check(cl_.Flush(queue_.get()), "clFlush");
+    if (!flushed_)
+      session_.check(cl_.Flush(queue_.get()), "clFlush");
     std::vector<Ref<Batch>> next;
     next.reserve(2);
     batch_of(fence) = next.emplace_back(make_ref<Batch>(session_, unfenced_, earlier_));
@@ -141,15 +161,20 @@ private:
                                  followed_.empty() ? nullptr : followed_.data(), &event);
     if (code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
       session_.lose(code).raise();
-    session_.check(code, call, " of ", size, " bytes");
+    if (code != CL_SUCCESS)
+      session_.check(code, call, size == 0 ? "" : concat(" of ", size, " bytes"));
     unfenced_.push_back(event);
+    flushed_ = false;
     if (!followed_.empty()) {
       const std::lock_guard lock(followed_lock_);
       release_all(cl_, followed_);
     }
     if (size >= least_flushed_bytes)
-      cl_.Flush(queue_.get()); // The command has been accepted. If this fails, so will its fence.
+      start_now();
   }
+
+  // The command has been accepted. If this fails, its fence tries again.
+  void start_now() noexcept { flushed_ = cl_.Flush(queue_.get()) == CL_SUCCESS; }
 
   void enqueue_marker() { enqueue("clEnqueueMarkerWithWaitList", 0, cl_.EnqueueMarkerWithWaitList); }
 
@@ -175,6 +200,7 @@ private:
   Owned<cl_command_queue> queue_;
   Owned<cl_command_queue> timed_queue_;
   Events unfenced_;
+  bool flushed_ = false;
   std::vector<Ref<Batch>> earlier_; // What the next batch comes after.
   Events followed_;                 // What the next command waits for.
   SpinLock followed_lock_;          // For finish(), which can come beside a call that changes it.

@@ -9,25 +9,27 @@ driver::Caps capabilities(const Device &device) noexcept {
           .whole_object_hazards = true,
           .direct_pageable = device.shares_host_memory,
           .mappable = device.shares_host_memory,
-          .max_fill_pattern = 128};
+          .max_fill_pattern = 128,
+          .argument_alignment = device.sub_buffer_alignment};
 }
 
 } // namespace
 
 Session::Session(const Api &api, const Device &device, const ferry_device_info &info)
-    : driver::Session(info, capabilities(device)), cl(api), device_(device.id),
-      context_(nullptr, cl.ReleaseContext), service_(nullptr, cl.ReleaseCommandQueue) {
+    : driver::Session(info, capabilities(device)), cl(api), device_(device),
+      context_(nullptr, cl.ReleaseContext), service_(nullptr, cl.ReleaseCommandQueue),
+      toolchain_(make_toolchain(*this)) {
   const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                               reinterpret_cast<cl_context_properties>(device.platform), 0};
   cl_int code = CL_SUCCESS;
-  context_.reset(cl.CreateContext(properties, 1, &device_, nullptr, nullptr, &code));
+  context_.reset(cl.CreateContext(properties, 1, &device_.id, nullptr, nullptr, &code));
   check(code, "clCreateContext");
   service_ = make_command_queue(0);
 }
 
 Owned<cl_command_queue> Session::make_command_queue(cl_command_queue_properties properties) const {
   cl_int code = CL_SUCCESS;
-  Owned<cl_command_queue> queue(cl.CreateCommandQueue(context_.get(), device_, properties, &code),
+  Owned<cl_command_queue> queue(cl.CreateCommandQueue(context_.get(), device_.id, properties, &code),
                                 cl.ReleaseCommandQueue);
   check(code, "clCreateCommandQueue");
   return queue;

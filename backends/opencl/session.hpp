@@ -10,6 +10,7 @@ struct Device {
   cl_platform_id platform;
   cl_device_id id;
   bool shares_host_memory;
+  size_t sub_buffer_alignment;
 };
 
 template <class Object>
@@ -24,7 +25,10 @@ public:
   driver::Memory allocate_pinned(size_t size) override;
   void free_pinned(const driver::Memory &memory) noexcept override;
   std::unique_ptr<driver::Queue> make_queue() override;
+  driver::Toolchain &toolchain() override { return *toolchain_; }
 
+  [[nodiscard]] const Device &device() const noexcept { return device_; }
+  [[nodiscard]] cl_context context() const noexcept { return context_.get(); }
   [[nodiscard]] Owned<cl_command_queue> make_command_queue(cl_command_queue_properties properties) const;
 
   void check(cl_int code, const auto &...call) const { opencl::check(code, call..., " on ", info().name); }
@@ -43,10 +47,13 @@ private:
   [[nodiscard]] Owned<cl_mem> make_buffer(cl_mem_flags flags, size_t size) const;
   void check_allocation(cl_int code, const char *call, size_t size) const;
 
-  cl_device_id device_;
+  const Device device_;
   Owned<cl_context> context_;
   std::mutex service_mutex_;
   Owned<cl_command_queue> service_; // For the commands that allocating takes.
+  std::unique_ptr<driver::Toolchain> toolchain_;
 };
+
+std::unique_ptr<driver::Toolchain> make_toolchain(const Session &session);
 
 } // namespace ferry::opencl

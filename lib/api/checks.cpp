@@ -21,6 +21,46 @@ Access to_access(ferry_access access, std::string_view name) {
   return access == FERRY_IN ? Access::read : access == FERRY_OUT ? Access::write : Access::read_write;
 }
 
+void check_array(const ferry_arg *args, size_t count) {
+  if (!args && count != 0)
+    fail(FERRY_ERR_INVALID, "args is NULL, but count is ", count);
+  if (count > PTRDIFF_MAX / sizeof *args)
+    fail(FERRY_ERR_INVALID, "count is ", count, ", which is more than an array can hold");
+}
+
+// These two are on the path of every launch, so they build no name until something is wrong.
+Access checked_access(const ferry_arg &arg, size_t index) {
+  if (arg.reserved != 0)
+    fail(FERRY_ERR_INVALID, "args[", index, "].reserved is ", arg.reserved, "; it must be 0");
+  return to_access(arg.access, arg.access > (FERRY_IN | FERRY_OUT) ? concat("args[", index, "].access") : "");
+}
+
+std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access) {
+  const auto *handle = static_cast<const ferry_buffer *>(arg.data);
+  if (!usable(handle))
+    fail_unusable(handle, Tag::buffer, concat("args[", index, "].data").c_str());
+  Buffer &buffer = unwrap(handle, "data");
+  const size_t left = buffer.size() - std::min(arg.offset, buffer.size());
+  const size_t size = arg.size == FERRY_WHOLE ? left : arg.size;
+  if (arg.offset > buffer.size() || size > left || (buffer.flags() & FERRY_BUFFER_READ_ONLY) != 0)
+    check_access(buffer, arg.offset, size, access, concat("buffer of args[", index, "]"));
+  if (size == 0 && left != 0)
+    fail(FERRY_ERR_INVALID, "args[", index, "].size is 0, which would order nothing, though the buffer has ",
+         left, " bytes left; give a size, or FERRY_WHOLE");
+  return {buffer, size};
+}
+
+void check_versioned(const void *in, size_t size, size_t least, size_t known, const char *name) {
+  constexpr size_t most = 4 * KiB; // More is taken for a field that was never set.
+  if (size < least || size > most)
+    fail(FERRY_ERR_INVALID, name, "->struct_size is ", size, "; set it to sizeof *", name, ", which is ",
+         known);
+  for (size_t at = known; at < size; ++at)
+    if (static_cast<const char *>(in)[at] != 0)
+      fail(FERRY_ERR_UNSUPPORTED, name, " sets a field at byte ", at,
+           ", but this version of the library knows ", known, " bytes of it; update gpuferry");
+}
+
 void check_may_block() {
   if (inside_host_function())
     fail(FERRY_ERR_INVALID,

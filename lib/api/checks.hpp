@@ -45,6 +45,12 @@ void check_raw(const void *pointer, size_t size, const char *name);
 Access to_access(ferry_access access, std::string_view name);
 void check_may_block();
 
+void check_array(const ferry_arg *args, size_t count);
+/// For any kind of argument, `args[index]`. Its reserved field is checked too.
+Access checked_access(const ferry_arg &arg, size_t index);
+/// The buffer of such an argument, and the size of its range.
+std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access);
+
 [[noreturn]] void fail_mismatch(const Stream &stream, const Context &expected, const Context &other);
 /// The given stream, which must be of one of the contexts, or the first one's default stream.
 inline Stream &stream_for(const ferry_stream *handle, Context &expected, const Context &other) {
@@ -54,6 +60,19 @@ inline Stream &stream_for(const ferry_stream *handle, Context &expected, const C
   if (&stream.context() != &expected && &stream.context() != &other)
     fail_mismatch(stream, expected, other);
   return stream;
+}
+
+void check_versioned(const void *in, size_t size, size_t least, size_t known, const char *name);
+/// Reads a struct that starts with struct_size. Fields from `least` bytes on may be left out, and are 0.
+template <class Struct>
+Struct read_versioned(const Struct *in, const char *name, size_t least) {
+  const size_t size = required(in, name).struct_size;
+  if (size == sizeof *in)
+    return *in;
+  check_versioned(in, size, least, sizeof *in, name);
+  Struct value{};
+  std::memcpy(&value, in, std::min(size, sizeof value));
+  return value;
 }
 
 /// Writes a struct that starts with struct_size, as far as the caller's version of it goes.

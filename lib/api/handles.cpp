@@ -13,6 +13,8 @@ const char *type_name(Tag tag) noexcept {
     return "ferry_event";
   case Tag::buffer:
     return "ferry_buffer";
+  case Tag::kernel:
+    return "ferry_kernel";
   default:
     return nullptr;
   }
@@ -55,3 +57,5 @@ void ferry_event_retain(ferry_event *event) { retain(event); }
 void ferry_event_release(ferry_event *event) { release(event); }
 void ferry_buffer_retain(ferry_buffer *buffer) { retain(buffer); }
 void ferry_buffer_release(ferry_buffer *buffer) { release(buffer); }
+void ferry_kernel_retain(ferry_kernel *kernel) { retain(kernel); }
+void ferry_kernel_release(ferry_kernel *kernel) { release(kernel); }

@@ -4,6 +4,7 @@
 #include "api/guard.hpp"
 #include "core/buffer.hpp"
 #include "core/event.hpp"
+#include "kernel/kernel.hpp"
 
 namespace ferry::api {
 
@@ -12,6 +13,7 @@ Context *object_type(const ferry_ctx *);
 Stream *object_type(const ferry_stream *);
 Event *object_type(const ferry_event *);
 Buffer *object_type(const ferry_buffer *);
+Kernel *object_type(const ferry_kernel *);
 template <class Opaque>
 using Object = std::remove_pointer_t<decltype(object_type(std::declval<Opaque *>()))>;
 

@@ -6,19 +6,11 @@ using namespace ferry::api;
 namespace {
 
 BufferArgument checked_argument(const ferry_arg &arg, size_t index) {
-  const std::string name = concat("args[", index, "]");
   if (arg.kind != FERRY_ARG_BUFFER)
-    fail(FERRY_ERR_INVALID, name, ".kind is ", arg.kind, "; a host function takes only FERRY_ARG_BUFFER");
-  if (arg.reserved != 0)
-    fail(FERRY_ERR_INVALID, name, ".reserved is ", arg.reserved, "; it must be 0");
-  const Access access = to_access(arg.access, name + ".access");
-  Buffer &buffer = unwrap(static_cast<const ferry_buffer *>(arg.data), (name + ".data").c_str());
-  const size_t left = buffer.size() - std::min(arg.offset, buffer.size());
-  const size_t size = arg.size == FERRY_WHOLE ? left : arg.size;
-  check_access(buffer, arg.offset, size, access, "buffer of " + name);
-  if (size == 0 && left != 0)
-    fail(FERRY_ERR_INVALID, name, ".size is 0, which would order nothing, though the buffer has ", left,
-         " bytes left; give a size, or FERRY_WHOLE");
+    fail(FERRY_ERR_INVALID, "args[", index, "].kind is ", arg.kind,
+         "; a host function takes only FERRY_ARG_BUFFER");
+  const Access access = checked_access(arg, index);
+  const auto [buffer, size] = checked_range(arg, index, access);
   return {Ref(buffer), arg.offset, size, access};
 }
 
@@ -67,10 +59,7 @@ ferry_status ferry_stream_call(ferry_stream *stream, ferry_host_fn fn, void *use
     Stream &object = unwrap(stream, "stream");
     if (!fn)
       fail(FERRY_ERR_INVALID, "fn is NULL");
-    if (!args && count != 0)
-      fail(FERRY_ERR_INVALID, "args is NULL, but count is ", count);
-    if (count > PTRDIFF_MAX / sizeof *args)
-      fail(FERRY_ERR_INVALID, "count is ", count, ", which is more than an array can hold");
+    check_array(args, count);
     std::vector<BufferArgument> arguments;
     for (size_t index = 0; index < count; ++index)
       arguments.push_back(checked_argument(args[index], index));

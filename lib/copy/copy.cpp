@@ -1,6 +1,5 @@
 #include "copy/copy.hpp"
 
-#include "copy/copy_work.hpp"
 #include "copy/peer.hpp"
 #include "copy/staged.hpp"
 #include "core/host_function.hpp"
@@ -36,13 +35,6 @@ Endpoint endpoint(const Place &place, const Place &other, size_t size, Footprint
   return end;
 }
 
-CopyPlan plan_copy(const Place &dst, const Place &src, size_t size, Footprint &footprint) {
-  CopyPlan plan{Route::staged, endpoint(dst, src, size, footprint), endpoint(src, dst, size, footprint),
-                size};
-  plan.route = choose_route(plan.dst, plan.src);
-  return plan;
-}
-
 void add_use(const Place &place, size_t size, Access access, Footprint &footprint) {
   if (place.buffer)
     place.buffer->add_use(place.offset, size, access, footprint);
@@ -76,6 +68,13 @@ std::string describe(const Endpoint &end) {
 }
 
 } // namespace
+
+CopyPlan plan_copy(const Place &dst, const Place &src, size_t size, Footprint &footprint) {
+  CopyPlan plan{Route::staged, endpoint(dst, src, size, footprint), endpoint(src, dst, size, footprint),
+                size};
+  plan.route = choose_route(plan.dst, plan.src);
+  return plan;
+}
 
 void copy(const Place &dst, const Place &src, size_t size, Stream *stream) {
   if (size == 0)

@@ -1,7 +1,7 @@
 // Copies between any two memories.
 #pragma once
 
-#include "copy/route.hpp"
+#include "copy/copy_work.hpp"
 #include "core/buffer.hpp"
 
 namespace ferry {
@@ -15,6 +15,9 @@ struct Place {
   size_t offset = 0;
   std::byte *raw = nullptr;
 };
+
+/// Chooses the route. Pins that it relies on last for the operation that `footprint` belongs to.
+CopyPlan plan_copy(const Place &dst, const Place &src, size_t size, Footprint &footprint);
 
 /// Queues the copy on `stream`, or with none runs it and blocks.
 void copy(const Place &dst, const Place &src, size_t size, Stream *stream);

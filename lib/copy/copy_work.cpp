@@ -73,8 +73,8 @@ void CopyWork::submit(driver::Queue &queue) {
     const size_t size = std::min(plan_.scratch_size, bytes - done);
     const size_t offset = dst.offset > src.offset ? bytes - done - size : done;
     queue.copy(plan_.scratch, src + offset, size);
+    started = true; // A refused call would let the scratch memory go while this copy writes it.
     queue.copy(dst + offset, plan_.scratch, size);
-    started = true;
     done += size;
   }
 }

@@ -76,7 +76,7 @@ public:
 
 private:
   Poison *raw_poison_;
-  SmallVector<Use, 3> uses_;
+  SmallVector<Use, 8> uses_;
   SmallVector<RefCounted *, 4> kept_;
 };
 
@@ -94,7 +94,7 @@ public:
 
 private:
   Uses uses_;
-  SmallVector<Record *, 4> records_;
+  SmallVector<Record *, 8> records_;
 };
 
 } // namespace ferry

@@ -11,7 +11,8 @@ enum class Tag : uint32_t { // Unlikely values, so that a stray pointer is seldo
   context = 0x78744346,
   stream = 0x72745346,
   event = 0x74764546,
-  buffer = 0x66754246
+  buffer = 0x66754246,
+  kernel = 0x6e724b46
 };
 
 class Handle : public RefCounted {

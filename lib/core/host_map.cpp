@@ -186,4 +186,11 @@ void add_uses(Range range, Access access, uint64_t context, Footprint &footprint
     footprint.add_untracked({at, range.end}, access);
 }
 
+void add_raw_uses(Range range, Access access, Footprint &footprint) {
+  if (reads(access))
+    add_uses(range, Access::read, 0, footprint);
+  if (writes(access))
+    footprint.add_untracked(range, Access::write);
+}
+
 } // namespace ferry::host_map

@@ -28,4 +28,8 @@ void uncover(Lingering &cover) noexcept;
 /// uses of `context`'s buffers or, if that is 0, of the context that first tracked them.
 void add_uses(Range range, Access access, uint64_t context, Footprint &footprint);
 
+/// For memory that is about to be wrapped for one operation: adds the uses that a raw pointer's poison
+/// needs. What is written may be untracked afterwards, so all of that counts.
+void add_raw_uses(Range range, Access access, Footprint &footprint);
+
 } // namespace ferry::host_map

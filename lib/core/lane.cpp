@@ -44,7 +44,9 @@ struct Lanes {
 constinit process::Global<Lanes> lanes;
 
 Workers &workers_for(Kind kind) noexcept {
-  return kind == Kind::task ? Workers::copiers() : Workers::dispatchers();
+  return kind == Kind::task     ? Workers::copiers()
+         : kind == Kind::launch ? Workers::launchers()
+                                : Workers::dispatchers();
 }
 
 } // namespace
@@ -94,6 +96,7 @@ Mark Lane::enqueue(Work &work, const Footprint &footprint, Mark after) {
     note_visits(uses, mark.number);
     if (!can_start(work, mark.number)) {
       Workers::ensure_threads();
+      workers_for(work.kind).ensure_thread();
       held = new Held(work.move_to_heap(), uses, waits_, mark.number);
     }
     queued_.store(mark.number, std::memory_order_release);
@@ -196,8 +199,9 @@ void Lane::run() noexcept {
     if (suspend_for(*operation, workers))
       return;
     Workers &here = *Workers::current();
-    const bool overstaying = here.has_backlog() && done >= (kind == Kind::task ? 1 : turn);
-    if (overstaying || (kind == Kind::task && &here != &workers)) {
+    const bool lengthy = kind == Kind::task || kind == Kind::launch;
+    const bool overstaying = here.has_backlog() && done >= (lengthy ? 1 : turn);
+    if (overstaying || (lengthy && &here != &workers)) {
       workers.post(*this);
       return;
     }

@@ -1,6 +1,7 @@
 #include "core/timeline.hpp"
 
 #include "core/progress.hpp"
+#include "core/work.hpp"
 #include "driver/channel.hpp"
 #include "support/process.hpp"
 #include "support/scope_exit.hpp"
@@ -52,8 +53,9 @@ void Timeline::close() noexcept {
 
 driver::Queue &Timeline::Submission::begin(uint64_t number, size_t bytes, Uses uses) {
   Timeline &self = timeline_;
-  bytes = std::max(bytes, least_operation_bytes);
-  if (self.unfenced_bytes_ + bytes > most_unfenced_bytes)
+  const bool endless = bytes == Work::unknown_length;
+  bytes = std::max(endless ? 0 : bytes, least_operation_bytes);
+  if (endless || self.unfenced_bytes_ + bytes > most_unfenced_bytes)
     self.record_fence_if_possible();
   self.unfenced_bytes_ += bytes;
 

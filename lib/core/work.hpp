@@ -12,8 +12,12 @@ public:
     native,       ///< submit() gives it to the stream's own queue.
     quick,        ///< run() takes less time than waking a thread would.
     task,         ///< run() takes as long as its data.
+    launch,       ///< run() takes as long as a kernel.
     host_function ///< run() calls user code, even after a failure.
   };
+
+  /// As `bytes`: there is no telling how long it takes.
+  static constexpr size_t unknown_length = SIZE_MAX;
 
   explicit Work(Kind work_kind, size_t work_bytes = 0) noexcept : kind(work_kind), bytes(work_bytes) {}
   virtual ~Work() = default;
@@ -25,7 +29,8 @@ public:
 
   const Kind kind;
   const size_t bytes;
-  /// Set once the output may have changed. A failure before that can simply refuse the call.
+  /// Set once the output may have changed, or the vendor holds part of the work. A failure before that
+  /// can simply refuse the call.
   bool started = false;
 
 protected:

@@ -23,6 +23,12 @@ public:
     return reinterpret_cast<Function>(address);
   }
 
+  /// Null if the library lacks it.
+  template <class Function>
+  Function find(const char *symbol) const noexcept {
+    return reinterpret_cast<Function>(dlsym(handle_, symbol));
+  }
+
 private:
   const char *name_;
   void *handle_;

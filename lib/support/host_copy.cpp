@@ -1,9 +1,8 @@
 #include "support/host_copy.hpp"
 
 #include "support/locks.hpp"
-#include "support/process.hpp"
+#include "support/parallel.hpp"
 #include "support/range.hpp"
-#include "support/workers.hpp"
 
 #include <cstring>
 #ifdef __x86_64__
@@ -16,7 +15,6 @@ namespace {
 /// Below this, memcpy on one thread is as fast, and leaves the bytes in the cache.
 constexpr size_t least_large_copy = 16 * MiB;
 constexpr size_t share_bytes = 2 * MiB;
-constexpr size_t most_assistants = 3;
 
 #ifdef __x86_64__
 // AVX-512 stores measured no faster.
@@ -47,60 +45,14 @@ void copy_past_cache(std::byte *dst, const std::byte *src, size_t size) noexcept
   std::memcpy(dst + done, src + done, size - done);
 }
 
-/// Threads claim shares as they go, so one that finds no free core costs nothing.
-class SharedCopy {
-public:
-  SharedCopy(std::byte *dst, const std::byte *src, size_t size) noexcept
-      : dst_(dst), src_(src), size_(size) {}
-
-  void run() noexcept {
-    Workers &workers = Workers::assistants();
-    std::array<Assistant, most_assistants> assistants;
-    const size_t asked = std::min(workers.width(), assistants.size());
-    for (size_t index = 0; index < asked; ++index) {
-      assistants[index].copy = this;
-      workers.post(assistants[index]);
-    }
-    copy_shares();
-    size_t started = 0;
-    for (size_t index = 0; index < asked; ++index)
-      started += workers.cancel(assistants[index]) ? 0 : 1;
-    std::unique_lock lock(mutex_);
-    assistant_done_.wait(lock, [&] { return assistants_done_ == started; });
-  }
-
-private:
-  struct Assistant final : Job {
-    SharedCopy *copy = nullptr;
-    void run() noexcept override {
-      copy->copy_shares();
-      const std::lock_guard lock(copy->mutex_);
-      ++copy->assistants_done_;
-      copy->assistant_done_.notify_one();
-    }
-  };
-
-  void copy_shares() noexcept {
-    for (size_t at; (at = claimed_.fetch_add(share_bytes, std::memory_order_relaxed)) < size_;)
-      copy_past_cache(dst_ + at, src_ + at, std::min(share_bytes, size_ - at));
-  }
-
-  std::byte *const dst_;
-  const std::byte *const src_;
-  const size_t size_;
-  std::atomic<size_t> claimed_{0};
-  std::mutex mutex_;
-  std::condition_variable assistant_done_;
-  size_t assistants_done_ = 0;
-};
-
 } // namespace
 
 void copy_host(std::byte *dst, const std::byte *src, size_t size) noexcept {
   if (size < least_large_copy || Range::at(dst, size).overlaps(Range::at(src, size)))
     std::memmove(dst, src, size);
   else
-    SharedCopy(dst, src, size).run();
+    in_parallel(Workers::assistants(), size, share_bytes,
+                [&](size_t first, size_t end) { copy_past_cache(dst + first, src + first, end - first); });
 }
 
 void copy_host_part(std::byte *dst, const std::byte *src, size_t size, size_t total) noexcept {

@@ -32,6 +32,20 @@ std::optional<uint64_t> parse_staging_bytes(std::string_view word) {
   return bytes && *bytes >= least_staging_bytes ? bytes : std::nullopt;
 }
 
+/// For variables that choose code to run: a set-user-ID program ignores them.
+std::string_view trusted(const char *name) noexcept {
+  const char *value = secure_getenv(name);
+  return value ? value : "";
+}
+
+std::string find_cache_folder() {
+  if (const std::string_view chosen = trusted("FERRY_CACHE_DIR"); !trimmed(chosen).empty())
+    return std::string(chosen);
+  if (const std::string_view caches = trusted("XDG_CACHE_HOME"); caches.starts_with('/'))
+    return concat(caches, "/gpuferry");
+  return trusted("HOME").starts_with('/') ? concat(trusted("HOME"), "/.cache/gpuferry") : "";
+}
+
 } // namespace
 
 std::optional<uint64_t> parse_bytes(std::string_view typed) {
@@ -75,6 +89,9 @@ Settings::Settings() {
   read("FERRY_STAGING_BYTES", staging_bytes, parse_staging_bytes,
        "a size of 64K or more, such as 1048576, 64M or 1GiB");
   read("FERRY_POOL_BYTES", pool_bytes, parse_bytes, "a size such as 0, 1048576, 64M or 1GiB");
+  read("FERRY_CACHE_BYTES", cache_bytes, parse_bytes, "a size such as 0, 1048576, 64M or 1GiB");
+  c_compiler = trimmed(trusted("FERRY_CC"));
+  cache_folder = find_cache_folder();
 }
 
 const Settings &settings() { return *current; }

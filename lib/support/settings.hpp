@@ -17,6 +17,9 @@ struct Settings {
   bool force_staging = false;
   uint64_t staging_bytes = 64 * MiB;
   std::optional<uint64_t> pool_bytes;
+  std::string c_compiler;
+  std::string cache_folder; ///< Empty if there is none.
+  uint64_t cache_bytes = 256 * MiB;
   Failure problem;
 };
 

@@ -30,6 +30,8 @@ struct AllWorkers {
   Workers copiers{"ferry-copy", std::clamp<size_t>(cores, 8, 16)};
   // A few cores fill the memory bus.
   Workers assistants{"ferry-assist", std::min<size_t>(cores, 4) - 1};
+  Workers launchers{"ferry-launch", 16};
+  Workers other_cores{"ferry-kernel", cores - 1};
   Workers poller{"ferry-progress", 1};
   struct Janitor : Workers {
     Janitor() noexcept : Workers("ferry-free", 1) {}
@@ -49,25 +51,31 @@ thread_local constinit Workers *own_set = nullptr;
 Workers &Workers::dispatchers() { return all->dispatchers; }
 Workers &Workers::copiers() { return all->copiers; }
 Workers &Workers::assistants() { return all->assistants; }
+Workers &Workers::launchers() { return all->launchers; }
+Workers &Workers::cores() { return all->other_cores; }
 Workers &Workers::janitor(size_t vendor) { return all->janitors[vendor]; }
 Workers &Workers::poller() { return all->poller; }
 Workers *Workers::current() noexcept { return own_set; }
 
 void Workers::ensure_threads() {
-  for (Workers *set : {&dispatchers(), &copiers(), &poller()}) {
-    if (set->threads_.load(std::memory_order_relaxed) != 0)
-      continue;
-    const std::lock_guard lock(set->mutex_);
-    if (const int error = set->threads_ == 0 ? set->start_thread() : 0)
-      fail(FERRY_ERR_OUT_OF_MEMORY, "cannot start a thread: ", std::generic_category().message(error));
-  }
+  for (Workers *set : {&dispatchers(), &copiers(), &poller()})
+    set->ensure_thread();
+}
+
+void Workers::ensure_thread() {
+  if (threads_.load(std::memory_order_relaxed) != 0)
+    return;
+  const std::lock_guard lock(mutex_);
+  if (const int error = threads_ == 0 ? start_thread() : 0)
+    fail(FERRY_ERR_OUT_OF_MEMORY, "cannot start a thread: ", std::generic_category().message(error));
 }
 
 void Workers::stop_all() noexcept {
   AllWorkers *sets = all.peek();
   if (!sets)
     return;
-  for (Workers *set : {&sets->poller, &sets->dispatchers, &sets->copiers, &sets->assistants})
+  for (Workers *set : {&sets->poller, &sets->dispatchers, &sets->copiers, &sets->assistants, &sets->launchers,
+                       &sets->other_cores})
     set->stop();
   for (Workers &set : sets->janitors)
     set.stop();

@@ -28,6 +28,11 @@ public:
   static Workers &copiers();
   /// Each takes a share of one large host copy.
   static Workers &assistants();
+  /// Each sees one launch through that a vendor's queue cannot: kernels may run for any time, and must
+  /// not keep copies from their threads.
+  static Workers &launchers();
+  /// Each takes a share of a kernel on the host.
+  static Workers &cores();
   /// Frees and unpins, which can wait for all of a vendor's work. Each vendor has one thread for them,
   /// so that they hold up nothing else.
   static Workers &janitor(size_t vendor);
@@ -42,6 +47,8 @@ public:
 
   Workers(const char *name, size_t width) noexcept : name_(name), width_(width) {}
 
+  /// As ensure_threads(), for this set.
+  void ensure_thread();
   void post(Job &job) noexcept;
   /// Takes back a job that has not started. Returns whether it did.
   bool cancel(Job &job) noexcept;

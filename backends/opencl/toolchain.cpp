@@ -1,0 +1,131 @@
+// The platform's compiler.
+#include "opencl/function.hpp"
+
+namespace ferry::opencl {
+namespace {
+
+bool is_spirv(std::string_view code) noexcept { return code.starts_with("\x03\x02\x23\x07"); }
+
+class Toolchain final : public driver::Toolchain {
+public:
+  explicit Toolchain(const Session &session) noexcept : session_(session), cl_(session.cl) {}
+
+  [[nodiscard]] driver::Language language() const noexcept override { return driver::Language::opencl; }
+
+  std::string identity() override {
+    if (value_of<cl_bool>("clGetDeviceInfo", cl_.GetDeviceInfo, device(), CL_DEVICE_COMPILER_AVAILABLE) == 0)
+      fail(FERRY_ERR_UNSUPPORTED, session_.info().name, " has no compiler; give it FERRY_SOURCE_BINARY");
+    std::string text =
+        text_of("clGetPlatformInfo", cl_.GetPlatformInfo, session_.device().platform, CL_PLATFORM_VERSION);
+    for (const cl_device_info which :
+         {CL_DEVICE_VENDOR, CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION})
+      join(text, "\n", device_text(which));
+    return text;
+  }
+
+  // A program that is made from a binary need not describe its parameters, so that is asked here.
+  driver::Binary compile(const driver::Source &source) override {
+    const char *text = source.text.c_str();
+    cl_int code = CL_SUCCESS;
+    const Owned<cl_program> program(cl_.CreateProgramWithSource(session_.context(), 1, &text, nullptr, &code),
+                                    cl_.ReleaseProgram);
+    session_.check(code, "clCreateProgramWithSource");
+    std::string options = "-cl-kernel-arg-info";
+    for (const std::string &option : source.options)
+      join(options, " ", option);
+    if (const auto log = build(program.get(), options))
+      driver::fail_to_compile(concat("the OpenCL compiler of ", session_.info().name), *log);
+    driver::Signature signature = signature_of(session_, make_kernel(program.get(), source.entry).get());
+    return {code_of(program.get()), source.entry, std::move(signature)};
+  }
+
+  std::unique_ptr<driver::Function> load(const driver::Binary &binary) override {
+    cl_int code = CL_SUCCESS;
+    Owned<cl_program> program(is_spirv(binary.code) ? from_spirv(binary.code, code)
+                                                    : from_binary(binary.code, code),
+                              cl_.ReleaseProgram);
+    if (code == CL_INVALID_BINARY || code == CL_INVALID_VALUE)
+      driver::fail_to_load(session_.info().name, describe(code, "making a program of it"));
+    session_.check(code, "making a program of a binary");
+    if (const auto log = build(program.get(), ""))
+      driver::fail_to_load(session_.info().name, *log);
+    Owned<cl_kernel> kernel = make_kernel(program.get(), binary.symbol);
+    return std::make_unique<Function>(session_, std::move(program), std::move(kernel), binary.signature);
+  }
+
+private:
+  [[nodiscard]] cl_device_id device() const noexcept { return session_.device().id; }
+  [[nodiscard]] std::string device_text(cl_device_info which) const {
+    return text_of("clGetDeviceInfo", cl_.GetDeviceInfo, device(), which);
+  }
+
+  cl_program from_binary(std::string_view bytes, cl_int &code) const {
+    const auto *data = reinterpret_cast<const unsigned char *>(bytes.data());
+    const size_t size = bytes.size();
+    return cl_.CreateProgramWithBinary(session_.context(), 1, &session_.device().id, &size, &data, nullptr,
+                                       &code);
+  }
+
+  cl_program from_spirv(std::string_view bytes, cl_int &code) const {
+    size_t size = 0; // OpenCL 2.1 and the extension ask by the same number.
+    const bool takes_it =
+        cl_.GetDeviceInfo(device(), CL_DEVICE_IL_VERSION_KHR, 0, nullptr, &size) == CL_SUCCESS &&
+        device_text(CL_DEVICE_IL_VERSION_KHR).find("SPIR-V") != std::string::npos;
+    const auto extension = reinterpret_cast<clCreateProgramWithILKHR_fn>(
+        cl_.GetExtensionFunctionAddressForPlatform(session_.device().platform, "clCreateProgramWithILKHR"));
+    const auto create = extension ? extension : cl_.CreateProgramWithIL;
+    if (!takes_it || !create)
+      fail(FERRY_ERR_UNSUPPORTED, session_.info().name, " does not take SPIR-V; give it the source");
+    return create(session_.context(), bytes.data(), bytes.size(), &code);
+  }
+
+  /// Returns the log if the program or the options are at fault.
+  std::optional<std::string> build(cl_program program, const std::string &options) const {
+    const cl_int code =
+        cl_.BuildProgram(program, 1, &session_.device().id, options.c_str(), nullptr, nullptr);
+    if (code != CL_BUILD_PROGRAM_FAILURE && code != CL_INVALID_BUILD_OPTIONS && code != CL_INVALID_BINARY) {
+      session_.check(code, "clBuildProgram");
+      return std::nullopt;
+    }
+    std::string log =
+        text_of("clGetProgramBuildInfo", cl_.GetProgramBuildInfo, program, device(), CL_PROGRAM_BUILD_LOG);
+    if (code != CL_BUILD_PROGRAM_FAILURE)
+      join(log, "\n", describe(code, concat("clBuildProgram with the options \"", options, "\"")));
+    return log;
+  }
+
+  Owned<cl_kernel> make_kernel(cl_program program, const std::string &entry) const {
+    cl_int code = CL_SUCCESS;
+    Owned<cl_kernel> kernel(cl_.CreateKernel(program, entry.c_str(), &code), cl_.ReleaseKernel);
+    if (code == CL_INVALID_KERNEL_NAME) {
+      std::string names;
+      attempt([&] {
+        for (const char c : text_of("clGetProgramInfo", cl_.GetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES))
+          names += c == ';' ? ", " : std::string(1, c);
+      });
+      driver::fail_no_entry(entry, names);
+    }
+    session_.check(code, "clCreateKernel");
+    return kernel;
+  }
+
+  std::string code_of(cl_program program) const {
+    std::string code(
+        value_of<size_t>("clGetProgramInfo", cl_.GetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
+    char *room = code.data();
+    session_.check(cl_.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof room, &room, nullptr),
+                   "clGetProgramInfo");
+    return code;
+  }
+
+  const Session &session_;
+  const Api &cl_;
+};
+
+} // namespace
+
+std::unique_ptr<driver::Toolchain> make_toolchain(const Session &session) {
+  return std::make_unique<Toolchain>(session);
+}
+
+} // namespace ferry::opencl

@@ -1,0 +1,12 @@
+// Whether a launch fits its kernel. Vendors would say so too late, or crash.
+#pragma once
+
+#include "kernel/launch.hpp"
+
+namespace ferry {
+
+/// Returns false if the grid is empty.
+bool check_grid(const Kernel &kernel, const driver::Grid &grid);
+void check_arguments(const Kernel &kernel, std::span<const KernelArgument> arguments);
+
+} // namespace ferry

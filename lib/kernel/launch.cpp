@@ -1,0 +1,87 @@
+#include "kernel/launch.hpp"
+
+#include "core/host_map.hpp"
+#include "core/wrap.hpp"
+#include "kernel/fit.hpp"
+#include "kernel/stand_ins.hpp"
+
+namespace ferry {
+namespace {
+
+using Kind = KernelArgument::Kind;
+
+std::byte *bytes_of(const void *data) noexcept { return static_cast<std::byte *>(const_cast<void *>(data)); }
+
+driver::Argument as_given(const KernelArgument &argument) noexcept {
+  if (argument.kind == Kind::value)
+    return {bytes_of(argument.data), argument.size, {}};
+  if (argument.size == 0)
+    return {};
+  return {nullptr, argument.size,
+          argument.buffer ? argument.buffer->address() + argument.offset
+                          : driver::Address{bytes_of(argument.data)}};
+}
+
+/// Host arguments are tracked by wraps, which end with the launch. So that a failure outlives those, it
+/// is kept as for a raw pointer too.
+std::vector<Ref<Buffer>> add_host_uses(Context &context, std::span<const KernelArgument> arguments,
+                                       Footprint &footprint) {
+  const auto is_host = [](const KernelArgument &each) { return each.kind == Kind::host && each.size != 0; };
+  for (const KernelArgument &argument : arguments)
+    if (is_host(argument))
+      host_map::add_raw_uses(Range::at(argument.data, argument.size), argument.access, footprint);
+  std::vector<Ref<Buffer>> wraps;
+  for (const KernelArgument &argument : arguments)
+    if (is_host(argument))
+      wraps.emplace_back(wrap(context, bytes_of(argument.data), argument.size, 0, nullptr, nullptr))
+          ->add_use(0, argument.size, argument.access, footprint);
+  return wraps;
+}
+
+} // namespace
+
+void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const KernelArgument> arguments,
+            Stream &stream) {
+  check_arguments(kernel, arguments);
+  if (!check_grid(kernel, grid))
+    return;
+  Context &context = kernel.context();
+  const bool on_host = context.caps().host_kernels;
+  const Extras &extras = kernel.extras();
+  Footprint footprint(&stream.lane().failures().raw_poison());
+  kernel.add_use(footprint);
+  LaunchPlan plan(context, kernel.function(), grid);
+
+  Ref<Buffer> error_word;
+  if (extras.error_word) {
+    plan.error_word = true;
+    plan.name = kernel.name();
+    if (!on_host)
+      error_word = add_temporary(sizeof(int32_t), stream, footprint);
+    plan.arguments.push_back(on_host ? driver::Argument()
+                                     : driver::Argument{nullptr, sizeof(int32_t), error_word->address()});
+  }
+  const size_t first = plan.arguments.size();
+  for (const KernelArgument &argument : arguments) {
+    plan.arguments.push_back(as_given(argument));
+    if (argument.buffer && argument.size != 0)
+      argument.buffer->add_use(argument.offset, argument.size, argument.access, footprint);
+  }
+  const auto wraps = add_host_uses(context, arguments, footprint);
+  const auto stand_ins =
+      on_host ? std::vector<Ref<Buffer>>() : add_stand_ins(kernel, arguments, first, stream, plan, footprint);
+
+  SmallVector<uint64_t, 8> offsets;
+  for (const size_t index : extras.offsets) {
+    driver::Argument &pointer = plan.arguments[first + index];
+    offsets.push_back(std::exchange(pointer.address.offset, 0));
+    pointer.size += offsets.back();
+  }
+  if (!offsets.empty())
+    plan.arguments.push_back({bytes_of(offsets.begin()), offsets.size() * sizeof(uint64_t), {}});
+
+  LaunchWork work(plan);
+  stream.lane().enqueue(work, footprint);
+}
+
+} // namespace ferry

@@ -1,0 +1,30 @@
+// From the text that a user gives to the text that a compiler gets.
+#pragma once
+
+#include "driver/kernel.hpp"
+
+namespace ferry {
+
+/// The parameters that a portable kernel has been given besides its own.
+struct Extras {
+  /// The first parameter points to an int32_t, which ferry_fail() sets.
+  bool error_word = false;
+  /// If any are listed, the last parameter is a uint64_t for each of these of the user's parameters: a
+  /// number of bytes that the kernel adds to that pointer.
+  std::vector<size_t> offsets;
+};
+
+struct PreparedSource {
+  driver::Source source;
+  Extras extras;
+  /// What the text shows of the user's parameters. Empty if it may hide some.
+  std::vector<driver::Parameter::Kind> kinds;
+  /// False if it reads other files, which a cache would not see change.
+  bool self_contained = true;
+};
+
+/// `with_offsets` is for devices whose memory arguments cannot start just anywhere. The user's lines
+/// keep their numbers.
+PreparedSource prepare_source(driver::Source given, driver::Language language, bool with_offsets);
+
+} // namespace ferry

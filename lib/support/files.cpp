@@ -1,0 +1,64 @@
+#include "support/files.hpp"
+
+#include <cstdlib>
+#include <dirent.h>
+#include <system_error>
+
+namespace ferry {
+
+void fail_with_errno(int error, const std::string &what) {
+  fail(error == ENOMEM ? FERRY_ERR_OUT_OF_MEMORY : FERRY_ERR_DRIVER, what, ": ",
+       std::generic_category().message(error));
+}
+
+std::string File::read_all() const {
+  std::string bytes;
+  for (char chunk[16384];;) {
+    const ssize_t count = read(descriptor_, chunk, sizeof chunk);
+    if (count == 0)
+      return bytes;
+    if (count > 0)
+      bytes.append(chunk, static_cast<size_t>(count));
+    else if (errno != EINTR)
+      fail_system("cannot read a file");
+  }
+}
+
+void File::write_all(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    if (const ssize_t count = write(descriptor_, bytes.data(), bytes.size()); count >= 0)
+      bytes.remove_prefix(static_cast<size_t>(count));
+    else if (errno != EINTR)
+      fail_system("cannot write a file");
+  }
+}
+
+std::string read_file(const std::string &path) {
+  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file ? file.read_all() : "";
+}
+
+void write_file(const std::string &path, std::string_view bytes) {
+  const File file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file)
+    fail_system("cannot write ", path);
+  file.write_all(bytes);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  for (const char *parent : std::initializer_list<const char *>{secure_getenv("TMPDIR"), "/tmp"})
+    if (parent && *parent == '/' && mkdtemp((path_ = concat(parent, "/gpuferry-XXXXXX")).data()))
+      return;
+  fail_system("cannot make a folder in $TMPDIR or /tmp");
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  if (DIR *listing = opendir(path_.c_str())) {
+    while (const dirent *item = readdir(listing))
+      unlinkat(dirfd(listing), item->d_name, 0);
+    closedir(listing);
+  }
+  rmdir(path_.c_str());
+}
+
+} // namespace ferry

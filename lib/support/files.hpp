@@ -1,0 +1,57 @@
+// Whole files, and folders that remove themselves.
+#pragma once
+
+#include "support/error.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace ferry {
+
+[[noreturn]] void fail_with_errno(int error, const std::string &what);
+/// For a system call that has just failed.
+[[noreturn]] void fail_system(const auto &...what) {
+  const int error = errno;
+  fail_with_errno(error, concat(what...));
+}
+
+class File {
+public:
+  /// Takes over the result of open().
+  explicit File(int descriptor) noexcept : descriptor_(descriptor) {}
+  File(const File &) = delete;
+  File &operator=(const File &) = delete;
+  ~File() {
+    if (*this)
+      close(descriptor_);
+  }
+
+  explicit operator bool() const noexcept { return descriptor_ >= 0; }
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+  [[nodiscard]] std::string read_all() const;
+  void write_all(std::string_view bytes) const;
+
+private:
+  const int descriptor_;
+};
+
+/// Empty if it cannot be opened.
+std::string read_file(const std::string &path);
+void write_file(const std::string &path, std::string_view bytes);
+
+/// A private folder of plain files, in $TMPDIR or /tmp.
+class TemporaryFolder {
+public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder &) = delete;
+  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
+  ~TemporaryFolder();
+
+  [[nodiscard]] std::string path_of(std::string_view name) const { return concat(path_, "/", name); }
+
+private:
+  std::string path_;
+};
+
+} // namespace ferry

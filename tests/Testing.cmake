@@ -27,6 +27,17 @@ if(FERRY_HAVE_HSA)
   endif()
 endif()
 
+# FERRY_TEST_NVRTC: whether sources can be compiled for the simulated CUDA devices.
+if(FERRY_HAVE_NVRTC)
+  find_library(FERRY_NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 libnvrtc.so.11.2 NAMES_PER_DIR
+               HINTS "${FERRY_NVRTC_INCLUDE_DIR}/../lib64" "${FERRY_NVRTC_INCLUDE_DIR}/../lib")
+endif()
+if(FERRY_HAVE_NVRTC AND FERRY_NVRTC_LIBRARY)
+  set(FERRY_TEST_NVRTC TRUE)
+elseif(FERRY_HAVE_CUDA)
+  message(STATUS "gpuferry: no tests of CUDA sources, which need nvrtc.h and libnvrtc")
+endif()
+
 # Every device that the tests must find, and the environment that provides them.
 set(FERRY_TEST_DEVICES host)
 set(FERRY_TEST_ENVIRONMENT "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}"

@@ -93,6 +93,14 @@ std::shared_ptr<Stream> Call::stream(CUstream handle) {
   return found->second;
 }
 
+Kernel &Call::kernel(CUfunction handle) {
+  const auto found = sim.kernels.find(handle);
+  if (found == sim.kernels.end())
+    violation(CUDA_ERROR_INVALID_HANDLE, "function ", handle, " is unloaded, or never was one");
+  check_current(*found->second.module->context, "function");
+  return found->second;
+}
+
 Event &Call::event(CUevent handle) {
   const auto found = sim.events.find(handle);
   if (found == sim.events.end())

@@ -50,6 +50,8 @@ public:
   std::shared_ptr<Context> current();
   // A stream of the current context.
   std::shared_ptr<Stream> stream(CUstream handle);
+  // A kernel of the current context.
+  Kernel &kernel(CUfunction handle);
   // An event of any context.
   Event &event(CUevent handle);
 

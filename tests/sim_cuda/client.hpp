@@ -47,18 +47,26 @@ inline CUcontext current_context() {
 // Undoes whatever a test has asked of the simulator, even if the test failed half way.
 class Restorer {
 public:
-  Restorer() { ferry_sim_set_device_bytes(device_bytes_); }
+  Restorer() { restore_machine(); }
   ~Restorer() {
     ferry_sim_resume();
     ferry_sim_fail_call(nullptr, 0, 0);
     ferry_sim_fail_work(-1, 0);
     ferry_sim_set_peer(FERRY_SIM_PEER_ON);
-    ferry_sim_set_device_bytes(device_bytes_);
+    restore_machine();
   }
   Restorer(const Restorer &) = delete;
   Restorer &operator=(const Restorer &) = delete;
 
 private:
+  void restore_machine() const {
+    ferry_sim_set_device_bytes(device_bytes_);
+    ferry_sim_set_driver_version(driver_version_);
+    ferry_sim_set_architecture(architecture_);
+  }
+
+  int driver_version_ = ferry_sim_set_driver_version(0);
+  int architecture_ = ferry_sim_set_architecture(0);
   uint64_t device_bytes_ = ferry_sim_set_device_bytes(0);
 };
 

@@ -15,6 +15,8 @@ Context &create(Simulator &sim, CUcontext handle, CUdevice device) {
 void destroy(Simulator &sim, const Context &context) {
   std::erase_if(sim.streams, [&](const auto &each) { return each.second->context.get() == &context; });
   std::erase_if(sim.events, [&](const auto &each) { return each.second.context.get() == &context; });
+  std::erase_if(sim.modules, [&](const auto &each) { return each.second->context.get() == &context; });
+  std::erase_if(sim.kernels, [&](const auto &each) { return each.second.module->context.get() == &context; });
   std::vector<std::shared_ptr<Block>> owned;
   for (const auto &[address, block] : sim.blocks.all())
     if (block->owner.get() == &context)

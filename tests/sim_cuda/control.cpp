@@ -43,7 +43,8 @@ ferry_sim_stats ferry_sim_get_stats() {
           .device_blocks = state.blocks.device.blocks,
           .device_bytes = state.blocks.device.bytes,
           .pinned_blocks = state.blocks.pinned.blocks,
-          .pinned_bytes = state.blocks.pinned.bytes};
+          .pinned_bytes = state.blocks.pinned.bytes,
+          .modules = state.modules.size()};
 }
 
 uint64_t ferry_sim_calls(const char *function) {
@@ -73,6 +74,8 @@ size_t ferry_sim_leaks(char *text, size_t capacity) {
     lines.push_back(sim::concat("stream ", handle, " of context ", stream->context->handle));
   for (const auto &[handle, event] : access.sim.events)
     lines.push_back(sim::concat("event ", handle, " of context ", event.context->handle));
+  for (const auto &[handle, module] : access.sim.modules)
+    lines.push_back(sim::concat("module ", handle, " of context ", module->context->handle));
   return write_lines(lines, text, capacity);
 }
 
@@ -120,4 +123,10 @@ void ferry_sim_hide(const char *function) {
 
 void ferry_sim_set_init_result(int code) { Access().sim.settings.init_result = static_cast<CUresult>(code); }
 
-void ferry_sim_set_driver_version(int version) { Access().sim.settings.driver_version = version; }
+int ferry_sim_set_driver_version(int version) {
+  return std::exchange(Access().sim.settings.driver_version, version);
+}
+
+int ferry_sim_set_architecture(int architecture) {
+  return std::exchange(Access().sim.settings.architecture, architecture);
+}

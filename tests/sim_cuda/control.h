@@ -5,6 +5,9 @@
  * A violation is a call that breaks the vendor's rules. It is refused and printed to stderr, and the
  * process exits with FERRY_SIM_EXIT_VIOLATION unless ferry_sim_take_violations() has collected it.
  *
+ * Kernels are run by interpreting their PTX (see images.hpp). PTX that the interpreter lacks is a violation.
+ * An access that is out of bounds or misaligned loses the context, as does a trap.
+ *
  * The environment, read at first use:
  *   FERRY_SIM_SEED            seeds the delays and the order of queued work (1)
  *   FERRY_SIM_DEVICES         how many devices there are (2)
@@ -29,12 +32,12 @@ enum { FERRY_SIM_EXIT_VIOLATION = 86 };
 typedef struct ferry_sim_stats {
   /* Since ferry_sim_reset_counts(). */
   uint64_t calls;             /**< Of every function but cuGetProcAddress, refused ones included. */
-  uint64_t enqueues;          /**< Copies, memsets, event records and waits put on a stream. */
+  uint64_t enqueues;          /**< Copies, memsets, launches, event records and waits put on a stream. */
   uint64_t pageable_copies;   /**< Copies that blocked their caller, because the host side was not pinned. */
   uint64_t peak_device_bytes; /**< Of all devices together. */
   uint64_t peak_pinned_bytes;
   /* Now. */
-  uint64_t queued_transfers; /**< Copies and memsets that have not finished. */
+  uint64_t queued_transfers; /**< Copies, memsets and launches that have not finished. */
   uint64_t contexts;
   uint64_t streams;
   uint64_t events;
@@ -42,6 +45,7 @@ typedef struct ferry_sim_stats {
   uint64_t device_bytes;
   uint64_t pinned_blocks; /**< Allocated or registered. */
   uint64_t pinned_bytes;
+  uint64_t modules;
 } ferry_sim_stats;
 
 ferry_sim_stats ferry_sim_get_stats(void);
@@ -67,8 +71,8 @@ int ferry_sim_is_inside(void);
  * `nth` of 0 only cancels that. */
 void ferry_sim_fail_call(const char *function, uint64_t nth, int code);
 
-/** Makes the next copy or memset to run on `device` (-1 for any), queued already or not, lose its context
- * with the sticky `code`. A `code` of 0 cancels. */
+/** Makes the next copy, memset or launch to run on `device` (-1 for any), queued already or not, lose its
+ * context with the sticky `code`. A `code` of 0 cancels. */
 void ferry_sim_fail_work(int device, int code);
 
 /** Whether a failure asked for above has yet to happen. */
@@ -77,7 +81,7 @@ int ferry_sim_failure_pending(void);
 /** Runs no queued work from its return until ferry_sim_resume(). */
 void ferry_sim_pause(void);
 
-/** Holds the next copy or memset to be queued, and so its stream, until ferry_sim_resume(). */
+/** Holds the next copy, memset or launch to be queued, and so its stream, until ferry_sim_resume(). */
 void ferry_sim_hold_next(void);
 
 /** Ends the pause and all holds. */
@@ -99,8 +103,12 @@ void ferry_sim_hide(const char *function);
 /** What cuInit returns. With 34, cuGetProcAddress does too, like the toolkit's stub library. */
 void ferry_sim_set_init_result(int code);
 
-/** What cuDriverGetVersion gives, and the newest version that cuGetProcAddress accepts. */
-void ferry_sim_set_driver_version(int version);
+/** What cuDriverGetVersion gives, and the newest version that cuGetProcAddress accepts. It also limits
+ * the version of PTX. Returns what it was. */
+int ferry_sim_set_driver_version(int version);
+
+/** Sets the devices' compute capability (86, for sm_86), and returns what it was. */
+int ferry_sim_set_architecture(int architecture);
 
 #ifdef __cplusplus
 }

@@ -38,6 +38,14 @@ const char *error_name(CUresult error) {
     FERRY_SIM_CASE(ERROR_NOT_SUPPORTED);
     FERRY_SIM_CASE(ERROR_SYSTEM_DRIVER_MISMATCH);
     FERRY_SIM_CASE(ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE);
+    FERRY_SIM_CASE(ERROR_INVALID_IMAGE);
+    FERRY_SIM_CASE(ERROR_NO_BINARY_FOR_GPU);
+    FERRY_SIM_CASE(ERROR_INVALID_PTX);
+    FERRY_SIM_CASE(ERROR_JIT_COMPILER_NOT_FOUND);
+    FERRY_SIM_CASE(ERROR_UNSUPPORTED_PTX_VERSION);
+    FERRY_SIM_CASE(ERROR_NOT_FOUND);
+    FERRY_SIM_CASE(ERROR_LAUNCH_OUT_OF_RESOURCES);
+    FERRY_SIM_CASE(ERROR_MISALIGNED_ADDRESS);
     FERRY_SIM_CASE(ERROR_UNKNOWN);
   default:
     return nullptr;
@@ -96,16 +104,20 @@ CUresult DeviceGetPCIBusId(Call &call, char *id, int capacity, CUdevice device) 
 
 CUresult DeviceGetAttribute(Call &call, int *value, CUdevice_attribute attribute, CUdevice device) {
   call.check_device(device);
-  switch (attribute) {
-  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-    call.result(value) = 8;
-    return CUDA_SUCCESS;
-  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
-    call.result(value) = 6;
-    return CUDA_SUCCESS;
-  default:
+  const std::map<CUdevice_attribute, int> attributes{
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, call.sim.settings.architecture / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, call.sim.settings.architecture % 10},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, max_threads[0]},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, max_threads[1]},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, max_threads[2]},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, max_blocks[0]},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, max_blocks[1]},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, max_blocks[2]},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, max_shared_bytes}};
+  if (!attributes.contains(attribute))
     call.violation(CUDA_ERROR_INVALID_VALUE, "attribute ", attribute, " is not simulated");
-  }
+  call.result(value) = attributes.at(attribute);
+  return CUDA_SUCCESS;
 }
 
 CUresult DeviceGetUuid(Call &call, CUuuid *uuid, CUdevice device) {

@@ -194,11 +194,15 @@ void Engine::step(Lock &lock, Stream &stream) {
     }
     moving_ = true;
     lock.unlock();
-    work.moved += move_next_piece(work);
+    work.moved += work.launch ? work.launch->run(work.moved) : move_next_piece(work);
     lock.lock();
     moving_ = false;
     if (interrupts_ > 0)
       progress_.notify_all();
+    if (work.launch && work.launch->error != CUDA_SUCCESS) {
+      lose(lock, *stream.context, work.launch->error);
+      return;
+    }
   }
   if (work.stamp)
     *work.stamp = Clock::now();

@@ -1,7 +1,7 @@
 // The thread that stands for the devices.
 //
 // Work lies queued for a seeded time unless someone waits or polls for it, so what nobody ordered tends to
-// be overtaken. Streams that may run take turns at random, a piece of a copy at a time.
+// be overtaken. Streams that may run take turns at random, a piece of a copy or a kernel at a time.
 #pragma once
 
 #include "objects.hpp"
@@ -31,6 +31,8 @@ public:
   void drain(Lock &lock, const Context *context);
   // Drops the context's work, and makes `error` its answer from now on.
   void lose(Lock &lock, Context &context, CUresult error);
+
+  uint64_t draw() { return random_(); }
 
   void pause(Lock &lock);
   void hold_next() { hold_next_ = true; }

@@ -50,7 +50,20 @@
   X(MemcpyPeerAsync, 4000, 0)                                                                                \
   X(MemsetD8Async, 3020, 0)                                                                                  \
   X(MemsetD16Async, 3020, 0)                                                                                 \
-  X(MemsetD32Async, 3020, 0)
+  X(MemsetD32Async, 3020, 0)                                                                                 \
+  X(ModuleLoadDataEx, 2010, 0)                                                                               \
+  X(ModuleUnload, 2000, 0)                                                                                   \
+  X(ModuleGetFunction, 2000, 0)                                                                              \
+  X(FuncGetAttribute, 2020, 0)                                                                               \
+  X(FuncSetAttribute, 9000, 0)                                                                               \
+  X(LaunchKernel, 4000, 0)                                                                                   \
+  FERRY_SIM_NEWER_FUNCTIONS(X)
+
+#if CUDA_VERSION >= 12040
+#define FERRY_SIM_NEWER_FUNCTIONS(X) X(FuncGetParamInfo, 12040, 0)
+#else
+#define FERRY_SIM_NEWER_FUNCTIONS(X)
+#endif
 
 // cuda.h 12 and later point this name at the five-argument form.
 #undef cuGetProcAddress

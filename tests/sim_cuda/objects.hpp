@@ -1,7 +1,7 @@
 // Contexts, streams, events and queued work.
 #pragma once
 
-#include "block.hpp"
+#include "launch.hpp"
 
 #include <cuda.h>
 
@@ -40,14 +40,15 @@ struct Region {
 };
 
 struct Work {
-  enum class Kind { copy, lost_copy, fill, record, wait };
+  enum class Kind { copy, lost_copy, fill, launch, record, wait };
 
   Kind kind = Kind::copy;
   Region dst{}, src{};
-  size_t size = 0;
+  size_t size = 0;                            // In bytes, or a launch's blocks.
   uint32_t pattern = 0;                       // Of a fill, repeated to 32 bits.
   Point after{};                              // Of a wait.
   std::shared_ptr<Clock::time_point> stamp{}; // Of a record that takes the time.
+  std::unique_ptr<Launch> launch{};
 
   // The engine's own.
   Clock::time_point due{};
@@ -55,6 +56,7 @@ struct Work {
   bool backwards = false;
   bool held = false;
 
+  // A launch counts as one.
   bool is_transfer() const { return kind != Kind::record && kind != Kind::wait; }
 };
 

@@ -17,6 +17,7 @@ struct Settings {
   std::string hidden;
   CUresult init_result = CUDA_SUCCESS;
   int driver_version = 11040;
+  int architecture = 86;
 
   // A value that cannot be understood ends the process: the test would not be testing what it says.
   static Settings from_environment();

@@ -59,6 +59,8 @@ struct Simulator {
   std::unordered_map<CUcontext, std::shared_ptr<Context>> contexts;
   std::unordered_map<CUstream, std::shared_ptr<Stream>> streams;
   std::unordered_map<CUevent, Event> events;
+  std::unordered_map<CUmodule, std::shared_ptr<Module>> modules;
+  std::unordered_map<CUfunction, Kernel> kernels;
   BlockTable blocks;
 
   std::array<uint64_t, static_cast<size_t>(Function::count)> calls{};

@@ -13,6 +13,11 @@ endfunction()
 
 target_include_directories(ferry_internals PRIVATE .)
 target_sources(ferry_internals PRIVATE backends.cpp host/driver.cpp)
-ferry_add_backend(cuda api.cpp driver.cpp queue.cpp session.cpp)
+ferry_add_backend(cuda api.cpp compiler.cpp driver.cpp function.cpp image.cpp queue.cpp session.cpp toolchain.cpp)
+if(FERRY_HAVE_NVRTC)
+  target_link_libraries(ferry_internals PRIVATE ferry_nvrtc_headers)
+  set_property(SOURCE cuda/compiler.cpp TARGET_DIRECTORY ferry_internals APPEND
+               PROPERTY COMPILE_DEFINITIONS FERRY_HAVE_NVRTC)
+endif()
 ferry_add_backend(hsa agent.cpp driver.cpp host_memory.cpp queue.cpp session.cpp)
 ferry_add_backend(opencl api.cpp batch.cpp driver.cpp function.cpp queue.cpp session.cpp toolchain.cpp)

@@ -39,11 +39,20 @@ void *Api::require(const char *name, int version) const {
   return function;
 }
 
-void Api::raise(CUresult code, const std::string &call, Health *context) const {
+void *Api::find(const char *name, int version) const noexcept {
+  void *function = nullptr;
+  return look_up_(name, &function, version, CU_GET_PROC_ADDRESS_DEFAULT) == CUDA_SUCCESS ? function : nullptr;
+}
+
+std::string Api::describe(CUresult code, std::string_view call) const {
   const char *name = nullptr;
   if (GetErrorName(code, &name) != CUDA_SUCCESS || !name)
     name = "unknown error";
-  const std::string message = concat(call, ": ", name, " (", static_cast<int>(code), ")", advice(code));
+  return concat(call, ": ", name, " (", static_cast<int>(code), ")", advice(code));
+}
+
+void Api::raise(CUresult code, const std::string &call, Health *context) const {
+  const std::string message = describe(code, call);
   if (context && sticks(code))
     context->lose(message.c_str()).raise();
   fail(code == CUDA_ERROR_OUT_OF_MEMORY ? FERRY_ERR_OUT_OF_MEMORY : FERRY_ERR_DRIVER, message);

@@ -23,6 +23,7 @@ public:
       reinterpret_cast<PFN_cu##name##_v##version>(require("cu" #name, version))
   FERRY_SYMBOL(GetErrorName, 6000);
   FERRY_SYMBOL(Init, 2000);
+  FERRY_SYMBOL(DriverGetVersion, 2020);
   FERRY_SYMBOL(DeviceGetCount, 2000);
   FERRY_SYMBOL(DeviceGet, 2000);
   FERRY_SYMBOL(DeviceGetName, 2000);
@@ -63,8 +64,19 @@ public:
   FERRY_SYMBOL(MemsetD8Async, 3020);
   FERRY_SYMBOL(MemsetD16Async, 3020);
   FERRY_SYMBOL(MemsetD32Async, 3020);
+  FERRY_SYMBOL(ModuleLoadDataEx, 2010);
+  FERRY_SYMBOL(ModuleUnload, 2000);
+  FERRY_SYMBOL(ModuleGetFunction, 2000);
+  FERRY_SYMBOL(FuncGetAttribute, 2020);
+  FERRY_SYMBOL(FuncSetAttribute, 9000);
+  FERRY_SYMBOL(LaunchKernel, 4000);
 #undef FERRY_SYMBOL
 
+  /// A function that older drivers lack, or null.
+  [[nodiscard]] void *find(const char *name, int version) const noexcept;
+
+  /// The call, with the error's name and number.
+  [[nodiscard]] std::string describe(CUresult code, std::string_view call) const;
   void check(CUresult code, const auto &...call) const {
     if (code != CUDA_SUCCESS)
       raise(code, concat(call...), nullptr);

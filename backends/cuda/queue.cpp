@@ -1,5 +1,5 @@
 // A CUDA stream, with events as its fences.
-#include "cuda/session.hpp"
+#include "cuda/function.hpp"
 
 #include <chrono>
 #include <cstring>
@@ -13,10 +13,6 @@ using Current = Session::Current;
 constexpr std::chrono::microseconds spin_time{30};
 
 CUevent event_of(driver::Fence fence) noexcept { return reinterpret_cast<CUevent>(fence); }
-
-CUdeviceptr pointer_of(const driver::Address &address) noexcept {
-  return reinterpret_cast<CUdeviceptr>(address.handle) + address.offset;
-}
 
 CUcontext context_of(const driver::Address &address) noexcept {
   return static_cast<const Session *>(address.session)->context();
@@ -96,6 +92,12 @@ public:
     else
       check_sized(cu_.MemsetD32Async(to, element_of<uint32_t>(pattern), size / 4, stream_),
                   "cuMemsetD32Async", size);
+  }
+
+  void launch(driver::Function &function, const driver::Grid &grid,
+              std::span<const driver::Argument> arguments) override {
+    const Current current(session_);
+    static_cast<Function &>(function).launch(stream_, grid, arguments);
   }
 
   driver::Fence make_fence() override {

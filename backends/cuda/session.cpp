@@ -28,6 +28,12 @@ Session::~Session() {
     cu.DevicePrimaryCtxRelease(device_);
 }
 
+int Session::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  check(cu.DeviceGetAttribute(&value, which, device_), "cuDeviceGetAttribute");
+  return value;
+}
+
 driver::Memory Session::allocate(size_t size) {
   const Current current(*this);
   CUdeviceptr pointer = 0;

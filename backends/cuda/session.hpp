@@ -6,6 +6,10 @@
 
 namespace ferry::cuda {
 
+inline CUdeviceptr pointer_of(const driver::Address &address) noexcept {
+  return reinterpret_cast<CUdeviceptr>(address.handle) + address.offset;
+}
+
 class Session final : public driver::Session {
 public:
   /// The device's primary context, unless `exclusive`.
@@ -21,9 +25,11 @@ public:
   driver::Pinning pin(std::byte *host, size_t size) override;
   void unpin(std::byte *host) noexcept override;
   std::unique_ptr<driver::Queue> make_queue() override;
+  driver::Toolchain &toolchain() override { return *toolchain_; }
   bool connect(driver::Session &other) override;
 
   [[nodiscard]] CUcontext context() const noexcept { return context_; }
+  [[nodiscard]] int attribute(CUdevice_attribute which) const;
 
   void check(CUresult code, const auto &...call) const {
     if (code != CUDA_SUCCESS) [[unlikely]]
@@ -62,11 +68,13 @@ public:
   const Api &cu;
 
 private:
+  [[nodiscard]] std::unique_ptr<driver::Toolchain> make_toolchain() const;
   bool pinned_as_one(std::byte *host, size_t size) const noexcept;
   bool open_to(const Session &other);
 
   const CUdevice device_;
   const bool exclusive_;
+  const std::unique_ptr<driver::Toolchain> toolchain_ = make_toolchain();
   CUcontext context_ = nullptr;
 };
 

@@ -13,8 +13,8 @@ readonly test_packages=(catch2 opencl-c-headers ocl-icd-libopencl1 pocl-opencl-i
 # shellcheck disable=SC2034
 readonly hsa_test_packages=(libhsa-runtime-dev libhsakmt-dev libamd-comgr-dev)
 
-# NVIDIA's own package on PyPI that holds cuda.h and cudaTypedefs.h.
-readonly cuda_package=nvidia-cuda-runtime cuda_package_version=13.0.96
+# NVIDIA's own packages on PyPI, with their versions: one holds cuda.h, the other NVRTC.
+readonly cuda_package=(nvidia-cuda-runtime 13.0.96) nvrtc_package=(nvidia-cuda-nvrtc 13.0.88)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -99,23 +99,39 @@ configure() { cmake -S "$root" -B "$@" >&2; }
 # build FOLDER [CMAKE_OPTION...]
 build() { cmake --build "$@" --parallel "$jobs" >&2; }
 
+# cached FOLDER VARIABLE
+cached() { sed -n "s/^$2:[A-Z]*=//p" "$1/CMakeCache.txt"; }
+
+# unpack_cuda_package PACKAGE VERSION FILE...
+# Prints the folder that holds those files of one of NVIDIA's packages on PyPI, which it fetches if need be.
+unpack_cuda_package() {
+  local unpacked=$root/build-deps/$1-$2 files=("${@:3}")
+  local toolkit=$unpacked/nvidia/cu13
+  if ! ls "${files[@]/#/"$toolkit"/}" &>/dev/null; then
+    say "no CUDA toolkit with ${files[*]} was found; taking them from the PyPI package $1"
+    try_to_provide python3-pip || return
+    python3 -m pip install --quiet --no-deps --only-binary :all: --upgrade --target "$unpacked" "$1==$2" >&2 ||
+      return
+    ls "${files[@]/#/"$toolkit"/}" >/dev/null || return
+  fi
+  printf '%s\n' "$toolkit"
+}
+
 # provide_cuda_headers FOLDER
 # Where a configured build found no CUDA toolkit, gives it the headers from PyPI. Fails if they cannot be had.
 provide_cuda_headers() {
-  local found unpacked=$root/build-deps/$cuda_package-$cuda_package_version
-  found=$(sed -n 's/^FERRY_CUDA_INCLUDE_DIR:[A-Z]*=//p' "$1/CMakeCache.txt")
-  [[ -f $found/cudaTypedefs.h ]] && return
+  local toolkit
+  [[ -f $(cached "$1" FERRY_CUDA_INCLUDE_DIR)/cudaTypedefs.h ]] && return
+  toolkit=$(unpack_cuda_package "${cuda_package[@]}" include/cuda.h include/cudaTypedefs.h) || return
+  configure "$1" -DFERRY_CUDA_INCLUDE_DIR:PATH="$toolkit/include"
+}
 
-  local headers=$unpacked/nvidia/cu13/include
-  if [[ ! -f $headers/cuda.h || ! -f $headers/cudaTypedefs.h ]]; then
-    say "no CUDA toolkit was found; taking its headers from the PyPI package $cuda_package"
-    try_to_provide python3-pip || return
-    python3 -m pip install --quiet --no-deps --only-binary :all: --upgrade --target "$unpacked" \
-      "$cuda_package==$cuda_package_version" >&2 || return
-    if [[ ! -f $headers/cuda.h || ! -f $headers/cudaTypedefs.h ]]; then
-      say "$cuda_package has no cuda.h and cudaTypedefs.h in $headers"
-      return 1
-    fi
-  fi
-  configure "$1" -DFERRY_CUDA_INCLUDE_DIR:PATH="$headers"
+# provide_nvrtc FOLDER
+# The same for NVRTC's header and library, in a build with tests that has the CUDA headers.
+provide_nvrtc() {
+  local toolkit
+  [[ -f $(cached "$1" FERRY_NVRTC_INCLUDE_DIR)/nvrtc.h && -f $(cached "$1" FERRY_NVRTC_LIBRARY) ]] && return
+  toolkit=$(unpack_cuda_package "${nvrtc_package[@]}" include/nvrtc.h lib/libnvrtc.so.13) || return
+  configure "$1" -DFERRY_NVRTC_INCLUDE_DIR:PATH="$toolkit/include" \
+    -DFERRY_NVRTC_LIBRARY:FILEPATH="$toolkit/lib/libnvrtc.so.13"
 }

@@ -2,9 +2,9 @@
 
 #include "cuda/image.hpp"
 #include "driver/shared_library.hpp"
-#include "support/process.hpp"
 #include "support/scope_exit.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #ifdef FERRY_HAVE_NVRTC
@@ -126,7 +126,6 @@ private:
       for (const std::string &option : *list)
         options.push_back(option.c_str());
     const nvrtcResult code = nvrtc_.CompileProgram(program, static_cast<int>(options.size()), options.data());
-    process::stop_first_at_exit(); // NVRTC adds exit handlers as it runs.
 
     const auto read = [&](auto get_size, auto get, const char *call) {
       size_t size = 0;

@@ -11,7 +11,11 @@ namespace {
 constexpr std::string_view head = R"(
 #define FERRY_KERNEL static inline
 #define FERRY_FUNCTION static inline
-#pragma GCC diagnostic error "-Wframe-larger-than="
+#ifdef __clang__
+#pragma clang diagnostic error "-Wframe-larger-than"
+#else
+#pragma GCC diagnostic error "-Wframe-larger-than=262144"
+#endif
 static void ferry_barrier(void);
 )";
 
@@ -172,6 +176,6 @@ Wrapped wrap(std::string_view preprocessed, std::string_view entry) {
   return result;
 }
 
-std::string_view fixed_text() noexcept { return runner; }
+std::string fixed_text() { return concat(head, runner); }
 
 } // namespace ferry::host_source

@@ -35,6 +35,6 @@ struct Wrapped {
 Wrapped wrap(std::string_view preprocessed, std::string_view entry);
 
 /// The text that wrap() adds, for cache keys.
-std::string_view fixed_text() noexcept;
+std::string fixed_text();
 
 } // namespace ferry::host_source

@@ -19,5 +19,10 @@ if(FERRY_HAVE_NVRTC)
   set_property(SOURCE cuda/compiler.cpp TARGET_DIRECTORY ferry_internals APPEND
                PROPERTY COMPILE_DEFINITIONS FERRY_HAVE_NVRTC)
 endif()
-ferry_add_backend(hsa agent.cpp driver.cpp host_memory.cpp queue.cpp session.cpp)
+set(comgr comgr_absent.cpp)
+if(FERRY_HAVE_COMGR)
+  set(comgr comgr.cpp)
+endif()
+ferry_add_backend(hsa agent.cpp aql.cpp code_object.cpp ${comgr} driver.cpp function.cpp host_memory.cpp
+                  msgpack.cpp queue.cpp session.cpp toolchain.cpp)
 ferry_add_backend(opencl api.cpp batch.cpp driver.cpp function.cpp queue.cpp session.cpp toolchain.cpp)

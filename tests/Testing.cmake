@@ -38,6 +38,14 @@ elseif(FERRY_HAVE_CUDA)
   message(STATUS "gpuferry: no tests of CUDA sources, which need nvrtc.h and libnvrtc")
 endif()
 
+# FERRY_TEST_COMGR: whether kernels can be compiled for the GPU that poses in those tests.
+if(FERRY_TEST_HSA AND FERRY_HAVE_COMGR)
+  find_library(FERRY_COMGR_LIBRARY amd_comgr HINTS "${FERRY_HSA_INCLUDE_DIR}/../lib")
+  if(FERRY_COMGR_LIBRARY)
+    set(FERRY_TEST_COMGR TRUE)
+  endif()
+endif()
+
 # Every device that the tests must find, and the environment that provides them.
 set(FERRY_TEST_DEVICES host)
 set(FERRY_TEST_ENVIRONMENT "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}"

@@ -1,5 +1,7 @@
 #include "hsa/agent.hpp"
 
+#include "hsa/aql.hpp"
+
 #include <array>
 #include <cstdio>
 
@@ -14,13 +16,6 @@ std::string_view text_of(const Name &name) noexcept {
 }
 
 } // namespace
-
-template <class Value>
-Value Agent::attribute(auto which) const {
-  Value value{};
-  api_.check(api_.agent_get_info(handle, static_cast<hsa_agent_info_t>(which), &value), "hsa_agent_get_info");
-  return value;
-}
 
 Agent::Agent(const Api &api, hsa_agent_t agent, ferry_device_info &info) : handle(agent), api_(api) {
   const auto type = attribute<hsa_device_type_t>(HSA_AGENT_INFO_DEVICE);
@@ -61,10 +56,14 @@ void Agent::find_pools(ferry_device_info &info) {
       api_.check(api_.amd_memory_pool_get_info(pool, which, &value), "hsa_amd_memory_pool_get_info");
       return value;
     };
-    if (ask(HSA_AMD_MEMORY_POOL_INFO_SEGMENT, hsa_amd_segment_t()) != HSA_AMD_SEGMENT_GLOBAL ||
-        !ask(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED, false))
+    const hsa_amd_segment_t segment = ask(HSA_AMD_MEMORY_POOL_INFO_SEGMENT, hsa_amd_segment_t());
+    if (segment == HSA_AMD_SEGMENT_GROUP)
+      shared_bytes = ask(HSA_AMD_MEMORY_POOL_INFO_SIZE, size_t{0});
+    if (segment != HSA_AMD_SEGMENT_GLOBAL || !ask(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED, false))
       continue;
     const uint32_t flags = ask(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, uint32_t{0});
+    if ((flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT) != 0)
+      kernarg_pool = pool;
     if ((flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0 && device_pool.handle == 0) {
       device_pool = pool;
     } else if (!is_gpu && flags == HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) {
@@ -110,6 +109,14 @@ void Agent::add_context(Health &context) {
 void Agent::remove_context(Health &context) noexcept {
   const std::lock_guard lock(mutex_);
   std::erase(contexts_, &context);
+}
+
+std::shared_ptr<AqlQueues> Agent::aql_queues(HostMemory &memory) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<AqlQueues> queues = aql_queues_.lock();
+  if (!queues)
+    aql_queues_ = queues = std::make_shared<AqlQueues>(api_, memory, *this);
+  return queues;
 }
 
 } // namespace ferry::hsa

@@ -10,10 +10,21 @@
 
 namespace ferry::hsa {
 
+class AqlQueues;
+class HostMemory;
+
 class Agent {
 public:
   /// Fills in `info`. Throws if the agent cannot be used.
   Agent(const Api &api, hsa_agent_t agent, ferry_device_info &info);
+
+  template <class Value>
+  [[nodiscard]] Value attribute(auto which) const {
+    Value value{};
+    api_.check(api_.agent_get_info(handle, static_cast<hsa_agent_info_t>(which), &value),
+               "hsa_agent_get_info");
+    return value;
+  }
 
   /// Whether it has access to memory of that pool, or can be granted it.
   [[nodiscard]] bool can_reach(hsa_amd_memory_pool_t pool) const;
@@ -25,23 +36,26 @@ public:
   /// Throws if the agent has had a fault.
   void add_context(Health &context);
   void remove_context(Health &context) noexcept;
+  /// They go with the last context.
+  std::shared_ptr<AqlQueues> aql_queues(HostMemory &memory);
 
   const hsa_agent_t handle;
   bool is_gpu = false;
   hsa_amd_memory_pool_t device_pool{};
-  hsa_amd_memory_pool_t system_pool{}; ///< Fine-grained, for pinned memory. CPU agents only.
-  const Agent *host = nullptr;         ///< The CPU agent whose system pool it uses.
+  hsa_amd_memory_pool_t system_pool{};  ///< Fine-grained, for pinned memory. CPU agents only.
+  hsa_amd_memory_pool_t kernarg_pool{}; ///< For kernels' arguments. CPU agents only.
+  size_t shared_bytes = 0;              ///< What a block can have.
+  const Agent *host = nullptr;          ///< The CPU agent whose system pool it uses.
 
 private:
   void find_pools(ferry_device_info &info);
   void describe(ferry_device_info &info) const;
-  template <class Value>
-  Value attribute(auto which) const;
 
   const Api &api_;
   std::atomic<bool> faulted_{false};
   std::mutex mutex_;
   std::vector<Health *> contexts_;
+  std::weak_ptr<AqlQueues> aql_queues_;
 };
 
 /// Collects what one of ROCr's iterate functions visits. `iterate` is given a callback and its data.

@@ -25,6 +25,20 @@ public:
   FERRY_SYMBOL(signal_store_screlease);
   FERRY_SYMBOL(signal_load_scacquire);
   FERRY_SYMBOL(signal_wait_scacquire);
+  FERRY_SYMBOL(agent_iterate_isas);
+  FERRY_SYMBOL(isa_get_info_alt);
+  FERRY_SYMBOL(code_object_reader_create_from_memory);
+  FERRY_SYMBOL(code_object_reader_destroy);
+  FERRY_SYMBOL(executable_create_alt);
+  FERRY_SYMBOL(executable_destroy);
+  FERRY_SYMBOL(executable_load_agent_code_object);
+  FERRY_SYMBOL(executable_freeze);
+  FERRY_SYMBOL(executable_get_symbol_by_name);
+  FERRY_SYMBOL(executable_symbol_get_info);
+  FERRY_SYMBOL(queue_create);
+  FERRY_SYMBOL(queue_destroy);
+  FERRY_SYMBOL(queue_add_write_index_relaxed);
+  FERRY_SYMBOL(queue_load_read_index_scacquire);
   FERRY_SYMBOL(amd_agent_iterate_memory_pools);
   FERRY_SYMBOL(amd_memory_pool_get_info);
   FERRY_SYMBOL(amd_agent_memory_pool_get_info);
@@ -44,16 +58,20 @@ public:
       raise(code, concat(call...));
   }
 
-private:
-  [[noreturn]] void raise(hsa_status_t code, const std::string &call) const {
+  /// "HSA_STATUS_ERROR (0x1000)".
+  [[nodiscard]] std::string describe(hsa_status_t code) const {
     const char *text = nullptr; // "NAME: a sentence"
     if (status_string(code, &text) != HSA_STATUS_SUCCESS || !text)
       text = "error";
     const std::string_view name(text);
+    return concat(name.substr(0, name.find(':')), " (", hexadecimal(code), ")");
+  }
+
+private:
+  [[noreturn]] void raise(hsa_status_t code, const std::string &call) const {
     const bool memory =
         code == HSA_STATUS_ERROR_OUT_OF_RESOURCES || code == HSA_STATUS_ERROR_INVALID_ALLOCATION;
-    fail(memory ? FERRY_ERR_OUT_OF_MEMORY : FERRY_ERR_DRIVER, call, ": ", name.substr(0, name.find(':')),
-         " (", hexadecimal(code), ")");
+    fail(memory ? FERRY_ERR_OUT_OF_MEMORY : FERRY_ERR_DRIVER, call, ": ", describe(code));
   }
 };
 

@@ -1,6 +1,10 @@
 // ROCr has no copy queues, only copies that each complete a signal. One that waits for a dependency
 // stalls the DMA ring that other streams share, so each is submitted when the one before has finished.
 // That also means one signal will do, and that it has one waiter: a second would spin.
+//
+// A kernel goes to a borrowed AQL queue, where a barrier packet holds it until the copy before it has
+// finished. So at most one copy and one kernel are running, in that order.
+#include "hsa/aql.hpp"
 #include "hsa/session.hpp"
 #include "support/scope_exit.hpp"
 
@@ -12,7 +16,7 @@ namespace {
 /// After a fault a signal never completes, so a waiter looks for one this often.
 constexpr uint64_t fault_checks_per_second = 10;
 
-uint64_t &copies_before(driver::Fence fence) noexcept { return *reinterpret_cast<uint64_t *>(fence); }
+uint64_t &work_before(driver::Fence fence) noexcept { return *reinterpret_cast<uint64_t *>(fence); }
 
 class Queue final : public driver::Queue {
 public:
@@ -57,24 +61,32 @@ public:
                "hsa_amd_memory_fill of ", size, " bytes on ", session_.info().name);
   }
 
+  void launch(driver::Function &function, const driver::Grid &grid,
+              std::span<const driver::Argument> arguments) override {
+    if (kernel_)
+      finish();
+    AqlQueues::Lease queue = session_.aql_queues->borrow();
+    if (copying_)
+      advance(false);
+    session_.health().check();
+    queue->dispatch(static_cast<const Function &>(function), grid, arguments,
+                    copying_ ? signal_ : hsa_signal_t{});
+    kernel_ = std::move(queue);
+    ++submitted_;
+  }
+
   driver::Fence make_fence() override { return reinterpret_cast<driver::Fence>(new uint64_t(0)); }
-  void destroy(driver::Fence fence) noexcept override { delete &copies_before(fence); }
-  void record(driver::Fence fence) override { copies_before(fence) = submitted_; }
+  void destroy(driver::Fence fence) noexcept override { delete &work_before(fence); }
+  void record(driver::Fence fence) override { work_before(fence) = submitted_; }
 
   bool reached(driver::Fence fence) override {
-    return copies_before(fence) <= finished_ || settle(api_.signal_load_scacquire(signal_));
+    while (finished_ < work_before(fence))
+      if (!advance(false))
+        return false;
+    return true;
   }
-  void await(driver::Fence fence) override {
-    if (copies_before(fence) > finished_)
-      finish();
-  }
-
-  void finish() override {
-    // A wait may return early.
-    while (finished_ != submitted_)
-      settle(api_.signal_wait_scacquire(signal_, HSA_SIGNAL_CONDITION_LT, 1, wait_ticks_,
-                                        HSA_WAIT_STATE_BLOCKED));
-  }
+  void await(driver::Fence fence) override { wait_until(work_before(fence)); }
+  void finish() override { wait_until(submitted_); }
 
 private:
   struct End {
@@ -96,19 +108,57 @@ private:
                                           nullptr, signal_),
                "hsa_amd_memory_async_copy of ", size, " bytes on ", session_.info().name);
     engine_ = from.agent->is_gpu ? from.agent : to.agent;
+    copying_ = true;
     ++submitted_;
   }
 
-  /// Whether the running copy has finished, given its signal's value. Throws if it has failed.
-  bool settle(hsa_signal_value_t value) {
-    const bool faulted = value > 0 && engine_->faulted();
-    if (value > 0 && !faulted)
+  void wait_until(uint64_t count) {
+    while (finished_ < count) // A wait may return early.
+      advance(true);
+  }
+
+  /// Whether the oldest work that was running has finished. Throws if it has failed.
+  bool advance(bool wait) {
+    const hsa_signal_t signal = copying_ ? signal_ : kernel_->signal();
+    const hsa_signal_value_t value = wait ? api_.signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_LT, 1,
+                                                                       wait_ticks_, HSA_WAIT_STATE_BLOCKED)
+                                          : api_.signal_load_scacquire(signal);
+    const bool finished = copying_ ? settle_copy(value) : settle_kernel(value);
+    finished_ += finished ? 1 : 0;
+    return finished;
+  }
+
+  bool settle_copy(hsa_signal_value_t value) {
+    if (value > 0 && !engine_->faulted())
       return false;
-    finished_ = submitted_;
-    abandoned_ = abandoned_ || faulted;
+    abandoned_ = abandoned_ || value > 0;
     if (value != 0)
-      session_.health().lose(faulted ? "a GPU fault stopped a copy" : "an HSA copy failed").raise();
+      give_up(value > 0 ? "a GPU fault stopped a copy" : "an HSA copy failed");
+    copying_ = false;
     return true;
+  }
+
+  bool settle_kernel(hsa_signal_value_t value) {
+    if (const hsa_status_t error = kernel_->error(); error != HSA_STATUS_SUCCESS) {
+      std::string cause;
+      attempt([&] { cause = concat("a kernel failed with ", api_.describe(error)); });
+      give_up(cause.c_str());
+    }
+    if (value > 0 && !session_.agent.faulted())
+      return false;
+    if (value != 0)
+      give_up(value > 0 ? "a GPU fault stopped a kernel" : "a kernel failed");
+    kernel_.reset();
+    return true;
+  }
+
+  /// A kernel behind a copy that has failed would wait for good, so its AQL queue goes too.
+  [[noreturn]] void give_up(const char *cause) {
+    if (kernel_)
+      session_.aql_queues->discard(std::move(kernel_));
+    copying_ = false;
+    finished_ = submitted_;
+    session_.health().lose(cause).raise();
   }
 
   const Session &session_;
@@ -116,6 +166,8 @@ private:
   uint64_t wait_ticks_ = 0;
   hsa_signal_t signal_{};
   const Agent *engine_ = nullptr; // The agent that runs the last copy.
+  bool copying_ = false;
+  AqlQueues::Lease kernel_; // Where a kernel is running, if one is.
   uint64_t submitted_ = 0;
   uint64_t finished_ = 0;
   bool abandoned_ = false;

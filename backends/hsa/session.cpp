@@ -36,7 +36,8 @@ void Allocation::grant(const Agent &agent) {
 
 Session::Session(const Api &runtime, HostMemory &memory, Agent &device, const ferry_device_info &info)
     : driver::Session(info, capabilities(device)), api(runtime), host_memory(memory), agent(device),
-      host_end(device.host->can_reach(device.device_pool) ? *device.host : device) {
+      host_end(device.host->can_reach(device.device_pool) ? *device.host : device),
+      aql_queues(device.aql_queues(memory)) {
   agent.add_context(health());
 }
 

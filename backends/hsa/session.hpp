@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hsa/host_memory.hpp"
+#include "hsa/toolchain.hpp"
 
 namespace ferry::hsa {
 
@@ -45,6 +46,7 @@ public:
   driver::Pinning pin(std::byte *host, size_t size) override { return host_memory.lock(host, size); }
   void unpin(std::byte *host) noexcept override { host_memory.unlock(host); }
   std::unique_ptr<driver::Queue> make_queue() override;
+  driver::Toolchain &toolchain() override { return toolchain_; }
   bool connect(driver::Session &other) override;
   [[nodiscard]] std::byte *host_address(const driver::Address &address) const noexcept override {
     return address.host ? address.host : Allocation::of(address).bytes() + address.offset;
@@ -56,6 +58,10 @@ public:
   /// The agent to name for the host's end of a copy. Both ends' agents must reach both ends, and a CPU
   /// cannot always reach a GPU's memory.
   const Agent &host_end;
+  const std::shared_ptr<AqlQueues> aql_queues;
+
+private:
+  Toolchain toolchain_{api, agent, info().name};
 };
 
 } // namespace ferry::hsa

@@ -11,10 +11,48 @@ ferry_add_test(NAME hsa.apu COMMAND ferry_hsa_tests "[apu]" ENVIRONMENT FERRY_HS
 set_tests_properties(hsa.fault hsa.foreign_fault hsa.apu
                      PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
 
+if(FERRY_TEST_COMGR)
+  # Two folders from which the library is made to take its comgr: a layer over the real one, and a dud.
+  get_filename_component(comgr_name "${FERRY_COMGR_LIBRARY}" REALPATH)
+  string(REGEX MATCH "\\.so\\.[0-9]+" comgr_suffix "${comgr_name}")
+  file(GENERATE OUTPUT "${FERRY_VENDOR_DIR}/no-comgr/libamd_comgr${comgr_suffix}" CONTENT "")
+  add_library(ferry_comgr_layer MODULE comgr_layer.c)
+  set_target_properties(ferry_comgr_layer PROPERTIES OUTPUT_NAME amd_comgr SUFFIX ${comgr_suffix}
+                                                     LIBRARY_OUTPUT_DIRECTORY "$<1:${FERRY_VENDOR_DIR}/comgr>")
+  target_compile_definitions(ferry_comgr_layer PRIVATE "FERRY_REAL_COMGR=\"${FERRY_COMGR_LIBRARY}\"")
+  target_link_libraries(ferry_comgr_layer PRIVATE ferry_hsa_headers ${CMAKE_DL_LIBS})
+  target_compile_options(ferry_comgr_layer PRIVATE -fno-sanitize=all) # Its namespace has no sanitizer.
+  target_link_options(ferry_comgr_layer PRIVATE -fno-sanitize=all)
+
+  add_executable(ferry_hsa_kernel_tests compile_test.cpp dispatch_test.cpp packets_test.cpp processor_test.cpp)
+  target_link_libraries(ferry_hsa_kernel_tests PRIVATE ferry_hsa_layer ferry_test_support ferry_catch)
+  add_dependencies(ferry_hsa_kernel_tests ferry_comgr_layer)
+
+  # With no cache on disk, each run really compiles.
+  function(ferry_add_kernel_test name comgr_folder)
+    ferry_add_test(NAME hsa.${name} COMMAND ferry_hsa_kernel_tests ${ARGN}
+                   ENVIRONMENT FERRY_HSA_GPU=small-bar FERRY_CACHE_BYTES=0
+                               "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}/${comgr_folder}:${FERRY_VENDOR_DIR}")
+    set_tests_properties(hsa.${name} PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
+  endfunction()
+  ferry_add_kernel_test(kernels comgr)
+  ferry_add_kernel_test(kernel_fault . [kernel_fault])
+  ferry_add_kernel_test(save_binary . [save_binary])
+  ferry_add_kernel_test(no_comgr no-comgr [no_comgr])
+  set_tests_properties(hsa.save_binary PROPERTIES FIXTURES_SETUP hsa_binary)
+  set_tests_properties(hsa.no_comgr PROPERTIES FIXTURES_REQUIRED hsa_binary)
+  if(FERRY_HAVE_OPENCL)
+    ferry_add_kernel_test(beside_opencl . [beside_opencl])
+  endif()
+else()
+  message(STATUS "gpuferry: no tests of kernels on HSA GPUs, which need comgr (Debian: libamd-comgr-dev)")
+endif()
+
 # The conformance suite's other runs see two CPU agents. The other vendors are hidden to keep this one short.
+# Those tagged [kernels] check what kernels compute, and the posing GPU cannot execute GCN code.
 set(no_icds "${CMAKE_CURRENT_BINARY_DIR}/no-icds")
 file(MAKE_DIRECTORY "${no_icds}")
-ferry_add_test(NAME hsa.conformance_gpu COMMAND ferry_conformance
+ferry_add_test(NAME hsa.conformance_gpu COMMAND ferry_conformance "~[kernels]~[.]"
                ENVIRONMENT FERRY_HSA_GPU=on FERRY_SIM_DEVICES=0 "OCL_ICD_VENDORS=${no_icds}"
                            FERRY_TEST_DEVICES=host,hsa:0,hsa:1)
 

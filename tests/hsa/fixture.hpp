@@ -24,9 +24,14 @@ inline uint64_t vendor_copies() { return ferry_hsa_calls("hsa_amd_memory_async_c
 struct Leakless : Checked {
   ~Leakless() {
     // A context that was busy at its last release is freed on a library thread.
-    eventually([this] { return stats().allocations + stats().locks == 0 && stats().signals <= abandoned; });
+    eventually([this] {
+      return stats().allocations + stats().locks + stats().queues + stats().executables == 0 &&
+             stats().signals <= abandoned;
+    });
     CHECK(stats().allocations == 0);
     CHECK(stats().locks == 0);
+    CHECK(stats().queues == 0);
+    CHECK(stats().executables == 0);
     CHECK(stats().signals <= abandoned);
   }
 

@@ -25,10 +25,17 @@ ferry_add_hsa_library(ferry_hsa_kernel_driver "${FERRY_VENDOR_DIR}" hsakmt HSAKM
 target_sources(ferry_hsa_kernel_driver PRIVATE kernel_driver.cpp "${CMAKE_CURRENT_BINARY_DIR}/unsupported.c")
 target_include_directories(ferry_hsa_kernel_driver SYSTEM PRIVATE "${FERRY_HSAKMT_INCLUDE_DIR}")
 
-add_library(ferry_hsa_checks OBJECT agents.cpp copies.cpp layer.cpp memory.cpp)
+add_library(ferry_hsa_checks OBJECT agents.cpp copies.cpp dispatch.cpp executables.cpp header_watch.cpp layer.cpp
+                                    memory.cpp metadata.cpp queues.cpp)
 set_target_properties(ferry_hsa_checks PROPERTIES POSITION_INDEPENDENT_CODE ON)
 get_filename_component(runtime_file "${FERRY_HSA_RUNTIME}" REALPATH) # The name in ThreadSanitizer's suppression.
 target_compile_definitions(ferry_hsa_checks PRIVATE "FERRY_REAL_HSA_RUNTIME=\"${runtime_file}\"")
+if(FERRY_TEST_COMGR)
+  set_property(SOURCE metadata.cpp PROPERTY COMPILE_DEFINITIONS "FERRY_REAL_COMGR=\"${FERRY_COMGR_LIBRARY}\"")
+endif()
+if(FERRY_SANITIZE) # A signal handler must not interrupt their runtimes.
+  set_property(SOURCE header_watch.cpp PROPERTY COMPILE_DEFINITIONS FERRY_HSA_NO_STEPPING)
+endif()
 # HSA passes AMD's attributes in enums that have no room for them.
 target_compile_options(ferry_hsa_checks PRIVATE -O1 -fno-sanitize=enum)
 target_link_libraries(ferry_hsa_checks PUBLIC ferry_hsa_headers ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@
 #include "layer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace hsa_layer {
@@ -27,15 +28,12 @@ void take_inventory(Layer &layer) {
       layer.real.hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_SIZE, &size);
       const bool coarse = (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0;
       if (layer.is_gpu(agent) ? coarse : !coarse || layer.gpu_mode != Gpu::apu)
-        layer.pools[pool.handle] = {agent, coarse, size};
+        layer.pools[pool.handle] = {agent, coarse, size,
+                                    (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT) != 0};
     }
+    if (layer.is_gpu(agent))
+      layer.pools[group_pool] = {agent, false, group_segment_bytes};
   }
-}
-
-template <class Value>
-hsa_status_t answer(void *out, const Value &value) {
-  std::memcpy(out, &value, sizeof value);
-  return HSA_STATUS_SUCCESS;
 }
 
 // ROCr writes all 64 bytes of a name, however short it is.
@@ -50,6 +48,14 @@ hsa_status_t describe_gpu(const Layer &layer, hsa_agent_t agent, hsa_agent_info_
     return answer(value, HSA_DEVICE_TYPE_GPU);
   case HSA_AGENT_INFO_PROFILE:
     return answer(value, HSA_PROFILE_BASE);
+  case HSA_AGENT_INFO_WORKGROUP_MAX_SIZE:
+    return answer(value, uint32_t{1024});
+  case HSA_AGENT_INFO_WORKGROUP_MAX_DIM:
+    return answer(value, std::array<uint16_t, 3>{1024, 1024, 1024});
+  case HSA_AGENT_INFO_GRID_MAX_DIM:
+    return answer(value, hsa_dim3_t{UINT32_MAX, UINT32_MAX, UINT32_MAX});
+  case HSA_AGENT_INFO_QUEUE_MIN_SIZE:
+    return answer(value, min_queue_packets);
   case HSA_AGENT_INFO_NAME:
     return answer_name(value, "gfx90a");
   case HSA_AGENT_INFO_VENDOR_NAME:
@@ -64,6 +70,21 @@ hsa_status_t describe_gpu(const Layer &layer, hsa_agent_t agent, hsa_agent_info_
     return answer(value, uint32_t{0xc3 << 8 | 2 << 3 | 1});
   default:
     return layer.real.hsa_agent_get_info(agent, attribute, value);
+  }
+}
+
+hsa_status_t describe_group_pool(Entry &entry, hsa_amd_memory_pool_info_t attribute, void *value) {
+  switch (attribute) {
+  case HSA_AMD_MEMORY_POOL_INFO_SEGMENT:
+    return answer(value, HSA_AMD_SEGMENT_GROUP);
+  case HSA_AMD_MEMORY_POOL_INFO_SIZE:
+    return answer(value, group_segment_bytes);
+  case HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS:
+    return answer(value, uint32_t{0});
+  case HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED:
+    return answer(value, false);
+  default:
+    entry.refuse("the group segment has no such attribute");
   }
 }
 
@@ -155,6 +176,8 @@ hsa_status_t hsa_amd_memory_pool_get_info(hsa_amd_memory_pool_t handle, hsa_amd_
                                           void *value) {
   return fallible(__func__, [&](Entry &entry, Layer &layer) {
     const Pool &pool = require_pool(entry, handle);
+    if (handle.handle == group_pool)
+      return describe_group_pool(entry, attribute, value);
     if (layer.is_gpu(pool.owner) && attribute == HSA_AMD_MEMORY_POOL_INFO_ACCESSIBLE_BY_ALL)
       return answer(value, false);
     if (layer.is_gpu(pool.owner) && attribute == HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE)

@@ -6,6 +6,9 @@
  * printed, and the process exits with FERRY_HSA_EXIT_VIOLATION unless ferry_hsa_take_violations() has
  * collected it. A copy counts as running until a load or wait has shown its caller that it has ended.
  *
+ * A posing GPU is a gfx90a. It loads code objects, and checks each packet against their metadata, but it
+ * executes no kernel: one "runs" as a copy does, and changes nothing. packets.hpp shows what it was given.
+ *
  * The environment, read at first use:
  *   FERRY_HSA_GPU=on         the second agent poses as a GPU, whose memory the host cannot read
  *   FERRY_HSA_GPU=small-bar  likewise, and the CPU agent cannot be granted that memory
@@ -31,9 +34,13 @@ typedef struct ferry_hsa_stats {
   uint64_t fallible_calls; /**< Of functions that return a status, since ferry_hsa_reset_counts(). */
   uint64_t peak_copies;    /**< The most that ran at once, since then. */
   uint64_t copies;         /**< Running now. */
-  uint64_t allocations;    /**< Live now, as are the next two. */
+  uint64_t allocations;    /**< Live now, as are the next four. */
   uint64_t locks;
   uint64_t signals;
+  uint64_t queues;
+  uint64_t executables; /**< And code object readers. */
+  uint64_t kernels;     /**< Running now. */
+  uint64_t peak_queues;
 } ferry_hsa_stats;
 
 ferry_hsa_stats ferry_hsa_get_stats(void);
@@ -65,11 +72,32 @@ enum {
 /** How the next copy to start will end. A held copy has not started. */
 void ferry_hsa_fail_copy(int how);
 
+enum {
+  FERRY_HSA_KERNEL_SUCCEEDS = 0,
+  /** An illegal instruction, reported to its queue's callback on another thread. The queue stops. */
+  FERRY_HSA_KERNEL_TRAPS = 1,
+  /** As FERRY_HSA_COPY_FAULTS. */
+  FERRY_HSA_KERNEL_FAULTS = 2
+};
+
+/** How the next kernel to run will end. */
+void ferry_hsa_fail_kernel(int how);
+
 /** Whether a failure asked for above is still to come. */
 int ferry_hsa_failure_pending(void);
 
 /** While `hold` is non-zero, copies are accepted but do not start. */
 void ferry_hsa_hold_copies(int hold);
+
+/** While `hold` is non-zero, no kernel ends. A test can do its work meanwhile. */
+void ferry_hsa_hold_kernels(int hold);
+
+/** Where the host finds the byte that agents know by `address`. */
+void *ferry_hsa_host_address(const void *address);
+
+/** From now on, a packet that changes once it has a header is a violation. That is slow, and takes SIGTRAP.
+ * Returns 0 if this build cannot watch: it needs x86-64, and no sanitizer. */
+int ferry_hsa_watch_headers(void);
 
 /** What happens between the coarse-grained pools of two agents. */
 enum {

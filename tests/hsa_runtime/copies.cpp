@@ -8,17 +8,11 @@
 namespace hsa_layer {
 namespace {
 
-void require_signal(Entry &entry, hsa_signal_t signal) {
-  entry.require(entry.layer.signals.contains(signal.handle), "the signal is destroyed, or never was one");
-}
-
-void require_idle(Entry &entry, hsa_signal_t signal) {
-  require_signal(entry, signal);
-  entry.require(!entry.layer.copies.contains(signal.handle), "the signal is in use by a running copy");
-}
-
-/// Gives the caller a signal's value. That is the only way for it to learn that a copy has ended.
+/// Gives the caller a signal's value. That is the only way for it to learn that work has ended.
 hsa_signal_value_t observe(Layer &layer, hsa_signal_t signal) {
+  run_kernels(layer);
+  layer.dispatches.remove_if(
+      [&](const Dispatch &dispatch) { return dispatch.signal == signal.handle && dispatch.finished; });
   const hsa_signal_value_t value = layer.real.hsa_signal_load_scacquire(signal);
   const auto copy = layer.copies.find(signal.handle);
   if (copy != layer.copies.end() && value != copy->second.unfinished)
@@ -27,10 +21,9 @@ hsa_signal_value_t observe(Layer &layer, hsa_signal_t signal) {
 }
 
 /// The body of a signal function, which has no status with which to refuse.
-hsa_signal_value_t on_signal(const char *function, hsa_signal_t signal, auto body) try {
+hsa_signal_value_t on_signal(const char *function, auto body) try {
   Entry entry(function);
   entry.admit();
-  require_signal(entry, signal);
   return body(entry, entry.layer);
 } catch (hsa_status_t) {
   return -1;
@@ -57,26 +50,12 @@ void deliver(const hsa_amd_event_t &event) {
     entry.layer.report("no handler took a memory fault, so ROCr would abort the process");
 }
 
-/// Stops the agent, so that nothing of it touches memory by the time that the handlers hear of the fault.
-void raise_fault(Layer &layer, const Copy &culprit) {
-  hsa_amd_event_t event{};
-  event.event_type = HSA_AMD_GPU_MEMORY_FAULT_EVENT;
-  event.memory_fault.agent = {engine_of(layer, culprit)};
-  event.memory_fault.virtual_address = reinterpret_cast<uintptr_t>(culprit.dst.region->address);
-  event.memory_fault.fault_reason_mask = HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT;
-  layer.faulted.insert(event.memory_fault.agent.handle);
-  for (const auto &[signal, copy] : layer.copies)
-    while (copy.started && layer.real.hsa_signal_load_scacquire({signal}) == copy.unfinished)
-      std::this_thread::yield();
-  std::thread(deliver, event).detach();
-}
-
 void start(Layer &layer, hsa_signal_t signal, Copy &copy) {
   if (layer.faulted.contains(engine_of(layer, copy)))
     return;
   const int ending = std::exchange(layer.next_copy, FERRY_HSA_COPY_SUCCEEDS);
   if (ending == FERRY_HSA_COPY_FAULTS)
-    return raise_fault(layer, copy);
+    return raise_fault(layer, engine_of(layer, copy), copy.dst.region->address);
   copy.started = true;
   if (ending == FERRY_HSA_COPY_SUCCEEDS && is_lost(layer, copy))
     layer.real.hsa_signal_store_screlease(signal, copy.unfinished - 1);
@@ -108,10 +87,39 @@ void require_finished(Entry &entry, const hsa_signal_t *dependencies, uint32_t c
 
 } // namespace
 
+void require_signal(Entry &entry, hsa_signal_t signal) {
+  entry.require(entry.layer.signals.contains(signal.handle), "the signal is destroyed, or never was one");
+}
+
+void require_idle(Entry &entry, hsa_signal_t signal) {
+  require_signal(entry, signal);
+  entry.require(!entry.layer.copies.contains(signal.handle), "the signal is in use by a running copy");
+  for (const Dispatch &dispatch : entry.layer.dispatches)
+    entry.require(dispatch.signal != signal.handle && !dispatch.dependencies.contains(signal.handle),
+                  "the signal is in use by a running kernel or its barrier");
+}
+
+// Stops the agent, so that nothing of it touches memory by the time that the handlers hear of the fault.
+void raise_fault(Layer &layer, Handle agent, const void *address) {
+  hsa_amd_event_t event{};
+  event.event_type = HSA_AMD_GPU_MEMORY_FAULT_EVENT;
+  event.memory_fault.agent = {agent};
+  event.memory_fault.virtual_address = reinterpret_cast<uintptr_t>(address);
+  event.memory_fault.fault_reason_mask = HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT;
+  layer.faulted.insert(agent);
+  for (const auto &[signal, copy] : layer.copies)
+    while (copy.started && layer.real.hsa_signal_load_scacquire({signal}) == copy.unfinished)
+      std::this_thread::yield();
+  std::thread(deliver, event).detach();
+}
+
 void require_no_conflict(Entry &entry, const Extent &extent, bool write) {
   for (const auto &[signal, copy] : entry.layer.copies)
-    entry.require(!extent.overlaps(copy.dst) && !(write && extent.overlaps(copy.src)),
-                  "it races with a running copy of the same bytes");
+    entry.require(!copy.conflicts(extent, write), "it races with a running copy of the same bytes");
+  for (const Dispatch &dispatch : entry.layer.dispatches)
+    for (const Dispatch::Use &use : dispatch.uses)
+      entry.require(!extent.overlaps(use.first_byte) || !(write || use.write),
+                    "it races with a running kernel that has the same bytes");
 }
 
 void start_held_copies(Layer &layer) {
@@ -179,7 +187,13 @@ hsa_status_t hsa_signal_destroy(hsa_signal_t signal) {
 }
 
 void hsa_signal_store_screlease(hsa_signal_t signal, hsa_signal_value_t value) {
-  on_signal(__func__, signal, [&](Entry &entry, Layer &layer) {
+  on_signal(__func__, [&](Entry &entry, Layer &layer) {
+    for (AqlQueue &queue : layer.queues) {
+      if (queue.shown.doorbell_signal.handle == signal.handle) {
+        ring_doorbell(entry, queue, value);
+        return value;
+      }
+    }
     require_idle(entry, signal);
     layer.real.hsa_signal_store_screlease(signal, value);
     return value;
@@ -187,17 +201,25 @@ void hsa_signal_store_screlease(hsa_signal_t signal, hsa_signal_value_t value) {
 }
 
 hsa_signal_value_t hsa_signal_load_scacquire(hsa_signal_t signal) {
-  return on_signal(__func__, signal, [&](Entry &, Layer &layer) { return observe(layer, signal); });
+  return on_signal(__func__, [&](Entry &entry, Layer &layer) {
+    require_signal(entry, signal);
+    return observe(layer, signal);
+  });
 }
 
 hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_condition_t condition,
                                              hsa_signal_value_t wanted, uint64_t timeout,
                                              hsa_wait_state_t state) {
-  return on_signal(__func__, signal, [&](Entry &entry, Layer &layer) {
+  return on_signal(__func__, [&](Entry &entry, Layer &layer) {
+    require_signal(entry, signal);
     bool &awaited = layer.signals.at(signal.handle);
     entry.require(!awaited, "the signal has a waiter already, so this one would spin");
     constexpr uint64_t early_return_period = 5; // A wait may return early, so some do.
     if (layer.calls.at("hsa_signal_wait_scacquire") % early_return_period != 0) {
+      // Nothing else would notice that a barrier has opened.
+      constexpr uint64_t barrier_poll_ticks = 1'000'000;
+      if (run_kernels(layer) && layer.dispatch_of(signal.handle))
+        timeout = std::min(timeout, barrier_poll_ticks);
       awaited = true;
       entry.unlocked(
           [&] { return layer.real.hsa_signal_wait_scacquire(signal, condition, wanted, timeout, state); });

@@ -9,15 +9,16 @@
 #include <cstdlib>
 
 namespace hsa_layer {
-namespace {
 
-thread_local int depth = 0;
-
-[[noreturn]] void fail_process(const std::string &why) {
+void fail_process(const std::string &why) {
   std::fflush(stdout);
   std::fprintf(stderr, "HSA checking layer: failing the process: %s\n", why.c_str());
   std::_Exit(FERRY_HSA_EXIT_VIOLATION);
 }
+
+namespace {
+
+thread_local int depth = 0;
 
 void *or_fail(void *loaded) {
   if (!loaded)
@@ -79,6 +80,12 @@ Layer::Layer()
   pthread_atfork(nullptr, nullptr, forget_parent);
 }
 
+const Dispatch *Layer::dispatch_of(Handle signal) const {
+  const auto found = std::find_if(dispatches.begin(), dispatches.end(),
+                                  [&](const Dispatch &dispatch) { return dispatch.signal == signal; });
+  return found == dispatches.end() ? nullptr : &*found;
+}
+
 void Layer::report(const std::string &violation) {
   std::fprintf(stderr, "HSA checking layer: violation: %s\n", violation.c_str());
   if (exiting)
@@ -116,6 +123,10 @@ ferry_hsa_stats ferry_hsa_get_stats() {
   stats.peak_copies = entry.layer.peak_copies;
   stats.copies = entry.layer.copies.size();
   stats.signals = entry.layer.signals.size();
+  stats.queues = entry.layer.queues.size();
+  stats.executables = entry.layer.executables.size() + entry.layer.readers.size();
+  stats.kernels = entry.layer.dispatches.size();
+  stats.peak_queues = entry.layer.peak_queues;
   for (const auto &[address, region] : entry.layer.regions) {
     stats.allocations += region.pool != nullptr;
     stats.locks += region.locks;
@@ -134,6 +145,8 @@ void ferry_hsa_reset_counts() {
     count = 0;
   entry.layer.fallible_calls = 0;
   entry.layer.peak_copies = entry.layer.copies.size();
+  entry.layer.peak_queues = entry.layer.queues.size();
+  entry.layer.launches.clear();
 }
 
 size_t ferry_hsa_take_violations(char *text, size_t capacity) {
@@ -157,15 +170,30 @@ void ferry_hsa_fail_call(const char *function, uint64_t nth, int code) {
 
 void ferry_hsa_fail_copy(int how) { Entry(__func__).layer.next_copy = how; }
 
+void ferry_hsa_fail_kernel(int how) { Entry(__func__).layer.next_kernel = how; }
+
 int ferry_hsa_failure_pending() {
   const Entry entry(__func__);
-  return entry.layer.failing.calls_left > 0 || entry.layer.next_copy != FERRY_HSA_COPY_SUCCEEDS;
+  return entry.layer.failing.calls_left > 0 || entry.layer.next_copy != FERRY_HSA_COPY_SUCCEEDS ||
+         entry.layer.next_kernel != FERRY_HSA_KERNEL_SUCCEEDS;
 }
 
 void ferry_hsa_hold_copies(int hold) {
   const Entry entry(__func__);
   entry.layer.holding = hold != 0;
   start_held_copies(entry.layer);
+}
+
+void ferry_hsa_hold_kernels(int hold) {
+  const Entry entry(__func__);
+  entry.layer.holding_kernels = hold != 0;
+  run_kernels(entry.layer);
+}
+
+int ferry_hsa_watch_headers() {
+  const Entry entry(__func__);
+  entry.layer.watching_headers = hsa_layer::can_watch_headers();
+  return entry.layer.watching_headers;
 }
 
 void ferry_hsa_set_peer(int mode) { Entry(__func__).layer.peer = mode; }
@@ -178,7 +206,9 @@ void ferry_hsa_restore() {
   layer.failing = {};
   layer.next_copy = FERRY_HSA_COPY_SUCCEEDS;
   layer.peer = layer.default_peer;
-  layer.holding = layer.hide_locks = false;
+  layer.next_kernel = FERRY_HSA_KERNEL_SUCCEEDS;
+  layer.holding = layer.holding_kernels = layer.watching_headers = layer.hide_locks = false;
   layer.faulted.clear();
   start_held_copies(layer);
+  run_kernels(layer);
 }

@@ -2,15 +2,20 @@
 #pragma once
 
 #include "control.h"
+#include "packets.hpp"
 
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 
+#include <cstring>
+#include <list>
 #include <map>
 #include <mutex>
 #include <set>
 #include <sstream>
 #include <string_view>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #define FERRY_HSA_FUNCTIONS(X)                                                                               \
@@ -35,6 +40,20 @@
   X(hsa_signal_store_screlease)                                                                              \
   X(hsa_signal_load_scacquire)                                                                               \
   X(hsa_signal_wait_scacquire)                                                                               \
+  X(hsa_agent_iterate_isas)                                                                                  \
+  X(hsa_isa_get_info_alt)                                                                                    \
+  X(hsa_code_object_reader_create_from_memory)                                                               \
+  X(hsa_code_object_reader_destroy)                                                                          \
+  X(hsa_executable_create_alt)                                                                               \
+  X(hsa_executable_destroy)                                                                                  \
+  X(hsa_executable_load_agent_code_object)                                                                   \
+  X(hsa_executable_freeze)                                                                                   \
+  X(hsa_executable_get_symbol_by_name)                                                                       \
+  X(hsa_executable_symbol_get_info)                                                                          \
+  X(hsa_queue_create)                                                                                        \
+  X(hsa_queue_destroy)                                                                                       \
+  X(hsa_queue_add_write_index_relaxed)                                                                       \
+  X(hsa_queue_load_read_index_scacquire)                                                                     \
   X(hsa_amd_register_system_event_handler)
 
 namespace hsa_layer {
@@ -49,10 +68,15 @@ struct Runtime {
 
 using Handle = uint64_t; ///< Of an agent, a pool or a signal.
 
+constexpr Handle group_pool = 1; ///< The GPU's shared memory, which ROCr's CPU agents lack.
+constexpr size_t group_segment_bytes = 65536;
+constexpr uint32_t min_queue_packets = 64;
+
 struct Pool {
   Handle owner;
   bool coarse;
   size_t size;
+  bool kernarg = false;
 };
 
 /// An allocation, or locked memory.
@@ -74,6 +98,7 @@ struct Extent {
   [[nodiscard]] bool overlaps(const Extent &other) const {
     return begin < other.begin + other.size && other.begin < begin + size;
   }
+  [[nodiscard]] std::string_view text() const { return {reinterpret_cast<const char *>(begin), size}; }
 };
 
 struct Copy {
@@ -81,6 +106,58 @@ struct Copy {
   hsa_agent_t dst_agent, src_agent;
   hsa_signal_value_t unfinished; ///< The signal's value until the copy ends.
   bool started = false;
+
+  [[nodiscard]] bool conflicts(const Extent &extent, bool write) const {
+    return extent.overlaps(dst) || (write && extent.overlaps(src));
+  }
+};
+
+struct CodeReader {
+  std::string_view bytes; ///< The caller's.
+  std::string original;
+};
+
+struct Executable {
+  Handle reader = 0;
+  bool frozen = false;
+  bool leaked = false;              ///< A test has made destroying it fail.
+  std::map<Handle, Kernel> kernels; ///< By the address that a packet gives.
+};
+
+union alignas(64) Packet {
+  hsa_kernel_dispatch_packet_t dispatch;
+  hsa_barrier_and_packet_t barrier;
+};
+
+struct AqlQueue {
+  hsa_queue_t shown{};
+  std::vector<Packet> ring;
+  uint64_t written = 0, rung = 0, read = 0;
+  uint64_t seen_read = 0;                         ///< The read index that its producer knows of.
+  std::vector<hsa_barrier_and_packet_t> barriers; ///< Since the last dispatch.
+  bool stopped = false;
+  void (*on_error)(hsa_status_t, hsa_queue_t *, void *) = nullptr;
+  void *error_data = nullptr;
+  std::thread reporter;
+
+  Packet &slot(uint64_t index) { return ring[index % ring.size()]; }
+};
+
+/// A kernel that is running.
+struct Dispatch {
+  /// A pointer argument. How far the kernel goes from there is not known.
+  struct Use {
+    Extent first_byte;
+    bool write; ///< It is not const.
+  };
+  AqlQueue *queue;
+  uint64_t end; ///< The index after its packet's.
+  Handle kernel, signal;
+  Extent block;
+  std::string arguments = {};
+  std::set<Handle> dependencies = {};
+  std::vector<Use> uses = {};
+  bool finished = false;
 };
 
 enum class Gpu { off, on, small_bar, apu };
@@ -96,7 +173,10 @@ struct Layer {
   int default_peer = FERRY_HSA_PEER_ON;
   int peer = FERRY_HSA_PEER_ON;
   int next_copy = FERRY_HSA_COPY_SUCCEEDS;
+  int next_kernel = FERRY_HSA_KERNEL_SUCCEEDS;
   bool holding = false;
+  bool holding_kernels = false;
+  bool watching_headers = false;
   bool hide_locks = false;
   struct {
     std::string function; ///< Empty for any.
@@ -108,6 +188,9 @@ struct Layer {
   std::map<std::string_view, uint64_t> calls;
   uint64_t fallible_calls = 0;
   uint64_t peak_copies = 0;
+  uint64_t peak_queues = 0;
+  std::vector<Launch> launches;
+  std::string last_code;
   std::vector<std::string> violations;
 
   std::vector<Handle> agents; ///< Empty until hsa_init has succeeded.
@@ -115,14 +198,21 @@ struct Layer {
   std::map<const std::byte *, Region> regions; ///< By the agents' address.
   std::map<Handle, bool> signals;              ///< Whether a thread waits for it.
   std::map<Handle, Copy> copies;               ///< By completion signal.
+  std::map<Handle, CodeReader> readers;
+  std::map<Handle, Executable> executables;
+  std::list<AqlQueue> queues;
+  std::list<Dispatch> dispatches; ///< In the order of their packets.
   std::set<Handle> faulted;
   std::vector<std::pair<hsa_amd_system_event_callback_t, void *>> event_handlers;
   bool forked = false;
   bool exiting = false;
 
   [[nodiscard]] bool is_gpu(Handle agent) const { return gpu_mode != Gpu::off && agent == agents.back(); }
+  [[nodiscard]] const Dispatch *dispatch_of(Handle signal) const;
   void report(const std::string &violation);
 };
+
+[[noreturn]] void fail_process(const std::string &why);
 
 /// Holds the layer's lock for one call into it.
 class Entry {
@@ -172,6 +262,12 @@ hsa_status_t fallible(const char *function, auto body) try {
   return refusal;
 }
 
+template <class Value>
+hsa_status_t answer(void *out, const Value &value) {
+  std::memcpy(out, &value, sizeof value);
+  return HSA_STATUS_SUCCESS;
+}
+
 // agents.cpp
 void require_agent(Entry &entry, hsa_agent_t agent);
 const Pool &require_pool(Entry &entry, hsa_amd_memory_pool_t pool);
@@ -186,5 +282,33 @@ bool reaches(Handle agent, const Region &region);
 /// HSA orders no two copies, so the use of bytes that a running one conflicts with is a violation.
 void require_no_conflict(Entry &entry, const Extent &extent, bool write);
 void start_held_copies(Layer &layer);
+void require_signal(Entry &entry, hsa_signal_t signal);
+/// No running copy or kernel uses it.
+void require_idle(Entry &entry, hsa_signal_t signal);
+void raise_fault(Layer &layer, Handle agent, const void *address);
+
+// metadata.cpp
+std::vector<Kernel> read_kernels(std::string_view code);
+
+// executables.cpp
+const Kernel &require_kernel(Entry &entry, Handle handle);
+
+// queues.cpp
+void ring_doorbell(Entry &entry, AqlQueue &queue, uint64_t index);
+void retire_packets(AqlQueue &queue, uint64_t end);
+/// Stops the queue for good, and tells its callback.
+void stop(Layer &layer, AqlQueue &queue, hsa_status_t error);
+
+// dispatch.cpp
+void accept_packet(Entry &entry, AqlQueue &queue, const Packet &packet);
+/// Kernels run as late as they can: when someone looks at a signal. Returns whether a barrier holds any.
+bool run_kernels(Layer &layer);
+
+// header_watch.cpp
+bool can_watch_headers();
+/// Call it without the lock, on the thread that is to write the packet.
+void watch_header(const Packet &slot);
+/// True also if this thread did not watch it.
+bool header_came_last(const Packet &slot);
 
 } // namespace hsa_layer

@@ -32,6 +32,12 @@ Region &add_region(Layer &layer, void *bytes, size_t size, const Pool *pool) {
 void remove_region(Entry &entry, const Region &region) {
   for (const auto &[signal, copy] : entry.layer.copies)
     entry.require(copy.dst.region != &region && copy.src.region != &region, "a running copy uses the memory");
+  for (const Dispatch &dispatch : entry.layer.dispatches) {
+    const auto inside = [&](const Dispatch::Use &use) { return use.first_byte.region == &region; };
+    entry.require(dispatch.block.region != &region &&
+                      std::none_of(dispatch.uses.begin(), dispatch.uses.end(), inside),
+                  "a running kernel uses the memory");
+  }
   std::byte *address = region.address;
   if (address != region.backing)
     munmap(address - page_offset(address), page_offset(address) + region.size);
@@ -127,6 +133,7 @@ hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t handle, size_t s
   return fallible(__func__, [&](Entry &entry, Layer &layer) {
     const Pool &pool = require_pool(entry, handle);
     entry.require(size != 0, "the size is 0");
+    entry.require(handle.handle != group_pool, "the group segment cannot be allocated");
     if (size > pool.size) // ROCr would lend a CPU agent the memory of every node, twice over.
       return HSA_STATUS_ERROR_INVALID_ALLOCATION;
     void *backing = nullptr;
@@ -231,4 +238,11 @@ hsa_status_t hsa_amd_memory_fill(void *address, uint32_t value, size_t count) {
       return HSA_STATUS_SUCCESS;
     });
   });
+}
+
+void *ferry_hsa_host_address(const void *address) try {
+  Entry entry(__func__);
+  return require_extent(entry, "the address", address, 1).begin;
+} catch (hsa_status_t) {
+  return nullptr;
 }

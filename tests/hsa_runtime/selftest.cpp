@@ -264,7 +264,7 @@ TEST_CASE_METHOD(Bench, "the second agent poses as a GPU with a small BAR", "[.g
   hsa_device_type_t type{};
   REQUIRE_HSA(hsa_agent_get_info(by, HSA_AGENT_INFO_DEVICE, &type));
   CHECK(type == HSA_DEVICE_TYPE_GPU);
-  CHECK(pools_of(by).size() == 1);
+  CHECK(pools_of(by).size() == 2); // Its memory, and its group segment.
   CHECK_FALSE(readable(second));
   CHECK_VIOLATION(grant_both(second), "never allowed");
   CHECK_VIOLATION(copy(second, first), "no access to the source");

@@ -16,6 +16,9 @@
 #include <string.h>
 #include <time.h>
 
+static const char usage[] = "usage: relay FILE\n"
+                            "Sends FILE through every device in turn and back, and compares the bytes.\n";
+
 enum {
   STREAMS = 4,
   MIN_CHUNK = 64 << 10,
@@ -195,8 +198,12 @@ static void print_hops(const Relay *relay) {
 
 int main(int argc, char **argv) {
   if (argc != 2) {
-    fputs("usage: relay FILE\n", stderr);
+    fputs(usage, stderr);
     return 2;
+  }
+  if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+    fputs(usage, stdout);
+    return EXIT_SUCCESS;
   }
   const char *path = argv[1];
   FILE *file = fopen(path, "rb");

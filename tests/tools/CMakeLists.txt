@@ -7,13 +7,16 @@ if(NOT Python3_FOUND)
   return()
 endif()
 
-add_library(ferry_lossy_copies MODULE lossy_copies.c)
-target_include_directories(ferry_lossy_copies PRIVATE "${PROJECT_SOURCE_DIR}/include")
+foreach(name lossy_copies lost_launches)
+  add_library(ferry_${name} MODULE ${name}.c)
+  target_include_directories(ferry_${name} PRIVATE "${PROJECT_SOURCE_DIR}/include")
+endforeach()
 
 set(settings
   "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}" PYTHONDONTWRITEBYTECODE=1
   "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>" "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>"
-  "FERRY_VERSION=${PROJECT_VERSION}")
+  "FERRY_LOST_LAUNCHES=$<TARGET_FILE:ferry_lost_launches>" "FERRY_VERSION=${PROJECT_VERSION}"
+  "FERRY_TEST_NVRTC=${FERRY_TEST_NVRTC}")
 if(FERRY_HAVE_CUDA)
   find_file(FERRY_CUDA_STUB libcuda.so PATHS "${FERRY_CUDA_INCLUDE_DIR}/.." NO_DEFAULT_PATH
             PATH_SUFFIXES lib64/stubs lib/stubs DOC "The CUDA toolkit's stub driver, for one test")
@@ -23,7 +26,7 @@ if(FERRY_HAVE_CUDA)
 endif()
 
 set(unittest "${Python3_EXECUTABLE}" -m unittest --verbose)
-foreach(name command_line info check bench relay readme scripts abi)
+foreach(name command_line info check bench relay examples readme scripts abi)
   ferry_add_test(NAME tools.${name} COMMAND ${unittest} ${name}_test ENVIRONMENT ${settings})
 endforeach()
 ferry_add_test(NAME tools.relay_large COMMAND ${unittest} relay_large_test ENVIRONMENT ${settings}

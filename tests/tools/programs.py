@@ -10,15 +10,24 @@ from pathlib import Path
 SOURCE_DIR = Path(__file__).resolve().parents[2]
 PROGRAM_DIR = Path(os.environ["FERRY_PROGRAM_DIR"])
 EXPECTED_DEVICES = os.environ["FERRY_TEST_DEVICES"].split(",")
+HAVE_NVRTC = bool(os.environ.get("FERRY_TEST_NVRTC"))
+KERNEL_DEVICES = [name for name in EXPECTED_DEVICES if HAVE_NVRTC or not name.startswith("cuda")]
 ROUTES = {"device", "peer", "dma", "direct", "mapped", "host", "staged"}
 
-# LD_PRELOAD cannot hold a path with a space, and ASan would object to anything loaded ahead of it.
-LOSSY_FOLDER, LOSSY_NAME = os.path.split(os.environ["FERRY_LOSSY_COPIES"])
-LOSSY_COPIES = {"LD_PRELOAD": LOSSY_NAME,
-                "LD_LIBRARY_PATH": LOSSY_FOLDER + ":" + os.environ["LD_LIBRARY_PATH"],
-                "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+
+def preloading(path):
+    # LD_PRELOAD cannot hold a path with a space, and ASan would object to anything loaded ahead of it.
+    folder, name = os.path.split(path)
+    return {"LD_PRELOAD": name, "LD_LIBRARY_PATH": folder + ":" + os.environ["LD_LIBRARY_PATH"],
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+
+
+LOSSY_COPIES = preloading(os.environ["FERRY_LOSSY_COPIES"])
+LOST_LAUNCHES = preloading(os.environ["FERRY_LOST_LAUNCHES"])
+NO_C_COMPILER = {"FERRY_CC": "no-such-compiler"}
 
 needs_cuda = unittest.skipUnless("cuda:0" in EXPECTED_DEVICES, "built without the CUDA headers")
+needs_nvrtc = unittest.skipUnless(HAVE_NVRTC, "there is no NVRTC to test with")
 needs_hsa = unittest.skipUnless("hsa:0" in EXPECTED_DEVICES, "there is no ROCr to test on")
 needs_opencl = unittest.skipUnless("opencl:0" in EXPECTED_DEVICES, "built without the OpenCL headers")
 

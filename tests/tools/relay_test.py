@@ -69,3 +69,4 @@ class Relay(ProgramTest):
     def test_usage(self):
         for arguments in [], ["one", "two"]:
             self.assertIn("usage: relay FILE", self.run_program("relay", *arguments, status=2).stderr)
+        self.assertIn("usage: relay FILE", self.run_program("relay", "--help").stdout)

@@ -4,8 +4,10 @@ add_executable(ferry_cli
   info.cpp
   bench/command.cpp
   bench/host_memory.cpp
+  bench/kernels.cpp
   bench/large_copies.cpp
   bench/measure.cpp
+  bench/openmp.cpp
   bench/raw.cpp
   bench/raw_host.cpp
   bench/report.cpp

@@ -1,4 +1,4 @@
-// `gpuferry check`: a quick self-test of every ordered pair of devices.
+// `gpuferry check`: a quick self-test of every ordered pair of devices, and of a kernel on each device.
 #include "commands.hpp"
 #include "common/library.hpp"
 #include "common/pattern.hpp"
@@ -93,9 +93,8 @@ std::string check_pair(const Device &from_device, const Device &to_device) {
   return route_between(to.buffer, from.buffer);
 }
 
-int run(Arguments &arguments) {
-  const auto names = arguments.take_words();
-  const auto devices = names.empty() ? all_devices() : named_devices(names);
+/// Returns whether all passed.
+bool check_pairs(const std::vector<Device> &devices) {
   size_t failures = 0;
   for (const Device &from : devices) {
     for (const Device &to : devices) {
@@ -112,21 +111,83 @@ int run(Arguments &arguments) {
   }
   const size_t pairs = devices.size() * devices.size();
   std::cout << pairs - failures << " of " << pairs << " pairs passed.\n";
-  return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  return failures == 0;
+}
+
+constexpr const char *kernel_text = R"(
+FERRY_KERNEL void combine(FERRY_GLOBAL uint8_t *x, FERRY_GLOBAL const uint8_t *y, uint64_t n) {
+  uint64_t i = ferry_global_id(0);
+  if (i < n) x[i] = (uint8_t)(3 * x[i] + y[n - 1 - i]);
+})";
+
+// The kernel has an argument of each kind, and follows a write on another stream.
+void check_kernel(const Device &device) {
+  const uint64_t count = 10'007;
+  std::vector<uint8_t> x(count), y(count), expected(count);
+  fill_with_noise(x);
+  fill_with_noise(y);
+  for (size_t i = 0; i < count; ++i)
+    expected[i] = static_cast<uint8_t>(3 * x[i] + y[count - 1 - i]);
+
+  const Context context = make_context(device, FERRY_CTX_PRIVATE);
+  const Kernel kernel = make_kernel(context, kernel_text, "combine");
+  const Buffer buffer = make_buffer(context, count);
+  const Stream stream = make_stream(context), other_stream = make_stream(context);
+  const ferry_grid grid = grid_for(kernel, count);
+  const std::array args{ferry_arg_inout(buffer.get()), ferry_arg_host(y.data(), count, FERRY_IN),
+                        ferry_arg_value(&count, sizeof count)};
+  require(ferry_buffer_write_async(buffer.get(), 0, x.data(), count, other_stream.get()));
+  require(ferry_kernel_launch(kernel.get(), &grid, args.data(), args.size(), stream.get()));
+  require_contents(buffer, expected, "a kernel");
+  require(ferry_ctx_sync(context.get()));
+}
+
+/// Returns whether none failed.
+bool check_kernels(const std::vector<Device> &devices) {
+  size_t passed = 0, left_out = 0;
+  for (const Device &device : devices) {
+    std::cout << "kernel on " << std::left << std::setw(13) << device.name << std::flush;
+    try {
+      check_kernel(device);
+      std::cout << "ok\n";
+      ++passed;
+    } catch (const NoCompiler &reason) {
+      std::cout << "left out: " << reason.what() << '\n';
+      ++left_out;
+    } catch (const std::exception &error) {
+      std::cout << "FAILED: " << error.what() << '\n';
+    }
+  }
+  std::cout << passed << " of " << devices.size() - left_out << " kernels passed";
+  if (left_out > 0)
+    std::cout << ", and " << left_out << " had no compiler";
+  std::cout << ".\n";
+  return passed + left_out == devices.size();
+}
+
+int run(Arguments &arguments) {
+  const auto names = arguments.take_words();
+  const auto devices = names.empty() ? all_devices() : named_devices(names);
+  const bool pairs_passed = check_pairs(devices);
+  std::cout << '\n';
+  const bool kernels_passed = check_kernels(devices);
+  return pairs_passed && kernels_passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 } // namespace
 
-const Command check_command{"check", "run a quick self-test of every pair of devices",
+const Command check_command{"check", "run a quick self-test of copies and kernels on every device",
                             R"(usage: gpuferry check [DEVICE...]
 
 Tests every ordered pair of the named devices, or of all devices. A device paired with itself stands for
 two private contexts on it. Each pair runs fills, copies and a transfer that depend on each other across
 streams, at odd offsets and through pinned memory, and compares every byte.
 
+Then each device compiles and runs a small kernel. One that has no compiler says so, and does not fail.
+
 A DEVICE is a name from `gpuferry info`, such as cuda:0, opencl:1 or host.
 
-The exit status is 1 if a pair fails or a named device is not there.
+The exit status is 1 if a pair or a kernel fails, or a named device is not there.
 )",
                             run};
 

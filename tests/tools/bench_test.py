@@ -3,13 +3,26 @@
 import os
 import pty
 
-from programs import EXPECTED_DEVICES, LOSSY_COPIES, ROUTES, ProgramTest, needs_cuda, needs_hsa, needs_opencl
+from programs import (
+    EXPECTED_DEVICES,
+    HAVE_NVRTC,
+    LOSSY_COPIES,
+    LOST_LAUNCHES,
+    NO_C_COMPILER,
+    ROUTES,
+    ProgramTest,
+    needs_cuda,
+    needs_hsa,
+    needs_opencl,
+)
 
 BRIEFLY = ["bench", "--quick", "--size", "1M"]
 SCALE = ["bench", "--quick", "--scale"]
 CASES = {"between contexts", "between contexts, extra memory", "write", "read", "device copy",
          "64 B copy_async, submitted", "64 B copy_async, finished", "cached alloc + release"}
 PINNED_CASES = {"write, pinned", "read, pinned"}
+LAUNCH_CASES = {"launch, submitted", "launch, finished", "pipeline, per round"}
+CPU_CASES = {"add1, large", "add1, in cache"}
 
 
 class Bench(ProgramTest):
@@ -27,7 +40,7 @@ class Bench(ProgramTest):
         if result["baseline"] is not None:
             self.assertAlmostEqual(result["ratio"] * result["baseline"] / result["value"], 1, places=3)
             reached = result["ratio"]
-        if result["unit"] == "GB/s":
+        if result["unit"] == "GB/s" and result["case"] not in CPU_CASES:
             self.assertIn(result["route"], ROUTES)
         if result["goal"] is None:
             self.assertIsNone(result["met"])
@@ -36,10 +49,13 @@ class Bench(ProgramTest):
         if reached != bound:  # Or rounding hides which side of it the figure was.
             self.assertEqual(result["met"], {"at_least": reached > bound, "at_most": reached < bound}[kind])
 
-    def test_host_stands_beside_memcpy(self):
+    def test_host_stands_beside_memcpy_and_openmp(self):
         results = self.results_on("host")
-        self.assertEqual(set(results), CASES)
+        self.assertEqual(set(results), CASES | CPU_CASES)
         self.assertEqual(results["write"]["baseline_name"], "memcpy")
+        for case in CPU_CASES:
+            self.assertEqual((results[case]["baseline_name"], results[case]["goal"]),
+                             ("C with OpenMP", {"at_least": 0.8}))
 
     @needs_opencl
     def test_opencl_has_a_goal_for_every_case(self):
@@ -50,21 +66,23 @@ class Bench(ProgramTest):
             "between contexts, extra memory": {"at_most": 64},
             **dict.fromkeys(["write", "read", "device copy"], {"at_least": 0.95}),
             **dict.fromkeys(["64 B copy_async, submitted", "64 B copy_async, finished"], {"at_most": 1.2}),
-            "cached alloc + release": {"at_most": 10}})
+            "cached alloc + release": {"at_most": 10},
+            **dict.fromkeys(["launch, submitted", "launch, finished"], {"at_most": 1.25}),
+            "pipeline, per round": {"at_most": 1.03}})
 
     @needs_hsa
     def test_hsa_stands_beside_copies_that_a_gpu_would_accept(self):
         for gpu in {}, {"FERRY_HSA_GPU": "on"}, {"FERRY_HSA_GPU": "small-bar"}:
             with self.subTest(gpu):
                 results = self.results_on("hsa:0", env=gpu)
-                self.assertEqual(set(results), CASES | PINNED_CASES)
+                self.assertEqual(set(results), CASES | PINNED_CASES | (set() if gpu else CPU_CASES))
                 self.assertEqual((results["write"]["baseline_name"], results["write"]["goal"]),
                                  ("hsa_amd_memory_async_copy", {"at_least": 0.95}))
 
     @needs_cuda
     def test_cuda_is_measured_pageable_and_pinned(self):
         results = self.results_on("cuda:1")
-        self.assertEqual(set(results), CASES | PINNED_CASES)
+        self.assertEqual(set(results), CASES | PINNED_CASES | (LAUNCH_CASES if HAVE_NVRTC else set()))
         self.assertEqual((results["write"]["route"], results["write, pinned"]["route"]), ("staged", "dma"))
 
     @needs_cuda
@@ -99,12 +117,33 @@ class Bench(ProgramTest):
             self.assertEqual(self.gpuferry_json("bench", "--quick", f"--size={text}", "host")["size"], size)
 
     def test_every_case_notices_lost_bytes(self):
-        for command, cases in (BRIEFLY, 4), (SCALE, 7):
+        for command, cases in (BRIEFLY, 5), (SCALE, 7):
             device, = self.gpuferry_json(*command, "host", env=LOSSY_COPIES, status=1)["devices"]
             self.assertEqual(device["results"], [])
             self.assertEqual(len(device["failures"]), cases)
             for failure in device["failures"]:
                 self.assertIn("wrong data", failure)
+
+    def test_every_kernel_case_notices_lost_launches(self):
+        for name, cases in ("host", ["kernels on the CPU"]), ("opencl:0", ["launches", "pipeline"]):
+            if name in EXPECTED_DEVICES:
+                device, = self.gpuferry_json(*BRIEFLY, name, env=LOST_LAUNCHES, status=1)["devices"]
+                self.assertEqual([failure.split(": ")[:2] for failure in device["failures"]],
+                                 [[case, "gpuferry gave wrong data"] for case in cases])
+
+    def test_a_missing_compiler_leaves_its_rows_out_with_the_reason(self):
+        device, = self.gpuferry_json(*BRIEFLY, "host", env=NO_C_COMPILER)["devices"]
+        self.assertEqual({result["case"] for result in device["results"]}, CASES)
+        reason, = device["left_out"]
+        self.assertRegex(reason, "^kernels on the CPU: .*no-such-compiler")
+
+    def test_a_compiler_without_openmp_is_quoted_and_leaves_no_files(self):
+        compiler = self.folder / "old-cc"
+        compiler.write_text("#!/bin/sh\necho 'fatal error: no omp.h' >&2\necho stop >&2\nexit 1\n")
+        compiler.chmod(0o700)
+        result = self.gpuferry(*BRIEFLY, "host", env={"FERRY_CC": str(compiler), "TMPDIR": str(self.folder)})
+        self.assertRegex(result.stdout, "left out: .*OpenMP.*old-cc failed: fatal error: no omp.h\n")
+        self.assertEqual((result.stderr, list(self.folder.iterdir())), ("", [compiler]))
 
     def test_scale_sets_each_count_beside_a_tenth_of_it(self):
         for name in {"host", "opencl:0"}.intersection(EXPECTED_DEVICES):

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from programs import LOSSY_COPIES, ProgramTest, needs_cuda
+from programs import KERNEL_DEVICES, LOSSY_COPIES, LOST_LAUNCHES, NO_C_COMPILER, ProgramTest, needs_cuda
 
 
 def verdicts(result):
@@ -18,6 +18,7 @@ class Check(ProgramTest):
             result = self.gpuferry("check", env={"FERRY_FORCE_STAGING": staging})
             self.assertEqual(verdicts(result), expected)
             self.assertIn(f"{len(expected)} of {len(expected)} pairs passed", result.stdout)
+            self.assertLessEqual(set(KERNEL_DEVICES), set(re.findall(r"kernel on (\S+) +ok", result.stdout)))
 
     def test_only_the_named_devices_are_checked_and_each_once(self):
         self.assertIn("1 of 1 pairs passed", self.gpuferry("check", "host", "HOST").stdout)
@@ -31,6 +32,16 @@ class Check(ProgramTest):
         result = self.gpuferry("check", "host", env=LOSSY_COPIES, status=1)
         self.assertRegex(result.stdout, r"FAILED: .*wrong data: byte \d+")
         self.assertIn("0 of 1 pairs passed", result.stdout)
+
+    def test_a_kernel_that_does_not_run_fails(self):
+        result = self.gpuferry("check", "host", env=LOST_LAUNCHES, status=1)
+        self.assertRegex(result.stdout, r"kernel on host +FAILED: .*wrong data: byte \d+")
+        self.assertIn("0 of 1 kernels passed", result.stdout)
+
+    def test_a_missing_compiler_is_named_and_is_no_failure(self):
+        result = self.gpuferry("check", "host", env=NO_C_COMPILER)
+        self.assertRegex(result.stdout, "kernel on host +left out: .*no-such-compiler")
+        self.assertIn("1 had no compiler", result.stdout)
 
     @needs_cuda
     def test_a_failing_device_fails_only_its_own_pairs(self):

@@ -23,7 +23,8 @@ struct Scale {
 
 struct Settings {
   size_t size;                  ///< Of a large copy.
-  size_t calls;                 ///< In a run of small copies.
+  size_t calls;                 ///< In a run of small copies or of launches.
+  size_t rounds;                ///< In a run of the pipeline.
   int repetitions;              ///< That a median is taken of.
   std::optional<Scale> scale{}; ///< With it, `scale_cases` run in place of `cases`.
 };
@@ -35,6 +36,11 @@ Results large_copies(const Device &device, const Settings &settings);
 Results small_copies(const Device &device, const Settings &settings);
 Results cached_allocation(const Device &device, const Settings &settings);
 
+// These find nothing on a device that they have no baseline for.
+Results launches(const Device &device, const Settings &settings);
+Results pipeline(const Device &device, const Settings &settings);
+Results cpu_kernels(const Device &device, const Settings &settings);
+
 Results memory_without_sync(const Device &device, const Settings &settings);
 Results threads_of_busy_streams(const Device &device, const Settings &settings);
 Results queued_copies(const Device &device, const Settings &settings);
@@ -45,7 +51,7 @@ Results live_buffers(const Device &device, const Settings &settings);
 
 struct Case {
   const char *name;
-  Results (*run)(const Device &, const Settings &); ///< Throws on a failure or a wrong byte.
+  Results (*run)(const Device &, const Settings &); ///< Throws on a failure or a wrong byte, or NoCompiler.
 };
 
 // between_contexts is first so that it is charged for the staging ring, which a process makes only once.
@@ -54,6 +60,9 @@ inline constexpr std::array cases{
     Case{"large copies", large_copies},
     Case{"small copies", small_copies},
     Case{"cached allocation", cached_allocation},
+    Case{"launches", launches},
+    Case{"pipeline", pipeline},
+    Case{"kernels on the CPU", cpu_kernels},
 };
 
 // memory_without_sync is first so that it cannot grow unseen into heap that another case has freed.

@@ -12,8 +12,8 @@ namespace cli {
 namespace bench {
 namespace {
 
-constexpr Settings full_settings{.size = standard_size, .calls = 10'000, .repetitions = 15};
-constexpr Settings quick_settings{.size = 32 << 20, .calls = 1'000, .repetitions = 3};
+constexpr Settings full_settings{.size = standard_size, .calls = 10'000, .rounds = 8, .repetitions = 15};
+constexpr Settings quick_settings{.size = 32 << 20, .calls = 1'000, .rounds = 3, .repetitions = 3};
 constexpr Scale full_scale{
     .queued = 1'000'000, .buffers = 1'000'000, .streams = 1'000, .ranges = 100'000, .unsynced = 10'000'000};
 constexpr Scale quick_scale{
@@ -43,6 +43,8 @@ DeviceReport run_cases(const Device &device, const Settings &settings) {
     try {
       const Results results = each.run(device, settings);
       report.results.insert(report.results.end(), results.begin(), results.end());
+    } catch (const NoCompiler &reason) {
+      report.left_out.push_back(std::string(each.name) + ": " + reason.what());
     } catch (const std::exception &error) {
       report.failures.push_back(std::string(each.name) + ": " + error.what());
     }
@@ -96,9 +98,15 @@ same run: the two take turns, and the medians are shown. Every case checks its b
   64 B copy_async   the time per call of a run on one stream, until it is submitted and until it has
                     finished, beside the vendor's enqueue
   cached alloc      ferry_buffer_alloc and ferry_buffer_release, beside malloc and free of 64 bytes
+  launch            on OpenCL and CUDA, the time per launch of a tiny kernel with three buffer arguments,
+                    until it is submitted and until it has finished, beside the vendor's calls
+  pipeline          on OpenCL and CUDA, a round of examples/pipeline.c: add1 over 25.6 million numbers,
+                    or as many as fit --size, and a device copy; beside that loop in the vendor's calls
+  add1              on host and HSA's CPU agents, the bytes that a kernel reads and writes, with buffers
+                    of --size and of 1 MiB, beside the same loop in C with OpenMP at -O3 -march=native
 
 The ratio is gpuferry's figure divided by the baseline's. A driver with no baseline of its own stands
-beside memcpy, with no goal.
+beside memcpy, with no goal. A case whose compiler is missing is left out, with the reason.
 
 With --scale these cases run instead, and may take minutes and a few GiB. A time is per copy of 16 bytes,
 and its baseline is gpuferry with a tenth of the count.

@@ -21,7 +21,9 @@ Timing time_once(const Contender &contender) {
   contender.run();
   const double submitted = seconds_since(start);
   contender.wait();
-  return {submitted, seconds_since(start)};
+  const double finished = seconds_since(start);
+  contender.tidy();
+  return {submitted, finished};
 }
 
 double median(std::vector<Timing> &samples, double Timing::*field) {
@@ -54,6 +56,16 @@ Comparison compare(const Contender &ferry, const Contender &baseline, int repeti
     contender->check();
   }
   return {medians(ferry_samples), medians(baseline_samples)};
+}
+
+Result cost(const char *name, const char *baseline_name, size_t calls, const Comparison &seconds,
+            double Timing::*until, std::optional<Goal> goal) {
+  return {.name = name,
+          .unit = "ns",
+          .value = nanoseconds_each(calls, seconds.ferry.*until),
+          .baseline_name = baseline_name,
+          .baseline = nanoseconds_each(calls, seconds.baseline.*until),
+          .goal = goal};
 }
 
 size_t best_shift(const std::function<void(size_t)> &run) {

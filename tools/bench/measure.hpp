@@ -1,6 +1,8 @@
 // Times gpuferry and a baseline against each other.
 #pragma once
 
+#include "bench/result.hpp"
+
 #include <cstddef>
 #include <functional>
 
@@ -11,6 +13,7 @@ struct Contender {
   std::function<void()> prepare = [] {}; ///< Before each run, and not timed.
   std::function<void()> run;
   std::function<void()> wait = [] {}; ///< Until the work has finished, where `run` only queues it.
+  std::function<void()> tidy = [] {}; ///< After each run, and not timed.
   std::function<void()> wipe = [] {}; ///< Spoils what `run` wrote.
   std::function<void()> check;        ///< Throws unless what `run` wrote is right.
 };
@@ -26,6 +29,10 @@ struct Comparison {
 
 /// Warms both up, times them in turn so that both meet the same noise, and checks each one's bytes.
 Comparison compare(const Contender &ferry, const Contender &baseline, int repetitions);
+
+/// The time per call, for runs of that many calls.
+Result cost(const char *name, const char *baseline_name, size_t calls, const Comparison &seconds,
+            double Timing::*until, std::optional<Goal> goal);
 
 /// How many bytes to add to a buffer that best_shift() is to move about in.
 constexpr size_t shift_room = 4096;

@@ -21,6 +21,7 @@ public:
     const char *write, *read, *copy; ///< The names of the vendor's calls.
     bool queues_copies;              ///< Or copy_async() has finished when it returns.
     bool shares_pinned_memory;       ///< What the device's shared context pins is pinned here too.
+    const char *launch = nullptr;    ///< The calls that launch a kernel. Null if there are no kernels here.
   };
 
   virtual ~RawDevice() = default;
@@ -33,6 +34,17 @@ public:
 
   virtual void copy_async(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) = 0;
   virtual void finish() = 0;
+
+  /// Only with Traits::launch. After load_kernels(), the other two each set all the arguments of the
+  /// kernel of that name in kernels.cpp, written in the vendor's language, and queue it.
+  virtual void load_kernels() { no_kernels(); }
+  virtual void add1(Memory /*dst*/, Memory /*src*/, uint64_t /*count*/, const ferry_grid &) { no_kernels(); }
+  virtual void accumulate(Memory /*total*/, Memory /*a*/, Memory /*b*/, uint32_t /*threads*/) {
+    no_kernels();
+  }
+
+private:
+  static void no_kernels() { throw std::logic_error("this baseline has no kernels"); }
 };
 
 /// The baseline of the device's driver; memcpy for a driver that has none of its own.

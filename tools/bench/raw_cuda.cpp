@@ -43,7 +43,60 @@ struct CudaApi {
   CU_FUNCTION(cuMemcpyHtoDAsync, 3020);
   CU_FUNCTION(cuMemcpyDtoHAsync, 3020);
   CU_FUNCTION(cuMemcpyDtoDAsync, 3020);
+  CU_FUNCTION(cuModuleLoadDataEx, 2010);
+  CU_FUNCTION(cuModuleUnload, 2000);
+  CU_FUNCTION(cuModuleGetFunction, 2000);
+  CU_FUNCTION(cuLaunchKernel, 4000);
 };
+
+// PTX of an old version, which any driver compiles with no NVRTC.
+alignas(8) constexpr char kernels_text[] = R"(
+.version 6.0
+.target sm_50
+.address_size 64
+
+.visible .entry add1(.param .u64 dst, .param .u64 src, .param .u64 n) {
+  .reg .pred %past;
+  .reg .b32 %block, %threads, %thread, %x;
+  .reg .b64 %dst, %src, %n, %i;
+  ld.param.u64 %dst, [dst];
+  ld.param.u64 %src, [src];
+  ld.param.u64 %n, [n];
+  mov.u32 %block, %ctaid.x;
+  mov.u32 %threads, %ntid.x;
+  mov.u32 %thread, %tid.x;
+  cvt.u64.u32 %i, %thread;
+  mad.wide.u32 %i, %block, %threads, %i;
+  setp.ge.u64 %past, %i, %n;
+  @%past ret;
+  cvta.to.global.u64 %dst, %dst;
+  cvta.to.global.u64 %src, %src;
+  mad.lo.u64 %dst, %i, 4, %dst;
+  mad.lo.u64 %src, %i, 4, %src;
+  ld.global.u32 %x, [%src];
+  add.u32 %x, %x, 1;
+  st.global.u32 [%dst], %x;
+  ret;
+}
+
+.visible .entry accumulate(.param .u64 total, .param .u64 a, .param .u64 b) {
+  .reg .b32 %i, %sum, %x, %y;
+  .reg .b64 %total, %a, %b;
+  ld.param.u64 %total, [total];
+  ld.param.u64 %a, [a];
+  ld.param.u64 %b, [b];
+  mov.u32 %i, %tid.x;
+  mad.wide.u32 %total, %i, 4, %total;
+  mad.wide.u32 %a, %i, 4, %a;
+  mad.wide.u32 %b, %i, 4, %b;
+  ld.u32 %sum, [%total];
+  ld.u32 %x, [%a];
+  ld.u32 %y, [%b];
+  add.u32 %sum, %sum, %x;
+  add.u32 %sum, %sum, %y;
+  st.u32 [%total], %sum;
+  ret;
+})";
 
 class RawCuda final : public RawDevice {
 public:
@@ -61,6 +114,8 @@ public:
       cu_.cuStreamSynchronize(stream_);
       cu_.cuStreamDestroy(stream_);
     }
+    if (module_)
+      cu_.cuModuleUnload(module_);
     for (const CUdeviceptr block : blocks_)
       cu_.cuMemFree(block);
     if (context_) {
@@ -93,17 +148,41 @@ public:
 
   void finish() override { require_success(cu_.cuStreamSynchronize(stream_), "cuStreamSynchronize"); }
 
+  void load_kernels() override {
+    require_success(cu_.cuModuleLoadDataEx(&module_, kernels_text, 0, nullptr, nullptr),
+                    "cuModuleLoadDataEx");
+    require_success(cu_.cuModuleGetFunction(&add1_, module_, "add1"), "cuModuleGetFunction");
+    require_success(cu_.cuModuleGetFunction(&accumulate_, module_, "accumulate"), "cuModuleGetFunction");
+  }
+
+  void add1(Memory dst, Memory src, uint64_t count, const ferry_grid &grid) override {
+    launch(add1_, static_cast<unsigned>(grid.blocks[0]), grid.threads[0], dst, src, count);
+  }
+
+  void accumulate(Memory total, Memory a, Memory b, uint32_t threads) override {
+    launch(accumulate_, 1, threads, total, a, b);
+  }
+
 private:
+  void launch(CUfunction function, unsigned blocks, unsigned threads, auto... arguments) {
+    void *values[]{&arguments...};
+    require_success(cu_.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream_, values, nullptr),
+                    traits_.launch);
+  }
+
   static constexpr Traits traits_{"cuda",
                                   "cuMemcpyHtoDAsync",
                                   "cuMemcpyDtoHAsync",
                                   "cuMemcpyDtoDAsync",
                                   /*queues_copies=*/true,
-                                  /*shares_pinned_memory=*/true};
+                                  /*shares_pinned_memory=*/true,
+                                  "cuLaunchKernel"};
   CudaApi cu_;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   CUstream stream_ = nullptr;
+  CUmodule module_ = nullptr;
+  CUfunction add1_ = nullptr, accumulate_ = nullptr;
   std::vector<CUdeviceptr> blocks_;
 };
 

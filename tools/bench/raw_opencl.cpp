@@ -26,7 +26,24 @@ struct OpenclApi {
   CL_FUNCTION(clEnqueueReadBuffer);
   CL_FUNCTION(clEnqueueCopyBuffer);
   CL_FUNCTION(clFinish);
+  CL_FUNCTION(clCreateProgramWithSource);
+  CL_FUNCTION(clBuildProgram);
+  CL_FUNCTION(clReleaseProgram);
+  CL_FUNCTION(clCreateKernel);
+  CL_FUNCTION(clReleaseKernel);
+  CL_FUNCTION(clSetKernelArg);
+  CL_FUNCTION(clEnqueueNDRangeKernel);
 };
+
+constexpr const char *kernels_text = R"(
+kernel void add1(global uint *dst, global const uint *src, ulong n) {
+  ulong i = get_global_id(0);
+  if (i < n) dst[i] = src[i] + 1;
+}
+kernel void accumulate(global uint *total, global const uint *a, global const uint *b) {
+  ulong i = get_global_id(0);
+  total[i] += a[i] + b[i];
+})";
 
 void require_success(cl_int code, const char *call) {
   if (code != CL_SUCCESS)
@@ -108,19 +125,53 @@ public:
 
   void finish() override { require_success(cl_.clFinish(queue_.get()), "clFinish"); }
 
+  void load_kernels() override {
+    cl_int code = CL_SUCCESS;
+    const char *text = kernels_text;
+    const Owned<cl_program> program(cl_.clCreateProgramWithSource(context_.get(), 1, &text, nullptr, &code),
+                                    cl_.clReleaseProgram);
+    require_success(code, "clCreateProgramWithSource");
+    require_success(cl_.clBuildProgram(program.get(), 0, nullptr, "", nullptr, nullptr), "clBuildProgram");
+    add1_.reset(cl_.clCreateKernel(program.get(), "add1", &code));
+    require_success(code, "clCreateKernel");
+    accumulate_.reset(cl_.clCreateKernel(program.get(), "accumulate", &code));
+    require_success(code, "clCreateKernel");
+  }
+
+  void add1(Memory dst, Memory src, uint64_t count, const ferry_grid &grid) override {
+    launch(add1_.get(), grid.blocks[0], grid.threads[0], dst, src, count);
+  }
+
+  void accumulate(Memory total, Memory a, Memory b, uint32_t threads) override {
+    launch(accumulate_.get(), 1, threads, total, a, b);
+  }
+
 private:
   static cl_mem handle(Memory memory) { return reinterpret_cast<cl_mem>(memory); }
+
+  // A Memory has the bytes of its cl_mem.
+  void launch(cl_kernel function, size_t blocks, size_t threads, auto... arguments) {
+    cl_uint index = 0;
+    (require_success(cl_.clSetKernelArg(function, index++, sizeof arguments, &arguments), "clSetKernelArg"),
+     ...);
+    const size_t all = blocks * threads;
+    require_success(
+        cl_.clEnqueueNDRangeKernel(queue_.get(), function, 1, nullptr, &all, &threads, 0, nullptr, nullptr),
+        "clEnqueueNDRangeKernel");
+  }
 
   static constexpr Traits traits_{"opencl",
                                   "clEnqueueWriteBuffer",
                                   "clEnqueueReadBuffer",
                                   "clEnqueueCopyBuffer",
                                   /*queues_copies=*/true,
-                                  /*shares_pinned_memory=*/false};
+                                  /*shares_pinned_memory=*/false,
+                                  "set arguments + enqueue"};
   OpenclApi cl_;
   Owned<cl_context> context_{nullptr, cl_.clReleaseContext};
   Owned<cl_command_queue> queue_{nullptr, cl_.clReleaseCommandQueue};
   std::vector<Owned<cl_mem>> buffers_;
+  Owned<cl_kernel> add1_{nullptr, cl_.clReleaseKernel}, accumulate_{nullptr, cl_.clReleaseKernel};
 };
 
 } // namespace

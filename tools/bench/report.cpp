@@ -54,11 +54,13 @@ Json describe_result(const Result &result) {
 }
 
 Json describe_device(const DeviceReport &report) {
+  const auto as_is = [](const std::string &text) { return text; };
   return Json::object({{"name", report.device.name},
                        {"model", report.device.model},
                        {"simulated", is_simulated(report.device)},
                        {"results", Json::array(report.results, describe_result)},
-                       {"failures", Json::array(report.failures, [](const auto &text) { return text; })}});
+                       {"failures", Json::array(report.failures, as_is)},
+                       {"left_out", Json::array(report.left_out, as_is)}});
 }
 
 } // namespace
@@ -71,15 +73,18 @@ void print_text(std::ostream &out, const Report &report) {
   if (settings.scale)
     out << "the time per copy beside that at a tenth of the count";
   else
-    out << "copies of " << format_size(settings.size) << ", runs of " << settings.calls << " small copies";
+    out << "copies of " << format_size(settings.size) << ", runs of " << settings.calls
+        << " small copies or launches";
   out << ", medians of " << settings.repetitions << " repetitions\n";
   if (!settings.scale && settings.size != standard_size)
     out << "The goals for large copies are set for " << format_size(standard_size) << ".\n";
-  for (const auto &[device, results, failures] : report.devices) {
+  for (const auto &[device, results, failures, left_out] : report.devices) {
     out << '\n' << device.name << ": " << device.model << '\n';
     if (is_simulated(device))
       out << "  This device is a simulator. These timings are not a GPU's.\n";
     out << result_table(results);
+    for (const auto &reason : left_out)
+      out << "  left out: " << reason << '\n';
     for (const auto &failure : failures)
       out << "  FAILED: " << failure << '\n';
   }
@@ -94,6 +99,7 @@ void print_json(std::ostream &out, const Report &report) {
                        {"scale", report.settings.scale.has_value()},
                        {"size", report.settings.size},
                        {"calls", report.settings.calls},
+                       {"rounds", report.settings.rounds},
                        {"repetitions", report.settings.repetitions},
                        {"devices", Json::array(report.devices, describe_device)},
                        {"left_out", Json::array(report.left_out, [](const Device &d) { return d.name; })}})

@@ -11,6 +11,7 @@ struct DeviceReport {
   Device device;
   Results results{};
   std::vector<std::string> failures{};
+  std::vector<std::string> left_out{}; ///< Cases that lack a compiler, each with the reason.
 };
 
 struct Report {

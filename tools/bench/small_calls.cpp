@@ -13,16 +13,6 @@ constexpr size_t small_size = 64;
 constexpr Goal enqueue_goal{Goal::at_most, 1.2};
 constexpr Goal allocation_goal{Goal::at_most, 10};
 
-Result cost(const char *name, const char *baseline_name, size_t calls, const Comparison &seconds,
-            double Timing::*until, std::optional<Goal> goal) {
-  return {.name = name,
-          .unit = "ns",
-          .value = nanoseconds_each(calls, seconds.ferry.*until),
-          .baseline_name = baseline_name,
-          .baseline = nanoseconds_each(calls, seconds.baseline.*until),
-          .goal = goal};
-}
-
 void allocate_and_release(ferry_ctx *ctx, size_t calls) {
   for (size_t i = 0; i < calls; ++i) {
     ferry_buffer *buffer = nullptr;

@@ -60,6 +60,22 @@ std::string route_between(const Buffer &dst, const Buffer &src) {
   return route;
 }
 
+Kernel make_kernel(const Context &context, const char *text, const char *entry) {
+  const ferry_kernel_source source = ferry_source_portable(text, entry);
+  ferry_kernel *kernel = nullptr;
+  const ferry_status status = ferry_kernel_make(context.get(), &source, &kernel);
+  if (status == FERRY_ERR_UNSUPPORTED)
+    throw NoCompiler(ferry_last_error());
+  require(status);
+  return Kernel(kernel);
+}
+
+ferry_grid grid_for(const Kernel &kernel, uint64_t count) {
+  uint32_t threads = 0;
+  require(ferry_kernel_get_max_threads(kernel.get(), &threads));
+  return ferry_grid_for(count, std::min(threads, 256U));
+}
+
 std::string library_version() {
   const uint32_t version = ferry_version();
   return std::to_string(version >> 16) + '.' + std::to_string(version >> 8 & 0xFF) + '.' +

@@ -20,11 +20,12 @@ CUdeviceptr pointer_to(const driver::Argument &memory) noexcept {
 
 Function::Function(const Session &session, const driver::Binary &binary)
     : session_(session), module_(nullptr, Unload{session}) {
-  if (const char *flaw = flaw_in(binary.code))
+  const std::string image(without_bom(binary.code));
+  if (const char *flaw = flaw_in(image))
     driver::fail_to_load(session.info().name, flaw);
-  const std::vector<Entry> entries = entries_in(binary.code);
+  const std::vector<Entry> entries = entries_in(image);
   const Session::Current current(session);
-  load(binary.code);
+  load(image);
   const CUresult code = session.cu.ModuleGetFunction(&function_, module_.get(), binary.symbol.c_str());
   if (code == CUDA_ERROR_NOT_FOUND)
     fail_no_entry(entries, binary.symbol);

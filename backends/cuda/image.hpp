@@ -5,6 +5,11 @@
 
 namespace ferry::cuda {
 
+/// Without the byte order mark that an editor may have put before PTX.
+inline std::string_view without_bom(std::string_view image) noexcept {
+  return image.substr(image.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 /// Why the driver must not be shown the image, or null. It takes no size, and believes the image's own.
 const char *flaw_in(std::string_view image) noexcept;
 

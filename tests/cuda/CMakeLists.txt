@@ -8,11 +8,19 @@ add_executable(ferry_cuda_tests
   housekeeping_test.cpp
   pinning_test.cpp
   pool_test.cpp
+  ptx_test.cpp
   routes_test.cpp
   staging_test.cpp
   waiting_test.cpp)
-target_link_libraries(ferry_cuda_tests PRIVATE ferry_cuda_fixture)
+target_link_libraries(ferry_cuda_tests PRIVATE ferry_cuda_fixture ${CMAKE_DL_LIBS})
 ferry_add_test(NAME cuda COMMAND ferry_cuda_tests)
+ferry_add_test(NAME cuda.no_nvrtc COMMAND ferry_cuda_tests "[no_nvrtc]" ENVIRONMENT LD_LIBRARY_PATH=)
+
+if(FERRY_TEST_NVRTC)
+  add_executable(ferry_cuda_kernels host_arguments_test.cpp interpreter_test.cpp nvrtc_test.cpp)
+  target_link_libraries(ferry_cuda_kernels PRIVATE ferry_cuda_fixture ferry_nvrtc_layer)
+  ferry_add_test(NAME cuda.kernels COMMAND ferry_cuda_kernels)
+endif()
 
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang AND FERRY_SANITIZE MATCHES thread)
   message(STATUS "gpuferry: cuda.small_copies is left out: Clang's ThreadSanitizer keeps operator new to itself")

@@ -1,6 +1,6 @@
 // What the hot paths cost, in vendor calls and heap allocations. This is a program of its own, because it
 // replaces operator new.
-#include "fixture.hpp"
+#include "kernel_fixture.hpp"
 
 #include <atomic>
 #include <cstdlib>
@@ -78,4 +78,38 @@ SIM_TEST("small copies make no heap allocation in the steady state") {
   copy_many(rig, stride);
   const uint64_t made = allocations - before;
   CHECK(made == 0);
+}
+
+SIM_TEST("a launch with three buffers makes at most two enqueueing calls, and no heap allocation") {
+  constexpr size_t launches = 1000;
+  const IdleRig rig("cuda:0");
+  const Buffer third = alloc(rig.ctx, rig.size);
+  const Kernel kernel = build(rig.ctx, FERRY_SOURCE_BINARY, R"(
+    .version 6.0
+    .target sm_52
+    .address_size 64
+    .entry k(.param .u64 count, .param .u64 in, .param .u64 out) {
+      .reg .b64 %p;
+      ld.param.u64 %p, [count];
+      red.global.add.u32 [%p], 1;
+    })");
+  const auto launch_many = [&] {
+    for (size_t index = 0; index < launches; ++index)
+      must(run(kernel, 1, {ferry_arg_inout(rig.buffer), ferry_arg_in(rig.spare), ferry_arg_out(third)},
+               rig.stream));
+  };
+  for (int round = 0; round < 2; ++round) {
+    Stall stall;
+    launch_many();
+    stall.end();
+    must(ferry_stream_sync(rig.stream));
+  }
+  ferry_sim_reset_counts();
+  const uint64_t before = allocations;
+  launch_many();
+  const uint64_t made = allocations - before;
+  CHECK(made == 0);
+  CHECK(ferry_sim_calls("cuLaunchKernel") == launches);
+  CHECK(stats().enqueues <= 2 * launches);
+  CHECK(words_of(rig.buffer, 1)[0] == 3 * launches);
 }

@@ -226,8 +226,6 @@ Parser::Name Parser::find(std::string_view name) {
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope)
     if (const auto found = scope->names.find(key); found != scope->names.end())
       return found->second;
-  if (tokens_.peek().empty()) // The name itself may be cut short.
-    tokens_.invalid("the text ends too soon");
   for (const char *special :
        {"%lane", "%warp", "%nwarp", "%sm", "%nsm", "%clock", "%globaltimer", "%grid", "WARP_SZ"})
     if (name.starts_with(special))

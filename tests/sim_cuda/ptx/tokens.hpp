@@ -40,6 +40,9 @@ public:
 
   [[noreturn]] void invalid(const std::string &what) const { throw Invalid{where() + what}; }
   [[noreturn]] void unsupported(std::string_view what) const {
+    if (token_.empty()) // It may be a word that was cut short.
+      invalid("the text ends too soon");
+
     throw Unsupported{where() + std::string(what)};
   }
 

@@ -16,6 +16,7 @@ struct Record final : RefCounted {
 
   const uint64_t context;
   const bool whole_object; ///< Any use is ordered as a use of all of it.
+  bool temporary = false;  ///< See host_map::cover(), whose lock it is under.
   SpinLock lock;           ///< For the tracker. Several are taken in address order.
   Tracker tracker;
   Ref<Poison> poison; ///< Replaced only while no buffer has the memory.

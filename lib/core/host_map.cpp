@@ -32,6 +32,8 @@ public:
         const uint64_t end = piece == pieces.end() ? range.end : std::min(range.end, piece->first);
         piece = pieces.emplace_hint(piece, at, Piece{end, Ref(record)});
       }
+      if (Record &found = *piece->second.record; found.temporary && !record.temporary)
+        found.temporary = false;
     }
     undo.dismiss();
     count(range, 1, replace ? &record : nullptr);
@@ -147,9 +149,11 @@ std::unique_lock<SpinLock> lock_without_stale_poison(Map &tracked, Range range) 
 
 } // namespace
 
-void cover(Range range, uint64_t context) {
+void cover(Range range, uint64_t context, bool temporary) {
   lock_without_stale_poison(*map, range);
-  map->cover(range, *make_ref<Record>(context, Ref<Health>(), false), false);
+  const auto record = make_ref<Record>(context, Ref<Health>(), false);
+  record->temporary = temporary;
+  map->cover(range, *record, false);
 }
 
 // Any cover that is there already is a released wrap of memory that has been freed since.
@@ -179,18 +183,13 @@ void add_uses(Range range, Access access, uint64_t context, Footprint &footprint
         footprint.add_untracked({at, part.begin}, access);
       footprint.keep(record);
       footprint.add(record, part, access, context != 0 ? context : record.context);
+      if (record.temporary)
+        footprint.add_untracked(part, access);
       at = part.end;
     }
   }
   if (at != range.end)
     footprint.add_untracked({at, range.end}, access);
-}
-
-void add_raw_uses(Range range, Access access, Footprint &footprint) {
-  if (reads(access))
-    add_uses(range, Access::read, 0, footprint);
-  if (writes(access))
-    footprint.add_untracked(range, Access::write);
 }
 
 } // namespace ferry::host_map

@@ -6,8 +6,10 @@
 
 namespace ferry::host_map {
 
-/// Tracks a wrap's bytes. Those that are tracked already keep their record.
-void cover(Range range, uint64_t context);
+/// Tracks a wrap's bytes. Those that are tracked already keep their record. A `temporary` cover
+/// is for one operation on a raw pointer, whose failure has to outlive it: those bytes count as untracked
+/// too, until a user wraps them.
+void cover(Range range, uint64_t context, bool temporary);
 /// Tracks the bytes of a pool's block by its own record.
 void cover(Range range, Record &record);
 /// Undoes one cover() of exactly that range.
@@ -27,9 +29,5 @@ void uncover(Lingering &cover) noexcept;
 /// Adds a use of each record in the range, and of the untracked bytes between them. They count as
 /// uses of `context`'s buffers or, if that is 0, of the context that first tracked them.
 void add_uses(Range range, Access access, uint64_t context, Footprint &footprint);
-
-/// For memory that is about to be wrapped for one operation: adds the uses that a raw pointer's poison
-/// needs. What is written may be untracked afterwards, so all of that counts.
-void add_raw_uses(Range range, Access access, Footprint &footprint);
 
 } // namespace ferry::host_map

@@ -10,12 +10,13 @@ namespace {
 
 class Wrap final : public Buffer, private Continuation {
 public:
-  Wrap(Context &context, std::byte *host, size_t size, uint32_t flags, ferry_release_fn done, void *user)
+  Wrap(Context &context, std::byte *host, size_t size, uint32_t flags, ferry_release_fn done, void *user,
+       bool temporary)
       : Buffer(context, nullptr, host, size, flags, true), owner_(context), release_(done), user_(user) {
     cover_.range = Range::at(host, size);
     if (size == 0)
       return;
-    host_map::cover(cover_.range, context.id());
+    host_map::cover(cover_.range, context.id(), temporary);
     if ((flags & FERRY_BUFFER_PINNED) == 0 || !context.caps().can_pin)
       return;
     ScopeExit undo([&] { host_map::uncover(cover_.range); });
@@ -89,7 +90,11 @@ private:
 
 Ref<Buffer> wrap(Context &context, std::byte *host, size_t size, uint32_t flags, ferry_release_fn release,
                  void *user) {
-  return make_ref<Wrap>(context, host, size, flags, release, user);
+  return make_ref<Wrap>(context, host, size, flags, release, user, false);
+}
+
+Ref<Buffer> wrap_temporarily(Context &context, std::byte *host, size_t size) {
+  return make_ref<Wrap>(context, host, size, 0, nullptr, nullptr, true);
 }
 
 } // namespace ferry

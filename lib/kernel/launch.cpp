@@ -1,6 +1,5 @@
 #include "kernel/launch.hpp"
 
-#include "core/host_map.hpp"
 #include "core/wrap.hpp"
 #include "kernel/fit.hpp"
 #include "kernel/stand_ins.hpp"
@@ -20,22 +19,6 @@ driver::Argument as_given(const KernelArgument &argument) noexcept {
   return {nullptr, argument.size,
           argument.buffer ? argument.buffer->address() + argument.offset
                           : driver::Address{bytes_of(argument.data)}};
-}
-
-/// Host arguments are tracked by wraps, which end with the launch. So that a failure outlives those, it
-/// is kept as for a raw pointer too.
-std::vector<Ref<Buffer>> add_host_uses(Context &context, std::span<const KernelArgument> arguments,
-                                       Footprint &footprint) {
-  const auto is_host = [](const KernelArgument &each) { return each.kind == Kind::host && each.size != 0; };
-  for (const KernelArgument &argument : arguments)
-    if (is_host(argument))
-      host_map::add_raw_uses(Range::at(argument.data, argument.size), argument.access, footprint);
-  std::vector<Ref<Buffer>> wraps;
-  for (const KernelArgument &argument : arguments)
-    if (is_host(argument))
-      wraps.emplace_back(wrap(context, bytes_of(argument.data), argument.size, 0, nullptr, nullptr))
-          ->add_use(0, argument.size, argument.access, footprint);
-  return wraps;
 }
 
 } // namespace
@@ -62,12 +45,16 @@ void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const Kern
                                      : driver::Argument{nullptr, sizeof(int32_t), error_word->address()});
   }
   const size_t first = plan.arguments.size();
+  std::vector<Ref<Buffer>> wraps;
   for (const KernelArgument &argument : arguments) {
     plan.arguments.push_back(as_given(argument));
-    if (argument.buffer && argument.size != 0)
-      argument.buffer->add_use(argument.offset, argument.size, argument.access, footprint);
+    if (argument.kind == Kind::value || argument.size == 0)
+      continue;
+    if (argument.kind == Kind::host)
+      wraps.push_back(wrap_temporarily(context, bytes_of(argument.data), argument.size));
+    (argument.buffer ? *argument.buffer : *wraps.back())
+        .add_use(argument.offset, argument.size, argument.access, footprint);
   }
-  const auto wraps = add_host_uses(context, arguments, footprint);
   const auto stand_ins =
       on_host ? std::vector<Ref<Buffer>>() : add_stand_ins(kernel, arguments, first, stream, plan, footprint);
 

@@ -46,18 +46,21 @@ static inline float ferry_atomic_add_f32(volatile float *p, float v) {
 }
 static inline void ferry_report(int32_t *word, int32_t code) { __sync_val_compare_and_swap(word, 0, code); }
 
-#define FERRY_MATHS(f, x, ...) \
-  __builtin_choose_expr(__builtin_types_compatible_p(__typeof__(x), float), __builtin_##f##f(__VA_ARGS__), \
-                        __builtin_##f(__VA_ARGS__))
-#define sqrt(x) FERRY_MATHS(sqrt, x, x)
-#define exp(x) FERRY_MATHS(exp, x, x)
-#define log(x) FERRY_MATHS(log, x, x)
-#define sin(x) FERRY_MATHS(sin, x, x)
-#define cos(x) FERRY_MATHS(cos, x, x)
-#define fabs(x) FERRY_MATHS(fabs, x, x)
-#define floor(x) FERRY_MATHS(floor, x, x)
-#define pow(x, y) FERRY_MATHS(pow, (x) + (y), x, y)
-#define fma(x, y, z) FERRY_MATHS(fma, (x) + (y) + (z), x, y, z)
+#define FERRY_MATHS(name, x) _Generic((x), float: name##f, default: name)
+#define FERRY_UNARY(name) float name##f(float); double name(double);
+FERRY_UNARY(sqrt) FERRY_UNARY(exp) FERRY_UNARY(log) FERRY_UNARY(sin) FERRY_UNARY(cos) FERRY_UNARY(fabs)
+FERRY_UNARY(floor)
+float powf(float, float), fmaf(float, float, float);
+double pow(double, double), fma(double, double, double);
+#define sqrt(x) FERRY_MATHS(sqrt, x)(x)
+#define exp(x) FERRY_MATHS(exp, x)(x)
+#define log(x) FERRY_MATHS(log, x)(x)
+#define sin(x) FERRY_MATHS(sin, x)(x)
+#define cos(x) FERRY_MATHS(cos, x)(x)
+#define fabs(x) FERRY_MATHS(fabs, x)(x)
+#define floor(x) FERRY_MATHS(floor, x)(x)
+#define pow(x, y) FERRY_MATHS(pow, (x) + (y))(x, y)
+#define fma(x, y, z) FERRY_MATHS(fma, (x) + (y) + (z))(x, y, z)
 )";
 
 constexpr std::string_view for_cuda = R"(

@@ -6,6 +6,10 @@ add_executable(ferry_conformance
   errors_test.cpp
   fixtures.cpp
   host_functions_test.cpp
+  kernel_arguments_test.cpp
+  kernel_dialect_test.cpp
+  kernel_errors_test.cpp
+  kernel_ordering_test.cpp
   lifetimes_test.cpp
   ordering_test.cpp
   poison_test.cpp

@@ -1,5 +1,5 @@
-add_executable(ferry_process_case case.cpp exit_cases.cpp fork_cases.cpp inspect.cpp release_cases.cpp
-                                  resource_cases.cpp settings_cases.cpp)
+add_executable(ferry_process_case case.cpp exit_cases.cpp fork_cases.cpp inspect.cpp kernel_cache_cases.cpp
+                                  kernel_cases.cpp release_cases.cpp resource_cases.cpp settings_cases.cpp)
 target_link_libraries(ferry_process_case PRIVATE ferry_test_support ${CMAKE_DL_LIBS})
 
 add_executable(ferry_process_reload reload.cpp)
@@ -60,12 +60,28 @@ foreach(device IN LISTS devices)
   if(NOT FERRY_SANITIZE)
     process_case(contexts_leave_nothing_behind ${device} 10000 LABELS full)
   endif()
+  if(FERRY_TEST_NVRTC OR NOT device MATCHES cuda)
+    process_case(warm_make_compiles_nothing ${device})
+    process_case(leave_with_kernels_queued ${device})
+    process_case(kernels_leave_nothing_behind ${device})
+  endif()
   ferry_add_test(NAME process.reload.${device} TIMEOUT 120
                  COMMAND ferry_process_reload $<TARGET_SONAME_FILE:gpuferry> ${device})
 endforeach()
 process_case(default_device_is HOST host)
 process_case(default_device_is cpu host)
 process_case(default_device_is_missing)
+
+foreach(damage truncated emptied flipped swapped folder link writable)
+  process_case(damaged_cache_costs_a_recompile ${damage})
+endforeach()
+foreach(case cache_is_keyed_by_all_inputs cache_is_private cache_is_bounded unusable_cache_is_no_failure
+             racing_processes_share_the_cache foreign_cache_is_not_trusted missing_compiler_is_explained
+             compiling_survives_the_applications_habits host_kernels_use_every_core)
+  process_case(${case})
+endforeach()
+set_tests_properties(process.foreign_cache_is_not_trusted process.host_kernels_use_every_core
+                     PROPERTIES SKIP_RETURN_CODE 77)
 
 foreach(size 64K 1048576 64M 64MiB 1G)
   process_case(setting_works FERRY_STAGING_BYTES ${size} ENVIRONMENT FERRY_FORCE_STAGING=1)
@@ -78,6 +94,7 @@ foreach(size lots -1 64X 99999999999999999999 99999999999G)
 endforeach()
 process_case(setting_is_refused FERRY_STAGING_BYTES 65535 64K)
 process_case(setting_is_refused FERRY_POOL_BYTES lots 64M)
+process_case(setting_is_refused FERRY_CACHE_BYTES lots 64M)
 process_case(setting_is_refused FERRY_FORCE_STAGING perhaps 1)
 process_case(setting_is_refused FERRY_LOG loud debug)
 process_case(setting_is_refused FERRY_DEVICE abacus cuda:0)

@@ -1,5 +1,7 @@
 #include "process/case.hpp"
 
+#include "support/kernels.hpp"
+
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -27,6 +29,23 @@ void expect(bool holds, const std::string &what) {
   std::printf("FAILED: %s\n", what.c_str()); // Not to stderr, which some cases capture.
   std::fflush(stdout);
   std::_Exit(1);
+}
+
+void skip(const std::string &why) {
+  std::printf("SKIPPED: %s\n", why.c_str());
+  std::fflush(stdout);
+  std::_Exit(77);
+}
+
+Folder::Folder() {
+  std::string name = std::filesystem::temp_directory_path() / "ferry test-XXXXXX";
+  expect(mkdtemp(name.data()) != nullptr, "mkdtemp");
+  path = name;
+}
+
+Folder::~Folder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
 }
 
 void expect_status(ferry_status status, ferry_status expected, const std::string &what) {
@@ -68,6 +87,19 @@ void round_trip(ferry_ctx *from, ferry_ctx *to) {
 }
 
 void use_device(const std::string &device) { round_trip(make_ctx(device), make_ctx(device)); }
+
+void use_kernel(const std::string &device, int32_t step) {
+  constexpr uint64_t count = 100;
+  std::string source = add1_source;
+  source.replace(source.find("+ 1"), 3, "+ " + std::to_string(step));
+  std::vector<int32_t> numbers = counting(count);
+  const Ctx ctx = make_ctx(device);
+  launch(make_kernel(ctx, source, "add1"), count,
+         {host(numbers, FERRY_OUT), host(numbers, FERRY_IN), value(count)}, nullptr);
+  must(ferry_ctx_sync(ctx));
+  expect(numbers == counting(count, step),
+         "the kernel that adds " + std::to_string(step) + " gave a wrong result");
+}
 
 } // namespace ferry::test
 

@@ -6,6 +6,8 @@
 #include "support/gate.hpp"
 #include "support/rig.hpp"
 
+#include <filesystem>
+
 namespace ferry::test {
 
 using Arguments = std::vector<std::string>;
@@ -18,6 +20,18 @@ struct Case {
 /// Ends the process with a failure unless `holds`. It works on any thread, and after main().
 void expect(bool holds, const std::string &what);
 
+/// Ends the process as a test that was skipped.
+[[noreturn]] void skip(const std::string &why);
+
+/// A new, empty folder, which is removed with it.
+struct Folder {
+  Folder();
+  Folder(const Folder &) = delete;
+  ~Folder();
+
+  std::filesystem::path path;
+};
+
 void expect_status(ferry_status status, ferry_status expected, const std::string &what);
 void expect_contains(const std::string &text, const std::string &part);
 
@@ -29,6 +43,9 @@ void round_trip(ferry_ctx *from, ferry_ctx *to);
 
 /// A round trip between two private contexts of `device`.
 void use_device(const std::string &device);
+
+/// Makes add1 on `device`, with "+ 1" changed to `+ step`, and checks what it computes.
+void use_kernel(const std::string &device, int32_t step = 1);
 
 } // namespace ferry::test
 

@@ -1,5 +1,6 @@
 // What a child of fork() may and may not do.
 #include "process/case.hpp"
+#include "support/kernels.hpp"
 
 #include <unistd.h>
 
@@ -76,8 +77,12 @@ PROCESS_CASE(fork_with_host_only) {
   must(ferry_buffer_wrap(shared, &releases, 1, 0, count, nullptr, idle.out()));
   const Gate gate(default_stream(shared), {arg(held, FERRY_OUT)});
   gate.wait_until_reached();
+  const Kernel kernel = make_kernel(shared, add1_source, "add1");
+  use_kernel("host");
 
   in_child(std::exit, [&] {
+    expect_status(try_launch(kernel, 1, {}, nullptr), FERRY_ERR_FORKED, "a launch of the parent's kernel");
+    use_kernel("host");
     idle.reset();
     const Ctx own = make_ctx("host", 0);
     expect(own.get() != shared.get(), "the child was given the parent's shared context");

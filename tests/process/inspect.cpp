@@ -44,6 +44,11 @@ std::vector<ThreadStatus> library_threads() {
   return threads;
 }
 
+std::string mappings() {
+  std::ifstream maps("/proc/self/maps");
+  return {std::istreambuf_iterator<char>(maps), {}};
+}
+
 size_t open_descriptors() { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); }
 
 size_t resident_bytes() { return bytes_in("VmRSS"); }

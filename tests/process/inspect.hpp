@@ -23,6 +23,9 @@ std::vector<ThreadStatus> all_threads();
 /// Those whose name starts with "ferry-".
 std::vector<ThreadStatus> library_threads();
 
+/// The text of /proc/self/maps.
+std::string mappings();
+
 size_t open_descriptors();
 size_t resident_bytes();
 size_t peak_resident_bytes();

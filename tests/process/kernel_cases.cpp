@@ -1,0 +1,82 @@
+// Kernels and the process around them: its compiler, its cores, its memory and its end.
+#include "process/case.hpp"
+#include "process/inspect.hpp"
+#include "support/kernels.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+using namespace ferry::test;
+
+PROCESS_CASE(missing_compiler_is_explained) {
+  const auto expect_refusal = [](const char *variable, const char *setting, const char *part) {
+    in_child(_exit, [&] {
+      setenv(variable, setting, 1);
+      expect_status(try_make_kernel(make_ctx("host"), add1_source, "add1", Kernel().out()),
+                    FERRY_ERR_UNSUPPORTED, "a kernel with no compiler");
+      expect_contains(ferry_last_error(), part);
+      use_device("host");
+    });
+  };
+  expect_refusal("PATH", "/no/such/folder", "need a C compiler");
+  expect_refusal("FERRY_CC", "cc -O2", "FERRY_CC=\"cc -O2\"");
+}
+
+PROCESS_CASE(compiling_survives_the_applications_habits) {
+  const Folder scratch;
+  setenv("FERRY_CACHE_BYTES", "0", 1);
+  setenv("TMPDIR", scratch.path.c_str(), 1);
+  std::signal(SIGCHLD, SIG_IGN);
+  use_kernel("host", 1);
+  expect_status(try_make_kernel(make_ctx("host"), "oops", "add1", Kernel().out()), FERRY_ERR_COMPILE,
+                "a bad source");
+  const char *const greedy =
+      "FERRY_KERNEL void greedy(int32_t at) { volatile char room[1 << 20]; room[at] = 1; }";
+  expect_status(try_make_kernel(make_ctx("host"), greedy, "greedy", Kernel().out()), FERRY_ERR_COMPILE,
+                "a frame that overruns its stack");
+  expect(std::filesystem::is_empty(scratch.path), "the compiler's files were left behind");
+  setenv("TMPDIR", "/no/such/folder", 1);
+  use_kernel("host", 2);
+}
+
+/// Each block waits until all have started, which only a core for each can bring about.
+PROCESS_CASE(host_kernels_use_every_core) {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2)
+    skip("there is only one core");
+  std::vector<uint32_t> started(1);
+  const Ctx ctx = make_ctx("host");
+  const Kernel kernel = make_kernel(ctx, R"(
+    FERRY_KERNEL void meet(FERRY_GLOBAL uint32_t *started) {
+      ferry_atomic_add_u32(started, ferry_local_id(0) == 0);
+      while (ferry_atomic_add_u32(started, 0) != ferry_block_count(0)) {}
+    })",
+                                    "meet");
+  launch(kernel, uint64_t{usual_block} * CPU_COUNT(&cores), {host(started, FERRY_INOUT)}, nullptr);
+  expect_status(ferry_event_wait(record(default_stream(ctx)), std::chrono::nanoseconds(patience).count()),
+                FERRY_OK, "a block for each core");
+}
+
+PROCESS_CASE(leave_with_kernels_queued) {
+  constexpr uint64_t count = 64 * KiB;
+  static const Rig *const rig = new Rig(arguments.at(0), count * sizeof(int32_t));
+  const Kernel add1 = make_kernel(rig->ctx, add1_source, "add1");
+  for (int round = 0; round < 200; ++round)
+    launch(add1, count, {ferry_arg_out(rig->spare), ferry_arg_in(rig->buffer), value(count)}, rig->stream);
+}
+
+PROCESS_CASE(kernels_leave_nothing_behind) {
+  const auto churn = [&] {
+    for (int round = 0; round < 20; ++round)
+      use_kernel(arguments.at(0));
+  };
+  churn();
+  const size_t descriptors = open_descriptors();
+  churn();
+  expect(open_descriptors() == descriptors, "descriptors are left open");
+  const auto unloaded = [] { return mappings().find("gpuferry-kernel") == std::string::npos; };
+  expect(eventually(unloaded), "a released kernel is still loaded");
+}

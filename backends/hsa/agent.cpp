@@ -66,11 +66,10 @@ void Agent::find_pools(ferry_device_info &info) {
       kernarg_pool = pool;
     if ((flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0 && device_pool.handle == 0) {
       device_pool = pool;
-    } else if (!is_gpu && flags == HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) {
-      system_pool = pool;
-    } else if (!is_gpu && (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) != 0 &&
-               system_pool.handle == 0) {
-      system_pool = pool; // The one for kernel arguments, which older runtimes have alone.
+    } else if (!is_gpu && (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) != 0) {
+      // Older runtimes have only the one for kernel arguments.
+      if (flags == HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED || system_pool.handle == 0)
+        system_pool = pool;
     }
   }
   if (device_pool.handle == 0)

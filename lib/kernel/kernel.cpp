@@ -15,14 +15,14 @@ std::unique_ptr<driver::Function> compile_and_load(driver::Toolchain &toolchain,
   const std::string key = kernel_cache::key(toolchain.identity(), source);
   if (const auto cached = prepared.self_contained ? kernel_cache::find(key) : nullptr) {
     try {
-      log_debug("kernel ", source.entry, " for ", device, ": found in the cache");
+      log_debug("kernel ", prepared.name, " for ", device, ": found in the cache");
       return toolchain.load(*cached);
     } catch (const Error &error) {
       if (error.status() != FERRY_ERR_COMPILE) // Otherwise the vendor has changed in a way that no key shows.
         throw;
     }
   }
-  log_debug("kernel ", source.entry, " for ", device, ": compiling");
+  log_debug("kernel ", prepared.name, " for ", device, ": compiling");
   const auto binary = std::make_shared<const driver::Binary>(toolchain.compile(source));
   std::unique_ptr<driver::Function> function = toolchain.load(*binary);
   if (prepared.self_contained)
@@ -49,12 +49,16 @@ Ref<Kernel> Kernel::make(Context &context, SourceKind kind, driver::Source sourc
   PreparedSource prepared;
   std::unique_ptr<driver::Function> function;
   if (kind == SourceKind::binary) {
-    prepared.source.entry = source.entry;
+    prepared.name = source.entry;
     function = toolchain.load({std::move(source.text), source.entry, {}});
   } else {
     source.portable = kind == SourceKind::portable;
     prepared = prepare_source(std::move(source), toolchain.language(), caps.argument_alignment > 1);
-    function = compile_and_load(toolchain, prepared, context.info().name);
+    try {
+      function = compile_and_load(toolchain, prepared, context.info().name);
+    } catch (const Error &error) {
+      fail(error.status(), prepared.source.portable ? in_users_names(error.what()) : error.what());
+    }
   }
   note_exit_handlers(toolchain.language());
   return Ref<Kernel>::adopt(new Kernel(context, std::move(function), prepared));
@@ -62,7 +66,7 @@ Ref<Kernel> Kernel::make(Context &context, SourceKind kind, driver::Source sourc
 
 Kernel::Kernel(Context &context, std::unique_ptr<driver::Function> function, const PreparedSource &prepared)
     : Handle(type_tag), context_(context), function_(std::move(function)),
-      record_(make_ref<Record>(context.id(), Ref<Health>(), false)), name_(prepared.source.entry),
+      record_(make_ref<Record>(context.id(), Ref<Health>(), false)), name_(prepared.name),
       portable_(prepared.source.portable), extras_(prepared.extras) {
   if (!function_->signature)
     return;

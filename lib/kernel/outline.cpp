@@ -184,6 +184,8 @@ Outline::Outline(std::string_view source) : tokens_(tokenize(source)) {
     if (at == 0 || token.directive != tokens_[at - 1].directive)
       start = at;
     keyword = at == start + 1 ? token.text : keyword;
+    if (token.directive != 0 && keyword == "define" && at == start + 2)
+      macros_.push_back(scope_of(tokens().subspan(at)));
     const bool is_code = token.directive == 0 || (keyword == "define" && at > start + 2);
     if (is_code && (token == "FERRY_KERNEL" || token == "FERRY_FUNCTION"))
       routines_.push_back(read_routine(scope_of(tokens().subspan(at))));
@@ -199,14 +201,17 @@ const Routine *Outline::kernel(std::string_view name) const noexcept {
   return alone && found->name->directive == 0 ? &*found : nullptr;
 }
 
+bool Outline::defines_macro(std::string_view name) const noexcept {
+  return std::any_of(macros_.begin(), macros_.end(), [&](Tokens macro) { return macro[0] == name; });
+}
+
 Outline::Names Outline::users_of(std::string_view name) const {
   std::vector<std::pair<std::string_view, Tokens>> definitions;
   for (const Routine &routine : routines_)
     if (routine.name && routine.name->is_identifier())
       definitions.emplace_back(routine.name->text, routine.body);
-  for (size_t at = 0; at + 2 < tokens_.size(); ++at)
-    if (tokens_[at] == "#" && tokens_[at + 1] == "define" && tokens_[at + 2].directive != 0)
-      definitions.emplace_back(tokens_[at + 2].text, scope_of(tokens().subspan(at + 2)));
+  for (const Tokens macro : macros_)
+    definitions.emplace_back(macro[0].text, macro);
 
   Names names{name};
   for (size_t known = 0; std::exchange(known, names.size()) != names.size();)

@@ -54,6 +54,7 @@ public:
   [[nodiscard]] const Routine *kernel(std::string_view name) const noexcept;
 
   using Names = std::set<std::string_view>;
+  [[nodiscard]] bool defines_macro(std::string_view name) const noexcept;
   /// `name`, and the routines and macros that use it, even indirectly.
   [[nodiscard]] Names users_of(std::string_view name) const;
   /// Whether one of the names is used outside any routine and any directive.
@@ -62,6 +63,7 @@ public:
 private:
   std::vector<Token> tokens_;
   std::vector<Routine> routines_;
+  std::vector<Tokens> macros_; // Each from its name on.
 };
 
 } // namespace ferry

@@ -5,12 +5,15 @@
 #include "support/error.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 
 namespace ferry {
 namespace {
 
 using Kind = driver::Parameter::Kind;
+
+constexpr std::string_view own_suffix = "_ferry";
 
 std::string normalised(std::string_view text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
@@ -157,7 +160,38 @@ std::vector<size_t> pass_offsets(const Outline &outline, const Routine &entry,
   return pointers;
 }
 
+/// Each language has built-in functions of its own, such as OpenCL's dot() and clamp(), so the user's get
+/// names that none has.
+std::string rename_routines(const Outline &outline, std::string_view entry) {
+  const std::vector<Token> spelling = tokenize(entry);
+  if (spelling.size() != 1 || spelling[0] != entry || !spelling[0].is_identifier() ||
+      outline.defines_macro(entry))
+    driver::fail_no_entry(entry);
+  Outline::Names names{entry};
+  for (const Routine &routine : outline.routines())
+    if (routine.name && routine.name->is_identifier() && routine.name->directive == 0 &&
+        !outline.defines_macro(routine.name->text))
+      names.insert(routine.name->text);
+  std::string lines;
+  for (const std::string_view name : names)
+    lines += concat("#undef ", name, "\n#define ", name, " ", name, own_suffix, "\n");
+  return lines;
+}
+
 } // namespace
+
+std::string in_users_names(std::string message) {
+  const auto in_word = [&](size_t at) {
+    return std::isalnum(static_cast<unsigned char>(message[at])) != 0 || message[at] == '_';
+  };
+  for (size_t at = 1; (at = message.find(own_suffix, at)) != message.npos;) {
+    if (in_word(at - 1) && !in_word(at + own_suffix.size()))
+      message.erase(at, own_suffix.size());
+    else
+      ++at;
+  }
+  return message;
+}
 
 PreparedSource prepare_source(driver::Source given, driver::Language language, bool with_offsets) {
   PreparedSource result;
@@ -165,6 +199,7 @@ PreparedSource prepare_source(driver::Source given, driver::Language language, b
                                   "#line 1 \"kernel\"\n", normalised(given.text));
   const Outline outline(text);
   result.self_contained = !reads_files(outline.tokens(), given.options);
+  result.name = given.entry;
   result.source = std::move(given);
   if (!result.source.portable) {
     result.source.text = text;
@@ -184,7 +219,8 @@ PreparedSource prepare_source(driver::Source given, driver::Language language, b
   result.source.text =
       concat("#line 1 \"prelude\"", prelude(language),
              offsets == 0 ? "" : concat("struct ferry_offsets { uint64_t at[", offsets, "]; };\n"),
-             edits.applied_to(text));
+             rename_routines(outline, result.name), edits.applied_to(text));
+  result.source.entry += own_suffix;
   return result;
 }
 

@@ -15,6 +15,7 @@ struct Extras {
 };
 
 struct PreparedSource {
+  std::string name; ///< The entry, as the user knows it.
   driver::Source source;
   Extras extras;
   /// What the text shows of the user's parameters. Empty if it may hide some.
@@ -26,5 +27,8 @@ struct PreparedSource {
 /// `with_offsets` is for devices whose memory arguments cannot start just anywhere. The user's lines
 /// keep their numbers.
 PreparedSource prepare_source(driver::Source given, driver::Language language, bool with_offsets);
+
+/// A portable source's routines are renamed. This undoes that in a compiler's message.
+std::string in_users_names(std::string message);
 
 } // namespace ferry

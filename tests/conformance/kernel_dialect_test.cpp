@@ -152,6 +152,19 @@ TEST_CASE("ferry_fail works from helpers, macros and generated kernels", "[kerne
   CHECK_CONTAINS(outcome("innocent", {}), "no failure");
 }
 
+TEST_CASE("routines may have the names of any language's built-in functions", "[kernels]") {
+  FOR_EACH_KERNEL_DEVICE();
+  const Rig rig(device, sizeof(float));
+  const Kernel kernel = make_kernel(rig.ctx, R"(
+    FERRY_FUNCTION float clamp(float x, float low, float high) { return x + low + high; }
+    FERRY_FUNCTION float rsqrtf(float x) { return 10 * x; }
+    FERRY_FUNCTION float min(float x) { return x - 1; }
+    FERRY_KERNEL void dot(FERRY_GLOBAL float *out) { *out = min(rsqrtf(clamp(1, 2, 3))); })",
+                                    "dot");
+  launch(kernel, 1, {ferry_arg_out(rig.buffer)}, rig.stream);
+  CHECK(download_as<float>(rig.buffer)[0] == 59);
+}
+
 TEST_CASE("a source compiles however it was saved, and with definitions", "[kernels]") {
   FOR_EACH_KERNEL_DEVICE();
   const Rig rig(device, sizeof(int32_t));

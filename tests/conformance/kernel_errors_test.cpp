@@ -155,6 +155,8 @@ TEST_CASE("a compile error has the user's line, and a missing entry its name", "
   }
   CHECK_STATUS(try_make_kernel(ctx, add1_source, "add2", kernel.out()), FERRY_ERR_INVALID);
   CHECK_LAST_ERROR("no kernel named \"add2\"");
+  CHECK_STATUS(try_make_kernel(ctx, add1_source, "add1 ", kernel.out()), FERRY_ERR_INVALID);
+  CHECK_LAST_ERROR("no kernel named \"add1 \"");
   CHECK_STATUS(try_make_kernel(ctx, add1_source, "add1", kernel.out(), {"--no-such-option"}),
                FERRY_ERR_COMPILE);
   CHECK_LAST_ERROR("no-such-option");

@@ -64,7 +64,7 @@ double pow(double, double), fma(double, double, double);
 )";
 
 constexpr std::string_view for_cuda = R"(
-#define FERRY_KERNEL extern "C" __global__
+#define FERRY_KERNEL extern "C" __global__ __launch_bounds__(1024)
 #define FERRY_FUNCTION static __device__ inline
 #define FERRY_GLOBAL
 #define FERRY_SHARED __shared__

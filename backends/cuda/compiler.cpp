@@ -23,7 +23,7 @@ public:
   explicit Nvrtc(int major) : name_(major == 11 ? "libnvrtc.so.11.2" : concat("libnvrtc.so.", major)) {}
 
 #define FERRY_SYMBOL(name)                                                                                   \
-  const decltype(&nvrtc##name) name = library_.require<decltype(&nvrtc##name)>("nvrtc" #name)
+  decltype(&nvrtc##name) const name = library_.require<decltype(&nvrtc##name)>("nvrtc" #name)
   FERRY_SYMBOL(Version);
   FERRY_SYMBOL(GetErrorString);
   FERRY_SYMBOL(GetNumSupportedArchs);
@@ -86,11 +86,12 @@ public:
                        fs::file_size(file, ignored), " ",
                        fs::last_write_time(file, ignored).time_since_epoch().count());
 
-    // Where toolkits and NVIDIA's Python packages keep cuda_fp16.h and the like.
-    const fs::path toolkit = file.parent_path().parent_path();
-    for (const char *folder : {"include", "include/cccl", "../cuda_runtime/include"})
-      if (!file.empty() && fs::is_directory(toolkit / folder, ignored))
-        includes_.push_back(concat("--include-path=", (toolkit / folder).native()));
+    // Where a toolkit, Debian and NVIDIA's Python packages keep the headers.
+    for (const char *relative : {"../include", "../../include", "../../cuda_runtime/include"}) {
+      const fs::path folder = (file.parent_path() / relative).lexically_normal();
+      if (includes_.empty() && folder.is_absolute() && fs::exists(folder / "cuda_fp16.h", ignored))
+        includes_ = {concat("-I", folder.native()), concat("-I", folder.native(), "/cccl")};
+    }
   }
 
   [[nodiscard]] std::string identity() const override { return identity_; }

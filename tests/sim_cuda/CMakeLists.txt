@@ -19,7 +19,7 @@ if(FERRY_TEST_NVRTC)
   # Its folder is laid out like a toolkit, since the backend looks for headers beside the library.
   get_filename_component(real "${FERRY_NVRTC_LIBRARY}" REALPATH)
   get_filename_component(real_folder "${real}" DIRECTORY)
-  string(REGEX MATCH "\\.so\\.(11\\.2|[0-9]+)" suffix "${real}")
+  string(REGEX MATCH "\\.so\\.(11\\.2|[0-9]+)" suffix "${FERRY_NVRTC_LIBRARY}")
   set(toolkit "${FERRY_VENDOR_DIR}/nvrtc")
   add_library(ferry_nvrtc_layer SHARED nvrtc_layer.cpp)
   set_target_properties(ferry_nvrtc_layer PROPERTIES

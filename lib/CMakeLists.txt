@@ -7,7 +7,7 @@ add_library(ferry_internals OBJECT
   memory/pool.cpp memory/staging.cpp
   core/allocator.cpp core/buffer.cpp core/context.cpp core/contexts.cpp core/event.cpp core/footprint.cpp
   core/host_function.cpp core/host_map.cpp core/lane.cpp core/pins.cpp core/poison.cpp core/progress.cpp
-  core/stream.cpp core/timeline.cpp core/tracker.cpp core/wrap.cpp
+  core/raw_poison.cpp core/stream.cpp core/timeline.cpp core/tracker.cpp core/wrap.cpp
   copy/copy.cpp copy/copy_work.cpp copy/fill.cpp copy/peer.cpp copy/route.cpp copy/staged.cpp
   kernel/cache.cpp kernel/disk_cache.cpp kernel/fit.cpp kernel/host_kernel.cpp kernel/host_source.cpp
   kernel/host_toolchain.cpp kernel/kernel.cpp kernel/launch.cpp kernel/launch_work.cpp kernel/outline.cpp

@@ -44,9 +44,10 @@ public:
     Owned<cl_program> program(is_spirv(binary.code) ? from_spirv(binary.code, code)
                                                     : from_binary(binary.code, code),
                               cl_.ReleaseProgram);
+    const char *call = is_spirv(binary.code) ? "clCreateProgramWithIL" : "clCreateProgramWithBinary";
     if (code == CL_INVALID_BINARY || code == CL_INVALID_VALUE)
-      driver::fail_to_load(session_.info().name, describe(code, "making a program of it"));
-    session_.check(code, "making a program of a binary");
+      driver::fail_to_load(session_.info().name, describe(code, call));
+    session_.check(code, call);
     if (const auto log = build(program.get(), ""))
       driver::fail_to_load(session_.info().name, *log);
     Owned<cl_kernel> kernel = make_kernel(program.get(), binary.symbol);

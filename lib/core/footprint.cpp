@@ -1,5 +1,7 @@
 #include "core/footprint.hpp"
 
+#include "core/raw_poison.hpp"
+
 namespace ferry {
 
 Failure find_failure(Uses uses) noexcept {
@@ -14,10 +16,15 @@ void settle(Uses uses, const Failure &outcome) noexcept {
   for (const Use &use : uses) {
     if (!writes(use.access))
       continue;
-    if (outcome)
+    if (outcome) {
       use.poison->add(use.bytes, outcome);
-    else
+      if (!use.record)
+        raw_poison::note(*use.poison);
+    } else {
       use.poison->lift(use.bytes);
+      if (use.poison->of_callers_memory())
+        raw_poison::lift(use.bytes);
+    }
   }
 }
 

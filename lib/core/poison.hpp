@@ -16,6 +16,7 @@ public:
   explicit Poison(Ref<Health> owner = {}) noexcept : owner_(std::move(owner)) {}
 
   [[nodiscard]] const Health *owner() const noexcept { return owner_.get(); }
+  [[nodiscard]] bool of_callers_memory() const noexcept { return !owner_; }
   /// Whether any use of any byte is sure to succeed.
   [[nodiscard]] bool clean() const noexcept { return !any() && !(owner_ && owner_->lost()); }
 

@@ -1,6 +1,7 @@
 // Late failures: nobody receives stale bytes with FERRY_OK.
 #include "conformance/fixtures.hpp"
 #include "support/checks.hpp"
+#include "support/kernels.hpp"
 
 #include <stdexcept>
 
@@ -261,6 +262,34 @@ TEST_CASE("plain memory keeps no poison: the stream reports it instead", "[poiso
   std::fill(raw.begin(), raw.end(), 1);
   CHECK_OK(ferry_buffer_write_async(rig.spare, 0, raw.data(), raw.size(), rig.stream));
   CHECK_BYTES(download(rig.spare, 0, raw.size()), raw);
+}
+
+TEST_CASE("another stream's write lifts the poison that a stream knows of in host memory",
+          "[poison][kernels]") {
+  FOR_EACH_KERNEL_DEVICE();
+  const bool by_kernel = GENERATE(false, true);
+  CAPTURE(by_kernel);
+  Bytes memory(100);
+  const Rig rig(device);
+  const Stream other = make_stream(rig.ctx);
+  const Kernel kernel = make_kernel(rig.ctx, copy_bytes_source, "copy_bytes");
+  const auto copy = [&](ferry_arg dst, ferry_arg src, int32_t code, ferry_stream *stream) {
+    launch(kernel, src.size, {dst, src, value(uint64_t{src.size}), value(code)}, stream);
+    ferry_event_wait(record(stream), FERRY_FOREVER); // Unlike a sync, it leaves the stream's poison.
+  };
+  upload(rig.buffer, pattern(100));
+  copy(host(memory, FERRY_OUT), arg(rig.buffer, FERRY_IN, 0, 100), 7, rig.stream);
+  if (by_kernel)
+    copy(ferry_arg_host(memory.data(), 60, FERRY_OUT), arg(rig.buffer, FERRY_IN, 0, 60), 0, other);
+  else
+    CHECK_OK(ferry_buffer_read_async(memory.data(), rig.buffer, 0, 60, other));
+  CHECK_OK(ferry_stream_sync(other));
+
+  copy(arg(rig.spare, FERRY_OUT, 0, 60), ferry_arg_host(memory.data(), 60, FERRY_IN), 0, rig.stream);
+  copy(arg(rig.spare, FERRY_OUT, 60, 1), ferry_arg_host(&memory[60], 1, FERRY_IN), 0, rig.stream);
+  CHECK_BYTES(download(rig.spare, 0, 60), slice(pattern(100), 0, 60));
+  CHECK_STATUS(try_read(rig.spare, 60), FERRY_ERR_KERNEL);
+  CHECK_STATUS(ferry_stream_sync(rig.stream), FERRY_ERR_KERNEL);
 }
 
 TEST_CASE("poison ends with the wrap that held it", "[poison]") {

@@ -79,7 +79,7 @@ HSA_TEST("a grid of three dimensions is in the packet and in the hidden argument
                                 {option.c_str(), optimisation});
   // The block is reused, and nothing of this may be left in it.
   const Bytes dirt(1000, 0xff);
-  run(rig, make(rig.ctx, FERRY_SOURCE_NATIVE, "struct S { char c[1000]; }; kernel void k(struct S s) {}"),
+  run(rig, make(rig.ctx, FERRY_SOURCE_NATIVE, "struct S { long c[125]; }; kernel void k(struct S s) {}"),
       one_block, {ferry_arg_value(dirt.data(), dirt.size())});
 
   const Launch launch =
@@ -130,9 +130,9 @@ HSA_TEST("each local pointer gets the dynamic shared memory, aligned, after the 
 HSA_TEST("a kernel may have no arguments, or more than a page of them") {
   const Loaded rig("hsa:0");
   CHECK(run(rig, make(rig.ctx, FERRY_SOURCE_NATIVE, "kernel void k() {}"), one_block, {}).arguments.empty());
-  const Bytes large = pattern(10000);
+  const Bytes large = pattern(5120);
   const GpuKernel kernel =
-      make(rig.ctx, FERRY_SOURCE_NATIVE, "struct S { char c[10000]; }; kernel void k(struct S s) {}");
+      make(rig.ctx, FERRY_SOURCE_NATIVE, "struct S { long16 c[40]; }; kernel void k(struct S s) {}");
   const Launch launch = run(rig, kernel, one_block, {ferry_arg_value(large.data(), large.size())});
   CHECK(argument_at(launch, 0) == std::string(large.begin(), large.end()));
 }

@@ -1,6 +1,6 @@
 # Seeded random programs over the public headers, compared with a sequential model.
-set(sources generator.cpp judge.cpp main.cpp model.cpp operations.cpp program.cpp runner.cpp shrinker.cpp
-            watchdog.cpp)
+set(sources generator.cpp judge.cpp kernels.cpp main.cpp model.cpp operations.cpp program.cpp runner.cpp
+            shrinker.cpp watchdog.cpp)
 add_executable(ferry_model ${sources})
 target_link_libraries(ferry_model PRIVATE ferry_test_support)
 # On the sources, so that it comes after ferry_test_support's -O0: the model loops over every byte.

@@ -38,9 +38,18 @@ ferry_add_mutant(pool_reuse core/allocator.cpp "${take_block}" "${take_block}
   std::destroy_at(&block.record().tracker);
   std::construct_at(&block.record().tracker);")
 
+# A launch does not wait for earlier work on its arguments.
+set(find_waits "claim.prepare(*this, waits_);")
+ferry_add_mutant(launch core/lane.cpp "${find_waits}" "${find_waits}
+  if (work.bytes == Work::unknown_length)
+    waits_.clear();")
+
+# What a launch does to its host arguments is not tracked.
+ferry_add_mutant(host_argument kernel/launch.cpp "(argument.buffer ? *argument.buffer : *wraps.back())"
+                 "if (argument.buffer) (*argument.buffer)")
+
 # Queued work waits only for streams of its own driver.
 if(FERRY_TEST_DEVICES MATCHES ",")
-  set(find_waits "claim.prepare(*this, waits_);")
   ferry_add_mutant(cross_vendor core/lane.cpp "${find_waits}" "${find_waits}
     waits_.erase_if([&](Mark wait) {
       const driver::Session *other = of(wait).session_;

@@ -1,5 +1,6 @@
 #include "model/generator.hpp"
 
+#include "model/kernels.hpp"
 #include "model/model.hpp"
 #include "support/bytes.hpp"
 #include "support/devices.hpp"
@@ -60,7 +61,8 @@ private:
         {&Generator::copy_within, 4},  {&Generator::copy_raw, 10},   {&Generator::fill, 6},
         {&Generator::call, 7},         {&Generator::host_access, 2}, {&Generator::verify, 1},
         {&Generator::hold, 5},         {&Generator::open, 3},        {&Generator::record, 3},
-        {&Generator::stream_wait, 3},  {&Generator::sync, 2},        {&Generator::poll, 1}};
+        {&Generator::stream_wait, 3},  {&Generator::sync, 2},        {&Generator::poll, 1},
+        {&Generator::launch, 14}};
     for (const auto &[move, weight] : usual) {
       const size_t factor = move == &Generator::copy ? 1 : one_of<size_t>({0, 1, 1, 1, 3});
       moves_.insert(moves_.end(), weight * factor, move);
@@ -334,6 +336,69 @@ private:
     add(Fill{dst, pattern_size, seed(), stream_near(dst.object)});
   }
 
+  /// Loading a kernel takes as long as many other operations, so most launches use one that there is.
+  Id kernel_in(Id context) {
+    std::vector<Id> kernels = all(Kind::kernel);
+    std::erase_if(kernels, [&](Id kernel) { return object(kernel).context != context; });
+    if (!kernels.empty() && !one_in(20))
+      return one_of(kernels);
+    const Code code =
+        failing_odds_ != 0 && one_in(2) ? Code::fallible : one_of<Code>({Code::bytes, Code::words});
+    const MakeKernel op{fresh(Kind::kernel), context, code};
+    const auto &able = recipe_.kernel_devices;
+    return std::count(able.begin(), able.end(), object(context).device) != 0 && add(op) ? op.id : Id();
+  }
+
+  /// Host memory of any sort, or a buffer of the context.
+  Launch::Parameter memory_for(Id context) {
+    const bool host = one_in(3);
+    if (host && !one_in(4))
+      return {{{callers_memory(one_in(4) ? Kind::plain : Kind::arena)}}, true};
+    std::vector<Id> buffers = all(Kind::buffer);
+    std::erase_if(buffers,
+                  [&](Id id) { return host ? !object(id).memory->on_host : object(id).context != context; });
+    return {{{one_of(buffers)}}, host};
+  }
+
+  /// The whole elements in a span. If there is none, the end of its object.
+  Span elements_of(const Span &span, size_t unit) const {
+    const size_t skipped = (0 - (object(span.object).offset + span.offset)) % unit;
+    if (span.size < skipped + unit)
+      return {span.object, object(span.object).size, 0};
+    return {span.object, span.offset + skipped, (span.size - skipped) / unit * unit};
+  }
+
+  void launch() {
+    const Id buffer = any(Kind::buffer), context = object(buffer).context, kernel = kernel_in(context);
+    if (!kernel)
+      return;
+    const Code code = object(kernel).code;
+    Launch op{kernel, stream_near(buffer), {}, one_in(50) ? 0 : 1 + below(size_t{3} * block_size), seed(), 0};
+    if (code == Code::fallible && one_in(failing_odds_))
+      op.failure = 1 + seed();
+
+    const size_t size = size_up_to(room(buffer).size);
+    const ferry_access needs[] = {FERRY_OUT, FERRY_INOUT, FERRY_IN};
+    for (size_t index = 0; index < op.memory.size(); ++index) {
+      const bool again = index != 0 && one_in(4);
+      auto &[argument, host] = op.memory[index] = again ? op.memory[below(index)] : memory_for(context);
+      const Span whole = room(argument.span.object);
+      if (!again || one_in(2))
+        argument.span =
+            elements_of(part_of(whole, one_in(6) ? 0 : std::min(size, whole.size)), element_size(code));
+      if (argument.span.size == 0 && one_in(2))
+        argument.span = {};
+      host = host || !argument.span.object;
+      argument.access = one_in(8) ? ferry_access{FERRY_INOUT} : needs[index];
+    }
+    if (!add(op)) {
+      op.threads = 1;
+      add(op);
+    }
+    if (one_in(20))
+      add(Release{kernel});
+  }
+
   void call() {
     Call op{any(Kind::stream), {}, seed(), FERRY_OK};
     for (size_t count = below(4); count != 0; --count) {
@@ -344,7 +409,7 @@ private:
       op.arguments.push_back(argument);
     }
     if (one_in(failing_odds_))
-      op.result = planted_failures[below(std::size(planted_failures))];
+      op.result = one_of<ferry_status>({FERRY_ERR_NO_DEVICE, FERRY_ERR_UNSUPPORTED});
     add(op);
   }
 

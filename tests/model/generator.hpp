@@ -7,6 +7,7 @@ namespace ferry::test::model {
 
 struct Recipe {
   std::vector<std::string> devices;
+  std::vector<std::string> kernel_devices; ///< Those of them that have a compiler.
   /// No trim, and no release of a context before its work has ended. Then nothing goes back to a driver
   /// early, and a library that lacks a wait gives wrong bytes instead of crashing.
   bool keep_memory = false;

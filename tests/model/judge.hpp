@@ -11,6 +11,7 @@ namespace ferry::test::model {
 struct Outcome {
   std::string mismatch;    ///< Empty if the library did all that the plan says.
   uint64_t operations = 0; ///< Steps that called the library.
+  uint64_t launches = 0;   ///< Among those.
   uint64_t bytes_compared = 0;
   uint64_t failures_seen = 0; ///< Reports of a planted failure.
 };
@@ -28,15 +29,18 @@ public:
   void compare(const Bytes &bytes, std::span<const Cell> cells, size_t offset = 0);
 
   void count_operation() { operations_.fetch_add(1, std::memory_order_relaxed); }
+  void count_launch() { launches_.fetch_add(1, std::memory_order_relaxed); }
   [[nodiscard]] bool failed() const { return failed_; }
   /// Once all other threads have ended.
-  [[nodiscard]] Outcome outcome() const { return {mismatch_, operations_, bytes_compared_, failures_seen_}; }
+  [[nodiscard]] Outcome outcome() const {
+    return {mismatch_, operations_, launches_, bytes_compared_, failures_seen_};
+  }
 
 private:
   std::atomic<bool> failed_ = false;
   std::string mismatch_; ///< Written by the thread that sets failed_.
   // Counted without ordering, which would hide the library's races from a thread sanitizer.
-  std::atomic<uint64_t> operations_ = 0, bytes_compared_ = 0, failures_seen_ = 0;
+  std::atomic<uint64_t> operations_ = 0, launches_ = 0, bytes_compared_ = 0, failures_seen_ = 0;
 };
 
 } // namespace ferry::test::model

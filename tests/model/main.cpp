@@ -4,6 +4,7 @@
 #include "model/shrinker.hpp"
 #include "model/watchdog.hpp"
 #include "support/devices.hpp"
+#include "support/kernels.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -92,11 +93,12 @@ std::string replay_command(const Options &options, uint64_t seed) {
          std::to_string(seed) + (options.keep_memory ? " --keep-memory" : "");
 }
 
-Recipe find_devices(const Options &options) {
+Recipe find_devices(const Options &options, const Heartbeat &heartbeat) {
   for (const std::string &name : required_devices())
     if (std::find(devices().begin(), devices().end(), name) == devices().end())
       throw std::runtime_error(name + " is in FERRY_TEST_DEVICES, but is missing; see `gpuferry info`");
-  return {devices(), options.keep_memory, std::getenv("FERRY_STAGING_BYTES") != nullptr};
+  heartbeat(options.seed);
+  return {devices(), kernel_devices(), options.keep_memory, std::getenv("FERRY_STAGING_BYTES") != nullptr};
 }
 
 void report(Failing failing, const Options &options, uint64_t seed, const Heartbeat &heartbeat) {
@@ -116,7 +118,7 @@ void report(Failing failing, const Options &options, uint64_t seed, const Heartb
 }
 
 ExitStatus run_programs(const Options &options, const Heartbeat &heartbeat) {
-  const Recipe recipe = find_devices(options);
+  const Recipe recipe = find_devices(options, heartbeat);
   if (options.print) {
     std::cout << plan(generate(options.seed, recipe));
     return passed;
@@ -134,6 +136,7 @@ ExitStatus run_programs(const Options &options, const Heartbeat &heartbeat) {
       heartbeat(seed);
       const Outcome outcome = run(next);
       total.operations += outcome.operations;
+      total.launches += outcome.launches;
       total.bytes_compared += outcome.bytes_compared;
       total.failures_seen += outcome.failures_seen;
       if (!outcome.mismatch.empty()) {
@@ -145,8 +148,9 @@ ExitStatus run_programs(const Options &options, const Heartbeat &heartbeat) {
     ++seed;
   } while (total.operations < options.operations || seconds() < static_cast<double>(options.seconds));
 
-  std::cout << total.operations << " library operations matched the model, with seeds " << options.seed
-            << " to " << seed - 1 << ", in " << seconds() << " s\n"
+  std::cout << total.operations << " library operations, " << total.launches
+            << " of them launches, matched the model, with seeds " << options.seed << " to " << seed - 1
+            << ", in " << seconds() << " s\n"
             << total.bytes_compared << " bytes and " << total.failures_seen
             << " reports of failure compared, on";
   for (const std::string &device : recipe.devices)

@@ -1,5 +1,6 @@
 #include "model/model.hpp"
 
+#include "model/kernels.hpp"
 #include "support/devices.hpp"
 
 #include <algorithm>
@@ -120,6 +121,35 @@ Model::Operand Model::pointer(const Argument &argument, Id stream_id) {
   return operand(argument);
 }
 
+/// Whether poison outlives the last wrap of its bytes depends on whether that one's work has ended.
+Model::Operand Model::to_wrap(const Argument &arena) {
+  const Operand used = operand(arena);
+  const std::span<Cell> cells = used.cells();
+  const std::vector<bool> covered = wrapped(arena.span);
+  for (size_t at = 0; used.reads && at < cells.size(); ++at)
+    require(cells[at].poison == 0 || covered[at]);
+  return used;
+}
+
+Model::Operand Model::parameter(const Launch::Parameter &given, const Object &kernel, Id stream_id) {
+  const auto &[span, access] = given.argument;
+  if (!span.object) {
+    require(given.host && span.size == 0);
+    return {};
+  }
+  const Object &object = get(span.object);
+  require(given.host ? object.memory->on_host : object.context == kernel.context);
+  if (span.size == 0) { // The library takes no other empty part of a buffer.
+    require(span.offset == object.size && (access == FERRY_IN || !object.read_only));
+    return {};
+  }
+  const size_t unit = element_size(kernel.code);
+  require((object.offset + span.offset) % unit == 0 && span.size % unit == 0);
+  if (span.object.kind == Kind::arena)
+    return to_wrap(given.argument);
+  return given.host ? pointer(given.argument, stream_id) : operand(given.argument);
+}
+
 /// For each byte, whether a buffer that this thread can count on covers it.
 std::vector<bool> Model::wrapped(const Span &arena) const {
   std::vector<bool> covered(arena.size);
@@ -221,6 +251,23 @@ void Model::use_on_host(const Operands &operands, uint32_t seed) {
     else
       for (size_t at = 0; at < cells.size(); ++at)
         cells[at].value += bytes[at];
+  }
+}
+
+// Byte by byte is the same as word by word, since words are aligned and XOR carries nothing.
+void Model::mix(const Operand &dst, const Operand &sum, const Operand &src, size_t unit, uint32_t seed) {
+  const std::span<Cell> stored = dst.cells(), summed = sum.cells(), source = src.cells();
+  const auto both = [](Cell one, Cell other) {
+    return Cell{static_cast<uint8_t>(one.value ^ other.value), one.known && other.known, 0};
+  };
+  for (size_t at = 0; at < std::max(stored.size(), summed.size()); ++at) {
+    Cell cell{static_cast<uint8_t>(salt(seed, at / unit) >> (at % unit * 8)), true, 0};
+    if (at < source.size())
+      cell = both(cell, source[at]);
+    if (at < stored.size())
+      stored[at] = cell;
+    if (at < summed.size())
+      summed[at] = both(summed[at], cell);
   }
 }
 

@@ -16,14 +16,17 @@
 namespace ferry::test::model {
 
 /// A set of failures, any one of which may be reported: the contract does not choose between those of
-/// several inputs. Bit n stands for status n. The empty set is success.
+/// several inputs. Bit n stands for planted_failures[n]. The empty set is success.
 using Failures = uint8_t;
 
-/// What host functions fail with. The library has no reason of its own to return these here.
-constexpr ferry_status planted_failures[] = {FERRY_ERR_NO_DEVICE, FERRY_ERR_UNSUPPORTED};
+/// What host functions and kernels fail with. The library has no reason of its own to return these here.
+constexpr ferry_status planted_failures[] = {FERRY_ERR_NO_DEVICE, FERRY_ERR_UNSUPPORTED, FERRY_ERR_KERNEL};
 
 constexpr Failures failures_of(ferry_status status) {
-  return status > 0 && status < 8 ? static_cast<Failures>(1U << status) : 0;
+  for (size_t index = 0; index < std::size(planted_failures); ++index)
+    if (planted_failures[index] == status)
+      return static_cast<Failures>(1U << index);
+  return 0;
 }
 
 /// One byte. With no initialisers, so that vectors of them are copied as plain memory.
@@ -79,6 +82,9 @@ struct Object {
   std::set<Id> behind; ///< Gates that it may be waiting for.
   Id last_gate;
 
+  // Of a kernel.
+  Code code = Code::bytes;
+
   // Of a buffer, an arena or plain memory.
   std::shared_ptr<Memory> memory;
   size_t offset = 0;
@@ -97,13 +103,13 @@ public:
 private:
   /// Bytes that the step uses, found and checked.
   struct Operand {
-    Memory *memory;
+    Memory *memory; ///< Null for an empty argument of a launch.
     Memory::Use use;
     bool reads;
     bool plain;
 
     [[nodiscard]] std::span<Cell> cells() const {
-      return std::span(memory->cells).subspan(use.begin, use.end - use.begin);
+      return memory ? std::span(memory->cells).subspan(use.begin, use.end - use.begin) : std::span<Cell>();
     }
     [[nodiscard]] Cells snapshot() const { return {cells().data(), cells().data() + cells().size()}; }
     /// What the host can see of them, if it may read them.
@@ -123,12 +129,14 @@ private:
   void apply(const Wrap &op);
   void apply(const View &op);
   void apply(const Transfer &op);
+  void apply(const MakeKernel &op);
   void apply(const Release &op);
   void apply(const Trim &op);
   void apply(const Write &op);
   void apply(const Read &op);
   void apply(const Copy &op);
   void apply(const Fill &op);
+  void apply(const Launch &op);
   void apply(const Call &op);
   void apply(const HostAccess &op);
   void apply(const Verify &op);
@@ -149,6 +157,8 @@ private:
   void check_stream(Id id, Id context, Id other_context = {});
   Operand operand(const Argument &argument);
   Operand pointer(const Argument &argument, Id stream_id);
+  Operand to_wrap(const Argument &arena);
+  Operand parameter(const Launch::Parameter &given, const Object &kernel, Id stream_id);
   [[nodiscard]] std::vector<bool> wrapped(const Span &arena) const;
 
   Object &add(Id id, Id context);
@@ -158,6 +168,7 @@ private:
   bool run(const Operands &operands, Id stream_id, Failures own_failure = 0);
   void copy(const Operand &dst, const Operand &src, Id stream_id);
   void use_on_host(const Operands &operands, uint32_t seed);
+  static void mix(const Operand &dst, const Operand &sum, const Operand &src, size_t unit, uint32_t seed);
   void block_behind(const std::set<Id> &gates);
   [[nodiscard]] std::set<Id> shut_gates() const;
   void pass_on_plain(Id from, Id to);

@@ -1,4 +1,5 @@
 // What each kind of operation means.
+#include "model/kernels.hpp"
 #include "model/model.hpp"
 
 #include <utility>
@@ -31,13 +32,9 @@ void Model::apply(const Alloc &op) {
     all.store({0});
 }
 
-// Whether poison outlives the last wrap of its bytes depends on whether that one's work has ended.
 void Model::apply(const Wrap &op) {
   get(op.context);
-  const std::span<Cell> cells = operand({op.arena, FERRY_IN}).cells();
-  const std::vector<bool> covered = wrapped(op.arena);
-  for (size_t at = 0; at < cells.size(); ++at)
-    require(cells[at].poison == 0 || covered[at]);
+  to_wrap({op.arena, FERRY_IN});
   add_view(op.id, op.arena, op.context, op.flags);
 }
 
@@ -52,6 +49,11 @@ void Model::apply(const Transfer &op) {
   const Operand src = operand({op.src, FERRY_IN});
   allocate(op.id, op.context, op.src.size, false, op.stream);
   copy(operand({{op.id, 0, op.src.size}, FERRY_OUT}), src, op.stream);
+}
+
+void Model::apply(const MakeKernel &op) {
+  get(op.context);
+  add(op.id, op.context).code = op.code;
 }
 
 void Model::apply(const Release &op) {
@@ -92,6 +94,23 @@ void Model::apply(const Fill &op) {
   const Operand dst = operand({op.dst, FERRY_OUT});
   run({dst}, op.stream);
   dst.store(pattern(op.pattern_size, op.seed));
+}
+
+void Model::apply(const Launch &op) {
+  const Object &kernel = get(op.kernel);
+  require(stream(op.stream).context == kernel.context);
+  require(op.failure == 0 || kernel.code == Code::fallible);
+  Operands all, used;
+  for (const Launch::Parameter &given : op.memory)
+    if (all.emplace_back(parameter(given, kernel, op.stream)).memory)
+      used.push_back(all.back());
+  // Threads would race, unless each finds only its own elements in the other argument.
+  for (const Operand &one : used)
+    for (const Operand &other : used)
+      require(op.threads <= 1 || one.memory != other.memory || !one.use.conflicts_with(other.use) ||
+              one.use.begin == other.use.begin);
+  if (op.threads != 0 && run(used, op.stream, op.failure != 0 ? failures_of(FERRY_ERR_KERNEL) : 0))
+    mix(all[0], all[1], all[2], element_size(kernel.code), op.seed);
 }
 
 void Model::apply(const Call &op) {

@@ -1,6 +1,7 @@
 #include "model/program.hpp"
 
 #include <ostream>
+#include <utility>
 
 namespace ferry::test::model {
 namespace {
@@ -44,6 +45,10 @@ public:
     out_ << op.id << " = transfer " << op.src << " to " << op.context << (op.flags ? ", MAY_SHARE" : "");
     on(op.stream);
   }
+  void operator()(const MakeKernel &op) {
+    static constexpr const char *names[] = {"bytes", "words", "bytes that can fail"};
+    out_ << op.id << " = kernel in " << op.context << ", on " << names[static_cast<size_t>(op.code)];
+  }
   void operator()(const Release &op) { out_ << "release " << op.object; }
   void operator()(const Trim &op) { out_ << "trim " << op.context; }
   void operator()(const Write &op) {
@@ -61,6 +66,21 @@ public:
   }
   void operator()(const Fill &op) {
     out_ << "fill " << op.dst << " <- " << op.pattern_size << " bytes of pattern " << op.seed;
+    on(op.stream);
+  }
+  void operator()(const Launch &op) {
+    out_ << "launch " << op.kernel;
+    const char *separator = " (";
+    for (const auto &[argument, host] : op.memory) {
+      out_ << std::exchange(separator, ", ");
+      if (argument.span.object)
+        out_ << (host ? "host " : "") << argument;
+      else
+        out_ << "null";
+    }
+    out_ << ") with salt " << op.seed << " and " << op.threads << " threads";
+    if (op.failure != 0)
+      out_ << ", failing with " << op.failure;
     on(op.stream);
   }
   void operator()(const Call &op) {
@@ -99,7 +119,8 @@ private:
 } // namespace
 
 std::ostream &operator<<(std::ostream &out, Id id) {
-  static constexpr const char *names[] = {"none", "ctx", "stream", "event", "gate", "buf", "arena", "plain"};
+  static constexpr const char *names[] = {"none",   "ctx", "stream", "event", "gate",
+                                          "kernel", "buf", "arena",  "plain"};
   return out << names[static_cast<size_t>(id.kind)] << id.number;
 }
 

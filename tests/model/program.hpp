@@ -6,6 +6,7 @@
 
 #include <gpuferry/ferry.h>
 
+#include <array>
 #include <compare>
 #include <iosfwd>
 #include <string>
@@ -20,8 +21,9 @@ enum class Kind : uint8_t {
   stream,
   event,
   gate,
+  kernel,
   buffer,
-  arena, ///< The caller's memory, which is used only where a wrap covers it.
+  arena, ///< The caller's memory, which is used only where a wrap covers it, or as a launch's host argument.
   plain  ///< The caller's memory, which is never wrapped, so only streams and events order it.
 };
 
@@ -49,6 +51,9 @@ struct Argument {
   [[nodiscard]] bool reads() const { return access != FERRY_OUT; }
   [[nodiscard]] bool writes() const { return access != FERRY_IN; }
 };
+
+/// Which kernel: on bytes, on aligned 32-bit words, or on bytes and able to call ferry_fail().
+enum class Code : uint8_t { bytes, words, fallible };
 
 // In these, `id` is the object that is made, and `seed` stands for the bytes pattern(size, seed).
 // Where a call has a blocking form, no `stream` selects that.
@@ -89,6 +94,10 @@ struct Transfer {
   uint32_t flags;
   Id stream;
 };
+struct MakeKernel {
+  Id id, context;
+  Code code;
+};
 struct Release {
   Id object;
 };
@@ -119,6 +128,20 @@ struct Fill {
   size_t pattern_size;
   uint32_t seed;
   Id stream;
+};
+
+/// For each element i in turn: value = src[i] ^ salt(seed, i), dst[i] = value, and sum[i] ^= value. An
+/// argument that has no element i is left out of that.
+struct Launch {
+  struct Parameter {
+    Argument argument; ///< It may be empty, and then need not have an object.
+    bool host = false; ///< Given as a pointer, with FERRY_ARG_HOST.
+  };
+  Id kernel, stream;
+  std::array<Parameter, 3> memory; ///< dst, sum and src.
+  uint32_t threads;                ///< That share the elements. With none, the grid is empty.
+  uint32_t seed;
+  uint32_t failure; ///< For ferry_fail(), unless it is 0.
 };
 
 /// A host function. It looks at all that it may read, and then changes all that it may write, in order:
@@ -162,9 +185,9 @@ struct Poll {
   Id stream;
 };
 
-using Operation =
-    std::variant<MakeContext, MakeStream, MakeMemory, Alloc, Wrap, View, Transfer, Release, Trim, Write, Read,
-                 Copy, Fill, Call, HostAccess, Verify, Hold, Open, Record, StreamWait, Sync, Poll>;
+using Operation = std::variant<MakeContext, MakeStream, MakeMemory, Alloc, Wrap, View, Transfer, MakeKernel,
+                               Release, Trim, Write, Read, Copy, Fill, Launch, Call, HostAccess, Verify, Hold,
+                               Open, Record, StreamWait, Sync, Poll>;
 
 /// Who makes a call. In section 0, threads take turns in the program's order. Neighbouring steps of any
 /// other section run at once, each thread keeping only its own order. No gate stays shut at either end.

@@ -1,8 +1,9 @@
 #include "model/runner.hpp"
 
+#include "model/kernels.hpp"
 #include "support/bytes.hpp"
 #include "support/gate.hpp"
-#include "support/handles.hpp"
+#include "support/kernels.hpp"
 
 #include <algorithm>
 #include <condition_variable>
@@ -42,10 +43,12 @@ struct Slot {
   Ctx context;
   Stream stream;
   Event event;
+  Kernel kernel;
   Buffer buffer;
   std::optional<Gate> gate;
   Bytes memory;
 
+  Code code = Code::bytes;
   bool default_stream = false;
   bool borrows = false; ///< Work on the stream uses memory that no callback says it is done with.
 };
@@ -252,6 +255,7 @@ private:
     object.context.reset();
     object.stream.reset();
     object.event.reset();
+    object.kernel.reset();
     object.buffer.reset();
   }
 
@@ -288,6 +292,10 @@ private:
     must(ferry_buffer_transfer(context, buffer(op.src), op.src.offset, op.src.size, op.flags,
                                stream_for(op.stream, context), slot(op.id).buffer.out()));
   }
+  void perform(const MakeKernel &op, Turn &) {
+    must(make_kernel(slot(op.context).context, op.code, slot(op.id).kernel.out()));
+    slot(op.id).code = op.code;
+  }
   void perform(const Release &op, Turn &) { release(slot(op.object)); }
   void perform(const Trim &op, Turn &) { must(ferry_ctx_trim(slot(op.context).context)); }
 
@@ -315,6 +323,19 @@ private:
     must(ferry_buffer_fill_async(buffer(op.dst), op.dst.offset, op.dst.size,
                                  pattern(op.pattern_size, op.seed).data(), op.pattern_size,
                                  stream_for(op.stream, op.dst)));
+  }
+  void perform(const Launch &op, Turn &) {
+    std::vector<ferry_arg> args;
+    for (const auto &[argument, host] : op.memory) {
+      const auto &[span, access] = argument;
+      args.push_back(host ? ferry_arg_host(pointer(span), span.size, access)
+                          : ferry_arg_range(buffer(span), span.offset, span.size, access));
+      slot(op.stream).borrows |= host;
+    }
+    const Slot &object = slot(op.kernel);
+    must(
+        launch(object.kernel, object.code, op, args, stream_for(op.stream, ferry_kernel_ctx(object.kernel))));
+    judge_.count_launch();
   }
   void perform(const Call &op, Turn &turn) {
     std::vector<ferry_arg> args;

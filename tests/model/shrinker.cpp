@@ -24,6 +24,7 @@ public:
       for (size_t count = (size() + 1) / 2; count != 0; count /= 2)
         remove_runs_of(count);
     }
+    empty_arguments();
     return std::move(best_);
   }
 
@@ -44,6 +45,18 @@ private:
       const auto last = candidate.steps.begin() + static_cast<ptrdiff_t>(end);
       candidate.steps.erase(last - static_cast<ptrdiff_t>(std::min(count, end)), last);
       try_out(std::move(candidate));
+    }
+  }
+
+  void empty_arguments() {
+    for (size_t index = 0; index < size(); ++index) {
+      for (size_t which = 0; which < Launch().memory.size() && index < size(); ++which) {
+        Program candidate = best_.plan.program;
+        if (auto *launch = std::get_if<Launch>(&candidate.steps[index].operation)) {
+          launch->memory[which] = {{}, true};
+          try_out(std::move(candidate));
+        }
+      }
     }
   }
 

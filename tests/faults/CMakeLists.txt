@@ -1,5 +1,5 @@
 # One scenario, swept by failing every vendor call and every heap allocation in turn.
-add_executable(ferry_faults heap.cpp judge.cpp main.cpp run.cpp scenario.cpp vendors.cpp)
+add_executable(ferry_faults heap.cpp judge.cpp kernels.cpp main.cpp run.cpp scenario.cpp vendors.cpp)
 target_link_libraries(ferry_faults PRIVATE ferry_test_support)
 # heap.cpp needs the addresses of libraries' functions, not of the program's stubs for them.
 set_target_properties(ferry_faults PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -28,6 +28,13 @@ function(ferry_add_sweeps name)
   endforeach()
 endfunction()
 
+# ferry_add_cache_sweep(name device family [LABELS label...] [ENVIRONMENT VAR=value...])
+function(ferry_add_cache_sweep name device family)
+  string(REGEX REPLACE "^[a-z]+\\." "" kind ${family})
+  ferry_add_test(NAME faults.${name}.cache_${kind} COMMAND ferry_faults ${family} ${device} TIMEOUT 1800 ${ARGN})
+  set_tests_properties(faults.${name}.cache_${kind} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
 # Each vendor meets another where there is one. PoCL is slow to load, and sweeps start many processes.
 set(beside_cuda host)
 set(beside_others host)
@@ -39,12 +46,14 @@ if(TARGET ferry_sim_cuda)
   ferry_add_sweeps(cuda DEVICES cuda:0 cuda:1 ${beside_cuda} ROUTES device,peer,dma,host,staged
                    FAMILIES cuda.ordinary cuda.memory cuda.sticky cuda.work heap
                    FULL cuda.ordinary_frequent cuda.memory_frequent cuda.sticky_frequent)
+  ferry_add_cache_sweep(cuda cuda:0 heap LABELS full)
 endif()
 if(TARGET ferry_hsa_layer)
   ferry_add_sweeps(hsa DEVICES hsa:0 hsa:1 ${beside_others} ROUTES device,dma,host
                    FAMILIES hsa.work FULL hsa.ordinary hsa.memory heap)
   ferry_add_sweeps(hsa_gpu DEVICES hsa:0 hsa:1 ${beside_others} ROUTES device,peer,dma,host,staged
                    FAMILIES hsa.ordinary hsa.memory hsa.work heap ENVIRONMENT FERRY_HSA_GPU=on)
+  ferry_add_cache_sweep(hsa_gpu hsa:0 heap LABELS full ENVIRONMENT FERRY_HSA_GPU=on)
 endif()
 if(TARGET ferry_opencl_layer)
   ferry_add_sweeps(opencl DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,mapped,dma,direct,host
@@ -52,8 +61,11 @@ if(TARGET ferry_opencl_layer)
   ferry_add_sweeps(opencl_discrete DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,dma,host,staged
                    FAMILIES opencl.memory opencl.work FULL opencl.ordinary heap
                    ENVIRONMENT FERRY_CL_DISCRETE=1)
+  ferry_add_cache_sweep(opencl opencl:0 opencl.ordinary LABELS full)
+  ferry_add_cache_sweep(opencl opencl:0 heap LABELS full)
 endif()
 ferry_add_sweeps(host DEVICES host host host ROUTES host FAMILIES heap)
+ferry_add_cache_sweep(host host heap LABELS full)
 
 # Broken installations, as the command shows them.
 find_package(Python3 3.7 QUIET COMPONENTS Interpreter)

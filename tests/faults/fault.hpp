@@ -37,7 +37,10 @@ struct Fault {
 /// - VENDOR.work: work fails after the vendor has accepted it.
 std::vector<Fault> vendor_faults(const std::string &family);
 
-/// Live contexts, queues, events and blocks of all vendors.
+/// False for a device that poses as a GPU whose code cannot run here.
+bool executes_kernels(const std::string &device);
+
+/// Live contexts, queues, events, kernels and blocks of all vendors.
 uint64_t vendor_objects();
 
 /// Calls that broke a vendor's rules since the last time this was asked.

@@ -53,4 +53,10 @@ bool Judge::clean(const std::string &call, ferry_status status) {
   return false;
 }
 
+bool Judge::kernel_failed(const std::string &call, ferry_status status) {
+  if (clean(call, status == FERRY_ERR_KERNEL ? FERRY_OK : status) && status == FERRY_OK)
+    complain(call + " returned FERRY_OK after a kernel that calls ferry_fail");
+  return status == FERRY_ERR_KERNEL;
+}
+
 } // namespace ferry::test

@@ -31,6 +31,8 @@ public:
 
   bool accepted(const std::string &call, ferry_status status);
   bool clean(const std::string &call, ferry_status status);
+  /// For a call that must report that a kernel called ferry_fail(). False if it reported the fault instead.
+  bool kernel_failed(const std::string &call, ferry_status status);
 
   /// The latest failure, and how many calls have returned one.
   ferry_status last_failure() const { return last_failure_; }

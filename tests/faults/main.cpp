@@ -3,9 +3,12 @@
 //
 // Each fault has a process of its own, so that a crash is reported like any other problem, and what a
 // failed free leaves behind stays out of other sweeps.
+#include "kernels.hpp"
 #include "scenario.hpp"
+#include "support/devices.hpp"
 #include "support/gate.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -21,6 +24,8 @@ namespace {
 
 constexpr const char *usage =
     "usage: ferry_faults FAMILY HOME PEER FOREIGN ROUTES [FAULT]\n"
+    "       ferry_faults FAMILY HOME [FAULT]\n"
+    "The second form sweeps only the making of kernels, with and without their code in the cache.\n"
     "  FAMILY  heap, or a vendor's, such as cuda.sticky\n"
     "  HOME and PEER are devices of one driver, and FOREIGN is of another\n"
     "  ROUTES  those that the scenario must take on them, such as device,dma\n"
@@ -29,6 +34,8 @@ constexpr const char *usage =
 /// Runs mostly wait for devices, so a few processes at once take no longer than one.
 constexpr size_t most_children = 6;
 constexpr uint64_t unstrided_occasions = 8;
+/// The exit status of a test that cannot run here.
+constexpr int skipped = 77;
 
 /// What a child tells its parent, in memory that they share.
 struct Progress {
@@ -60,13 +67,33 @@ std::string ending(int status) {
   return WEXITSTATUS(status) == 0 ? "" : "see above";
 }
 
+/// Also compiles the kernels, so that the sweeps find them in the cache.
+bool has_compiler(const std::string &device) {
+  const auto compile = [&] {
+    if (std::count(kernel_devices().begin(), kernel_devices().end(), device) == 0) {
+      std::fflush(stdout); // It has said why.
+      _exit(skipped);
+    }
+    for (const ferry_kernel_source *source : {&plain_kernel, &fallible_kernel, &opencl_kernel})
+      if (source != &opencl_kernel || driver_of(device) == "opencl")
+        must(ferry_kernel_make(make_ctx(device), source, Kernel().out()));
+  };
+  int status = 0;
+  waitpid(spawn(compile), &status, 0);
+  if (WIFEXITED(status) && WEXITSTATUS(status) == skipped)
+    return false;
+  if (const std::string problem = ending(status); !problem.empty())
+    complain("compiling the kernels: " + problem);
+  return true;
+}
+
 class Sweep {
 public:
-  Sweep(const Fault &fault, const Cast &cast, Progress &progress)
-      : fault_(fault), cast_(cast), progress_(progress) {}
+  Sweep(const Fault &fault, const std::vector<Chapter> &chapters, const Cast &cast, Progress &progress)
+      : fault_(fault), chapters_(chapters), cast_(cast), progress_(progress) {}
 
   void run_all() {
-    for (const Chapter &chapter : chapters()) {
+    for (const Chapter &chapter : chapters_) {
       for (uint64_t nth = 1;; nth += nth < unstrided_occasions ? 1 : fault_.stride) {
         const uint64_t injected = progress_.injected;
         if (chapter.first_use || fault_.lingers)
@@ -82,7 +109,7 @@ public:
   /// With no failure, the scenario must succeed and take these routes.
   void rehearse(const std::string &required_routes) {
     std::set<std::string> routes;
-    for (const Chapter &chapter : chapters())
+    for (const Chapter &chapter : chapters_)
       run(chapter, 0, false, &routes);
     std::istringstream list(required_routes);
     for (std::string route; std::getline(list, route, ',');)
@@ -138,12 +165,14 @@ private:
   }
 
   const Fault &fault_;
+  const std::vector<Chapter> &chapters_;
   const Cast &cast_;
   Progress &progress_;
   bool loaded_ = false;
 };
 
-int sweep_family(const std::vector<Fault> &faults, const Cast &cast, const std::string &routes) {
+int sweep_family(const std::vector<Fault> &faults, const std::vector<Chapter> &chapters, const Cast &cast,
+                 const std::string &routes) {
   // The last place is the rehearsal's.
   const size_t jobs = faults.size() + 1;
   void *shared =
@@ -156,7 +185,7 @@ int sweep_family(const std::vector<Fault> &faults, const Cast &cast, const std::
   size_t problems = 0;
   for (size_t next = 0; next < jobs || !children.empty();) {
     if (next < jobs && children.size() < most_children) {
-      Sweep sweep(faults[next % faults.size()], cast, progress[next]);
+      Sweep sweep(faults[next % faults.size()], chapters, cast, progress[next]);
       children[spawn([&] { next < faults.size() ? sweep.run_all() : sweep.rehearse(routes); })] = next;
       ++next;
       continue;
@@ -190,14 +219,25 @@ int sweep_family(const std::vector<Fault> &faults, const Cast &cast, const std::
 int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape)
   using namespace ferry::test;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
+  const bool whole = arguments.size() >= 5;
+  const size_t required = whole ? 5 : 2;
   std::vector<Fault> faults;
-  if (arguments.size() == 5 || arguments.size() == 6)
+  if (arguments.size() == required || arguments.size() == required + 1)
     faults = arguments[0] == "heap" ? std::vector{heap_fault()} : vendor_faults(arguments[0]);
-  if (arguments.size() == 6)
-    std::erase_if(faults, [&](const Fault &fault) { return !fault.name.starts_with(arguments[5]); });
+  if (arguments.size() > required)
+    std::erase_if(faults, [&](const Fault &fault) { return !fault.name.starts_with(arguments.back()); });
   if (faults.empty()) {
     std::fputs(usage, stderr);
     return 2;
   }
-  return sweep_family(faults, {arguments[1], arguments[2], arguments[3]}, arguments[4]);
+  const std::string &home = arguments[1];
+  if (!whole)
+    return has_compiler(home) ? sweep_family(faults, cache_chapters(), {home, home, home}, "") : skipped;
+
+  const Cast cast{home, arguments[2], arguments[3]};
+  std::vector<Chapter> all = chapters();
+  if (has_compiler(home))
+    for (const Chapter &chapter : kernel_chapters(cast))
+      all.push_back(chapter);
+  return sweep_family(faults, all, cast, arguments[4]);
 }

@@ -1,8 +1,10 @@
 #include "run.hpp"
 
+#include "kernels.hpp"
 #include "support/devices.hpp"
 #include "support/gate.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace ferry::test {
@@ -30,9 +32,16 @@ ferry_status round_trip(ferry_buffer *buffer, ferry_stream *stream) {
   return read != FERRY_OK ? read : synced;
 }
 
+void add1(uint8_t *dst, const uint8_t *src, size_t size) {
+  std::transform(src, src + size, dst, [](uint8_t byte) { return byte + 1; });
+}
+
 } // namespace
 
 ferry_buffer *Region::handle() const { return buffer->handle; }
+ferry_arg Region::argument(ferry_access access) const {
+  return ferry_arg_range(handle(), offset, size, access);
+}
 uint8_t *Region::expected() const { return &buffer->expected.at(offset); }
 
 Region Tracked::next(size_t size) {
@@ -108,6 +117,12 @@ ferry_event *Run::record(ferry_stream *stream, uint32_t flags) {
   return events_.emplace_back(MAKE(Event, ferry_stream_record, stream, flags));
 }
 
+Launcher &Run::kernel(const Party &party, const ferry_kernel_source &source) {
+  return kernels_.emplace_back(Launcher{MAKE(Kernel, ferry_kernel_make, party.ctx.get(), &source),
+                                        source.kind == FERRY_SOURCE_NATIVE ? block_size : 0,
+                                        executes_kernels(party.device)});
+}
+
 // ---- Moving bytes ----
 
 // They differ from run to run, because a new block may be an earlier run's.
@@ -161,6 +176,59 @@ Region Run::fill(Tracked &buffer, size_t size, size_t pattern_size, ferry_stream
   return dst;
 }
 
+// ---- Launching ----
+
+bool Run::launch(const Launcher &kernel, ferry_arg dst, ferry_arg src, uint32_t failure,
+                 ferry_stream *stream) {
+  if (!kernel.executes)
+    dst.access = FERRY_INOUT;
+  const auto count = static_cast<uint32_t>(src.size);
+  const ferry_arg args[] = {dst, src, ferry_arg_value(&count, sizeof count),
+                            ferry_arg_value(&failure, sizeof failure)};
+  ferry_grid grid = ferry_grid_for(count, block_size);
+  grid.shared_bytes = kernel.shared_bytes;
+  return ACCEPTED(judge, ferry_kernel_launch, kernel.handle, &grid, args, std::size(args), stream);
+}
+
+Region Run::launch(const Launcher &kernel, Region dst, Region src, ferry_stream *stream) {
+  if (launch(kernel, dst.argument(FERRY_OUT), src.argument(FERRY_IN), 0, stream) && kernel.executes)
+    add1(dst.expected(), src.expected(), src.size);
+  return dst;
+}
+
+Region Run::launch(const Launcher &kernel, Tracked &dst, Region src, ferry_stream *stream) {
+  return launch(kernel, dst.next(src.size), src, stream);
+}
+
+Region Run::launch_in_place(const Launcher &kernel, Region bytes, ferry_stream *stream) {
+  return launch(kernel, bytes, bytes, stream);
+}
+
+void Run::launch_on_host_memory(const Launcher &kernel, size_t size, ferry_stream *stream) {
+  const Bytes &src = fresh_bytes(size), &dst = fresh_bytes(size + Tracked::slack);
+  Bytes expected = dst;
+  if (launch(kernel, ferry_arg_host(dst.data(), size, FERRY_OUT), ferry_arg_host(src.data(), size, FERRY_IN),
+             0, stream) &&
+      kernel.executes)
+    add1(expected.data(), src.data(), size);
+  raw_reads_.push_back({stream, dst.data(), std::move(expected)});
+}
+
+void Run::launch_to_fail(const Launcher &kernel, Tracked &dst, Region src, ferry_stream *stream) {
+  const Region spoilt = dst.next(src.size);
+  if (!launch(kernel, spoilt.argument(FERRY_OUT), src.argument(FERRY_IN), 1, stream))
+    return;
+  let_go();
+  uint8_t byte = 0;
+  judge.kernel_failed("ferry_buffer_read", ferry_buffer_read(&byte, dst.handle, spoilt.offset, 1));
+  // If the fault strikes the sync itself, the kernel's failure is left for the next one.
+  if (!judge.kernel_failed("ferry_stream_sync", ferry_stream_sync(stream)))
+    if (const ferry_status again = ferry_stream_sync(stream); again != FERRY_ERR_KERNEL)
+      judge.clean("ferry_stream_sync", again);
+  std::erase_if(raw_reads_, [&](const RawRead &read) { return read.stream == stream; });
+  dst.handle.reset();
+}
+
 // ---- The host's own use of buffers ----
 
 uint8_t *Run::address_of(Region region) {
@@ -187,9 +255,7 @@ bool Run::call(ferry_stream *stream, std::function<void()> body, const std::vect
 Region Run::copy_by_function(Tracked &buffer, Region src, ferry_stream *stream) {
   const Region dst = buffer.next(src.size);
   const auto body = [to = address_of(dst), from = address_of(src), src] { std::memcpy(to, from, src.size); };
-  if (call(stream, body,
-           {arg(dst.handle(), FERRY_OUT, dst.offset, dst.size),
-            arg(src.handle(), FERRY_IN, src.offset, src.size)}))
+  if (call(stream, body, {dst.argument(FERRY_OUT), src.argument(FERRY_IN)}))
     std::memcpy(dst.expected(), src.expected(), src.size);
   return dst;
 }
@@ -279,6 +345,7 @@ void Run::check_recovery(const Party &party) {
 void Run::release_all() {
   parties_.clear();
   events_.clear();
+  kernels_.clear();
   buffers_.clear();
   const auto allowed = [&] { return objects_before_ + (judge.fault().frees && judge.struck() ? 1 : 0); };
   if (!eventually([&] { return vendor_objects() <= allowed(); }))

@@ -5,8 +5,7 @@
 #pragma once
 
 #include "judge.hpp"
-#include "support/bytes.hpp"
-#include "support/handles.hpp"
+#include "support/kernels.hpp"
 
 #include <atomic>
 #include <deque>
@@ -21,6 +20,14 @@ struct Party {
   Stream stream = {}, other = {};
 };
 
+/// One of those in kernels.hpp.
+struct Launcher {
+  Kernel handle;
+  uint32_t shared_bytes;
+  /// False on a stand-in that takes launches and runs no code. Their outputs then stay as they were.
+  bool executes;
+};
+
 struct Tracked;
 
 struct Region {
@@ -30,6 +37,7 @@ struct Region {
 
   Region first(size_t bytes) const { return {buffer, offset, bytes}; }
   ferry_buffer *handle() const;
+  ferry_arg argument(ferry_access access) const;
   uint8_t *expected() const;
 };
 
@@ -64,6 +72,7 @@ public:
   Region view(Region region);
   Region transfer(const Party &to, Region src, ferry_stream *stream);
   ferry_event *record(ferry_stream *stream, uint32_t flags = 0);
+  Launcher &kernel(const Party &party, const ferry_kernel_source &source);
 
   Region write(Tracked &dst, size_t size, ferry_stream *stream);
   void read(Region src, ferry_stream *stream);
@@ -75,6 +84,14 @@ public:
   Region copy_by_function(Tracked &dst, Region src, ferry_stream *stream);
   /// Reads a region through its host pointer.
   void load(Region src);
+
+  Region launch(const Launcher &kernel, Tracked &dst, Region src, ferry_stream *stream);
+  /// With the same bytes as input and output.
+  Region launch_in_place(const Launcher &kernel, Region bytes, ferry_stream *stream);
+  /// From and to memory that no buffer covers, as FERRY_ARG_HOST.
+  void launch_on_host_memory(const Launcher &kernel, size_t size, ferry_stream *stream);
+  /// Makes the kernel call ferry_fail(), lets go, checks that the failure is reported, and releases `dst`.
+  void launch_to_fail(const Launcher &kernel, Tracked &dst, Region src, ferry_stream *stream);
 
   /// Keeps the stream's later work in the library until let_go().
   void hold(ferry_stream *stream);
@@ -104,6 +121,8 @@ private:
   Region adopt(Buffer handle, Region source);
   uint8_t *address_of(Region region);
   Region copy(Region dst, Region src, ferry_stream *stream);
+  bool launch(const Launcher &kernel, ferry_arg dst, ferry_arg src, uint32_t failure, ferry_stream *stream);
+  Region launch(const Launcher &kernel, Region dst, Region src, ferry_stream *stream);
   bool call(ferry_stream *stream, std::function<void()> body, const std::vector<ferry_arg> &args);
   Bytes &fresh_bytes(size_t size);
   void check_bytes(Tracked &buffer);
@@ -120,6 +139,7 @@ private:
   std::deque<Party> parties_;
   std::deque<Tracked> buffers_;
   std::deque<Event> events_;
+  std::deque<Launcher> kernels_;
 };
 
 } // namespace ferry::test

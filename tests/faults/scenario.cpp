@@ -1,6 +1,11 @@
 #include "scenario.hpp"
 
+#include "kernels.hpp"
+#include "support/devices.hpp"
 #include "support/gate.hpp"
+
+#include <cstdlib>
+#include <filesystem>
 
 namespace ferry::test {
 namespace {
@@ -154,23 +159,136 @@ void events_and_functions(Run &run, const Cast &cast) {
   run.sync(home.other);
 }
 
+void kernel_lifetimes(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  Tracked &memory = run.alloc(home);
+  const Region input = run.write(run.alloc(home), small, nullptr);
+  run.judge.arm();
+  Launcher &kernel = run.kernel(home, plain_kernel);
+  uint32_t threads = 0;
+  if (ACCEPTED(run.judge, ferry_kernel_get_max_threads, kernel.handle, &threads) && threads < block_size)
+    complain("the kernel's largest block is " + std::to_string(threads));
+  run.launch(kernel, memory, input, home.stream);
+  kernel.handle.reset();
+}
+
+/// Only the first region of a buffer is aligned, so most arguments are not.
+template <Mode mode>
+void launches(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  const Launcher &kernel = run.kernel(home, plain_kernel);
+  Tracked &first = run.alloc(home);
+  Tracked &second = run.alloc(home);
+  Tracked &pinned = run.alloc(home, FERRY_BUFFER_PINNED);
+  Tracked &pageable = run.wrap(home);
+  Region bytes = run.write(first, small, nullptr);
+  start<mode>(run, home);
+
+  bytes = run.launch(kernel, second, bytes, home.stream);
+  bytes = run.launch(kernel, pinned, run.launch(kernel, first, bytes, home.other), home.stream);
+  run.copy(second, run.launch(kernel, pageable, bytes, home.other), home.stream);
+  run.launch_on_host_memory(kernel, small, home.stream);
+}
+
+template <Mode mode>
+void failing_launches(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  const Launcher &kernel = run.kernel(home, fallible_kernel);
+  Tracked &first = run.alloc(home);
+  Tracked &second = run.alloc(home);
+  Tracked &spoilt = run.alloc(home);
+  Region bytes = run.write(first, small, nullptr);
+  start<mode>(run, home);
+
+  bytes = run.copy(first, run.launch(kernel, second, bytes, home.stream), home.other);
+  if (kernel.executes)
+    run.launch_to_fail(kernel, spoilt, bytes, home.other);
+}
+
+/// An argument that is past the start of its allocation needs a sub-buffer if it is aligned for one, and
+/// scratch memory if it is not.
+template <Mode mode>
+void native_opencl(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  const Launcher &kernel = run.kernel(home, opencl_kernel);
+  Tracked &first = run.alloc(home);
+  Tracked &second = run.alloc(home);
+  first.next(KiB - Tracked::slack);
+  second.next(KiB - Tracked::slack);
+  Region bytes = run.write(first, small, nullptr);
+  start<mode>(run, home);
+
+  bytes = run.launch(kernel, first, run.launch(kernel, second, bytes, home.stream), home.other);
+  run.copy(second, run.launch_in_place(kernel, bytes, home.stream), home.other);
+}
+
+/// A new folder for the library's cache, for as long as this lives.
+class EmptyCache {
+public:
+  EmptyCache() {
+    if (!mkdtemp(path_.data()) || setenv("FERRY_CACHE_DIR", path_.c_str(), 1) != 0)
+      complain("cannot make " + path_);
+  }
+  EmptyCache(const EmptyCache &) = delete;
+  ~EmptyCache() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+private:
+  std::string path_ = std::filesystem::temp_directory_path() / "ferry-faults-XXXXXX";
+};
+
+void cached_kernel(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  Tracked &memory = run.alloc(home);
+  const Region input = run.write(run.alloc(home), small, nullptr);
+  run.judge.arm();
+  run.launch(run.kernel(home, plain_kernel), memory, input, home.stream);
+}
+
+// Whatever the failure leaves in the cache, a later kernel must not get wrong code from it.
+void uncached_kernel(Run &run, const Cast &cast) {
+  const EmptyCache cache;
+  cached_kernel(run, cast);
+  if (!run.judge.threatens()) {
+    const Party &again = run.party(cast.home);
+    run.launch_on_host_memory(run.kernel(again, plain_kernel), small, again.stream);
+  }
+}
+
 } // namespace
 
-const std::vector<Chapter> &chapters() {
-  static const std::vector<Chapter> all = {
-      {"first use", first_use, true},
-      {"lifetimes", lifetimes},
-      {"one context, blocking", one_context<Mode::blocking>},
-      {"one context, queued", one_context<Mode::queued>},
-      {"one context, held back", one_context<Mode::held_back>},
-      {"two contexts, blocking", two_contexts<Mode::blocking>},
-      {"two contexts, queued", two_contexts<Mode::queued>},
-      {"two contexts, held back", two_contexts<Mode::held_back>},
-      {"fills, queued", fills<Mode::queued>},
-      {"fills, held back", fills<Mode::held_back>},
-      {"events and functions, queued", events_and_functions<Mode::queued>},
-      {"events and functions, held back", events_and_functions<Mode::held_back>}};
+std::vector<Chapter> chapters() {
+  return {{"first use", first_use, true},
+          {"lifetimes", lifetimes},
+          {"one context, blocking", one_context<Mode::blocking>},
+          {"one context, queued", one_context<Mode::queued>},
+          {"one context, held back", one_context<Mode::held_back>},
+          {"two contexts, blocking", two_contexts<Mode::blocking>},
+          {"two contexts, queued", two_contexts<Mode::queued>},
+          {"two contexts, held back", two_contexts<Mode::held_back>},
+          {"fills, queued", fills<Mode::queued>},
+          {"fills, held back", fills<Mode::held_back>},
+          {"events and functions, queued", events_and_functions<Mode::queued>},
+          {"events and functions, held back", events_and_functions<Mode::held_back>}};
+}
+
+std::vector<Chapter> kernel_chapters(const Cast &cast) {
+  std::vector<Chapter> all = {{"kernel lifetimes", kernel_lifetimes},
+                              {"launches, queued", launches<Mode::queued>},
+                              {"launches, held back", launches<Mode::held_back>},
+                              {"failing launches, queued", failing_launches<Mode::queued>},
+                              {"failing launches, held back", failing_launches<Mode::held_back>}};
+  if (driver_of(cast.home) == "opencl")
+    all.insert(all.end(), {{"native OpenCL, queued", native_opencl<Mode::queued>},
+                           {"native OpenCL, held back", native_opencl<Mode::held_back>}});
   return all;
+}
+
+std::vector<Chapter> cache_chapters() {
+  return {{"a kernel from the cache", cached_kernel, true},
+          {"a kernel that is compiled", uncached_kernel, true}};
 }
 
 } // namespace ferry::test

@@ -23,6 +23,10 @@ struct Chapter {
 };
 
 /// Those about first use come first.
-const std::vector<Chapter> &chapters();
+std::vector<Chapter> chapters();
+/// Those that need the home device's compiler, or what that has left in the cache.
+std::vector<Chapter> kernel_chapters(const Cast &cast);
+/// Making a kernel in a new process, with and without its code in the cache. Each run may start a compiler.
+std::vector<Chapter> cache_chapters();
 
 } // namespace ferry::test

@@ -14,6 +14,7 @@
 #endif
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 
 namespace ferry::test {
@@ -137,8 +138,10 @@ const std::vector<Vendor> vendors = {
      // From a call that allocates, CL_OUT_OF_RESOURCES means that there is no memory.
      .codes = {{"ordinary", CL_OUT_OF_RESOURCES, {FERRY_ERR_DRIVER, FERRY_ERR_OUT_OF_MEMORY}},
                {"memory", CL_OUT_OF_HOST_MEMORY, {FERRY_ERR_OUT_OF_MEMORY}}},
-     .failing_work =
-         {"a transfer", ferry_cl_fail_transfer, ferry_cl_failure_pending, {FERRY_ERR_DEVICE_LOST}}},
+     .failing_work = {"a transfer or a launch",
+                      ferry_cl_fail_transfer,
+                      ferry_cl_failure_pending,
+                      {FERRY_ERR_DEVICE_LOST}}},
 #endif
 };
 
@@ -161,6 +164,10 @@ std::vector<Fault> vendor_faults(const std::string &family) {
       faults.push_back(vendor.failing_work);
   }
   return faults;
+}
+
+bool executes_kernels(const std::string &device) {
+  return device != "hsa:0" || !std::getenv("FERRY_HSA_GPU");
 }
 
 uint64_t vendor_objects() {

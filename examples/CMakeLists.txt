@@ -1,4 +1,4 @@
-foreach(example hello relay pipeline overlap chain)
+foreach(example hello add1 relay pipeline overlap chain)
   add_executable(ferry_${example} ${example}.c)
   set_target_properties(ferry_${example} PROPERTIES OUTPUT_NAME ${example})
   target_link_libraries(ferry_${example} PRIVATE gpuferry::gpuferry)

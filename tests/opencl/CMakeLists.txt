@@ -1,5 +1,6 @@
 # The library over the OpenCL layer, judged mostly by what OpenCL is asked to do.
-add_executable(ferry_opencl_tests discrete_test.cpp failures_test.cpp layer_test.cpp memory_test.cpp)
+add_executable(ferry_opencl_tests discrete_test.cpp failures_test.cpp kernels_test.cpp layer_test.cpp
+                                  memory_test.cpp)
 target_link_libraries(ferry_opencl_tests PRIVATE ferry_opencl_layer ferry_test_support ferry_catch)
 
 set(discrete FERRY_CL_DISCRETE=1 FERRY_CL_NEEDS_FLUSH=1 FERRY_STAGING_BYTES=1M)

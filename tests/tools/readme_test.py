@@ -1,15 +1,18 @@
-"""The README's example is examples/hello.c, which the build compiles, and it works."""
+"""The examples in the README and in docs/kernels.md are files that the build compiles, and they work."""
 
 import re
 
-from programs import EXPECTED_DEVICES, LOSSY_COPIES, SOURCE_DIR, ProgramTest
+from programs import EXPECTED_DEVICES, KERNEL_DEVICES, LOSSY_COPIES, SOURCE_DIR, ProgramTest
+
+
+def c_blocks(page):
+    return re.findall(r"(?ms)^```c\n(.*?)^```$", (SOURCE_DIR / page).read_text(encoding="utf-8"))
 
 
 class Readme(ProgramTest):
     def test_the_only_c_block_is_hello_c(self):
-        readme = (SOURCE_DIR / "README.md").read_text(encoding="utf-8")
         hello = (SOURCE_DIR / "examples/hello.c").read_text(encoding="utf-8")
-        self.assertEqual(re.findall(r"(?ms)^```c\n(.*?)^```$", readme), [hello])
+        self.assertEqual(c_blocks("README.md"), [hello])
         self.assertLessEqual(len(hello.splitlines()), 20)
 
     def test_it_runs_on_every_device(self):
@@ -21,3 +24,13 @@ class Readme(ProgramTest):
 
     def test_it_fails_on_lost_bytes(self):
         self.run_program("hello", env=LOSSY_COPIES, status=1)
+
+
+class KernelsPage(ProgramTest):
+    def test_the_only_c_block_is_add1_c(self):
+        add1 = (SOURCE_DIR / "examples/add1.c").read_text(encoding="utf-8")
+        self.assertEqual(c_blocks("docs/kernels.md"), [add1])
+
+    def test_it_runs_on_every_device(self):
+        for name in KERNEL_DEVICES:
+            self.assertEqual(self.run_program("add1", env={"FERRY_DEVICE": name}).stdout, "2 3 4\n")

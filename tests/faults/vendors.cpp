@@ -28,9 +28,9 @@ bool has_any(const std::string &name, const std::vector<std::string> &words) {
 }
 
 /// Fails the first work to start after the nth call to the library, for a stand-in that cannot count work.
-[[maybe_unused]] Fault work_after_call(void (*fail_next)(bool), int (*pending)()) {
+[[maybe_unused]] Fault work_after_call(const std::string &work, void (*fail_next)(bool), int (*pending)()) {
   const auto calls_left = std::make_shared<uint64_t>(0);
-  return {.name = "the next work after a call",
+  return {.name = "the next " + work + " after a call",
           .arm =
               [=](uint64_t nth) {
                 fail_next(nth == 1);
@@ -63,7 +63,7 @@ struct Vendor {
     std::vector<ferry_status> statuses;
   };
   std::vector<Code> codes;
-  Fault failing_work;
+  std::vector<Fault> failing_work;
 
   Fault failing(const std::string &function, const Code &code) const {
     return {function + " giving " + std::to_string(code.value),
@@ -102,9 +102,9 @@ const std::vector<Vendor> vendors = {
                {"memory", CUDA_ERROR_OUT_OF_MEMORY, {FERRY_ERR_OUT_OF_MEMORY}},
                // A call that is made outside any context has none to lose.
                {"sticky", CUDA_ERROR_ILLEGAL_ADDRESS, {FERRY_ERR_DEVICE_LOST, FERRY_ERR_DRIVER}}},
-     .failing_work =
-         work_after_call([](bool on) { ferry_sim_fail_work(-1, on ? CUDA_ERROR_ILLEGAL_ADDRESS : 0); },
-                         ferry_sim_failure_pending)},
+     .failing_work = {work_after_call(
+         "work", [](bool on) { ferry_sim_fail_work(-1, on ? CUDA_ERROR_ILLEGAL_ADDRESS : 0); },
+         ferry_sim_failure_pending)}},
 #endif
 #ifdef FERRY_HAVE_HSA_LAYER
 #define FERRY_HSA_NAME(name) #name,
@@ -117,15 +117,21 @@ const std::vector<Vendor> vendors = {
      .objects =
          [] {
            const ferry_hsa_stats now = ferry_hsa_get_stats();
-           return now.allocations + now.locks + now.signals;
+           return now.allocations + now.locks + now.signals + now.queues + now.executables;
          },
      .violations =
          [] { return std::string(ferry_hsa_take_violations(nullptr, 0) == 0 ? "" : "HSA's, as above"); },
      .codes = {{"ordinary", HSA_STATUS_ERROR, {FERRY_ERR_DRIVER}},
                {"memory", HSA_STATUS_ERROR_OUT_OF_RESOURCES, {FERRY_ERR_OUT_OF_MEMORY}}},
-     .failing_work = work_after_call(
-         [](bool on) { ferry_hsa_fail_copy(on ? FERRY_HSA_COPY_NEGATIVE : FERRY_HSA_COPY_SUCCEEDS); },
-         ferry_hsa_failure_pending)},
+     .failing_work =
+         {work_after_call(
+              "copy",
+              [](bool on) { ferry_hsa_fail_copy(on ? FERRY_HSA_COPY_NEGATIVE : FERRY_HSA_COPY_SUCCEEDS); },
+              ferry_hsa_failure_pending),
+          work_after_call(
+              "kernel",
+              [](bool on) { ferry_hsa_fail_kernel(on ? FERRY_HSA_KERNEL_TRAPS : FERRY_HSA_KERNEL_SUCCEEDS); },
+              ferry_hsa_failure_pending)}},
 #endif
 #ifdef FERRY_HAVE_OPENCL_LAYER
     {.name = "opencl",
@@ -138,10 +144,10 @@ const std::vector<Vendor> vendors = {
      // From a call that allocates, CL_OUT_OF_RESOURCES means that there is no memory.
      .codes = {{"ordinary", CL_OUT_OF_RESOURCES, {FERRY_ERR_DRIVER, FERRY_ERR_OUT_OF_MEMORY}},
                {"memory", CL_OUT_OF_HOST_MEMORY, {FERRY_ERR_OUT_OF_MEMORY}}},
-     .failing_work = {"a transfer or a launch",
-                      ferry_cl_fail_transfer,
-                      ferry_cl_failure_pending,
-                      {FERRY_ERR_DEVICE_LOST}}},
+     .failing_work = {{"a transfer or a launch",
+                       ferry_cl_fail_transfer,
+                       ferry_cl_failure_pending,
+                       {FERRY_ERR_DEVICE_LOST}}}},
 #endif
 };
 
@@ -161,7 +167,7 @@ std::vector<Fault> vendor_faults(const std::string &family) {
       }
     }
     if (family == vendor.name + ".work")
-      faults.push_back(vendor.failing_work);
+      faults = vendor.failing_work;
   }
   return faults;
 }

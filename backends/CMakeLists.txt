@@ -25,4 +25,4 @@ if(FERRY_HAVE_COMGR)
 endif()
 ferry_add_backend(hsa agent.cpp aql.cpp code_object.cpp ${comgr} driver.cpp function.cpp host_memory.cpp
                   msgpack.cpp queue.cpp session.cpp toolchain.cpp)
-ferry_add_backend(opencl api.cpp batch.cpp driver.cpp function.cpp queue.cpp session.cpp toolchain.cpp)
+ferry_add_backend(opencl api.cpp command_log.cpp driver.cpp function.cpp queue.cpp session.cpp toolchain.cpp)

@@ -1,6 +1,7 @@
 #include "opencl/function.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace ferry::opencl {
 namespace {
@@ -55,6 +56,7 @@ Function::Function(const Session &session, Owned<cl_program> program, Owned<cl_k
     : session_(session), program_(std::move(program)), kernel_(std::move(kernel)) {
   signature = known ? known : signature_of(session, kernel_.get());
   sizes_taken_ = std::vector<std::atomic<size_t>>(signature->size());
+  settings_.resize(signature->size());
   find_limits();
 }
 
@@ -96,6 +98,7 @@ bool Function::takes_value(size_t parameter, size_t size) {
     return true;
   const std::vector<std::byte> zeros(size);
   const std::lock_guard lock(mutex_);
+  settings_[parameter].size = 0;
   const cl_int code =
       session_.cl.SetKernelArg(kernel_.get(), static_cast<cl_uint>(parameter), size, zeros.data());
   if (code == CL_INVALID_ARG_SIZE || code == CL_INVALID_ARG_VALUE)
@@ -105,22 +108,33 @@ bool Function::takes_value(size_t parameter, size_t size) {
   return true;
 }
 
+// A kernel keeps its arguments, and loops seldom change them all.
+void Function::set(cl_uint index, size_t size, const void *value, bool lasts) {
+  Setting &last = settings_[index];
+  if (lasts && last.size == size && std::memcmp(last.bytes.data(), value, size) == 0)
+    return;
+  last.size = 0;
+  session_.check(session_.cl.SetKernelArg(kernel_.get(), index, size, value), "clSetKernelArg of parameter ",
+                 index);
+  if (lasts && size <= last.bytes.size())
+    std::memcpy(last.bytes.data(), value, last.size = size);
+}
+
 Function::Call::Call(Function &function, std::span<const driver::Argument> arguments, size_t shared_bytes)
     : function_(function), lock_(function.mutex_) {
+  if (const uint64_t frees = function.session_.frees; std::exchange(function.frees_seen_, frees) != frees)
+    for (Setting &setting : function.settings_)
+      setting.size = 0;
   const std::vector<driver::Parameter> &parameters = *function.signature;
   auto argument = arguments.begin();
   for (cl_uint index = 0; index < parameters.size(); ++index) {
-    const auto set = [&](size_t size, const void *value) {
-      function.session_.check(function.session_.cl.SetKernelArg(kernel(), index, size, value),
-                              "clSetKernelArg of parameter ", index);
-    };
     if (parameters[index].kind == Kind::shared) {
-      set(std::max<size_t>(shared_bytes, 1), nullptr);
+      function.set(index, std::max<size_t>(shared_bytes, 1), nullptr, false);
     } else if (const driver::Argument &next = *argument++; next.value) {
-      set(next.size, next.value);
+      function.set(index, next.size, next.value, true);
     } else {
       cl_mem object = next.size == 0 ? nullptr : object_for(next, arguments);
-      set(sizeof(cl_mem), &object);
+      function.set(index, sizeof(cl_mem), &object, object == next.address.handle);
     }
   }
 }

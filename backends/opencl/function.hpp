@@ -36,12 +36,21 @@ public:
   };
 
 private:
+  /// What a parameter was last set to.
+  struct Setting {
+    std::array<std::byte, 32> bytes{};
+    size_t size = 0; ///< 0 if it has to be set again.
+  };
+
   void find_limits();
+  void set(cl_uint index, size_t size, const void *value, bool lasts);
 
   const Session &session_;
   const Owned<cl_program> program_;
   const Owned<cl_kernel> kernel_;
   std::mutex mutex_;
+  std::vector<Setting> settings_;
+  uint64_t frees_seen_ = 0;
   std::vector<std::atomic<size_t>> sizes_taken_; // The last that takes_value() found for each parameter.
 };
 

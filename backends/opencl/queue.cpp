@@ -1,5 +1,5 @@
-// An in-order cl_command_queue. A fence holds the batch of commands that ends there.
-#include "opencl/batch.hpp"
+// An in-order cl_command_queue. A fence is a point in its log of commands.
+#include "opencl/command_log.hpp"
 #include "opencl/function.hpp"
 #include "support/range.hpp"
 #include "support/scope_exit.hpp"
@@ -10,7 +10,9 @@ namespace {
 /// Nothing need start until a flush. Smaller commands wait for the next fence, or a larger command.
 constexpr size_t least_flushed_bytes = 64 * KiB;
 
-Ref<Batch> &batch_of(driver::Fence fence) noexcept { return *reinterpret_cast<Ref<Batch> *>(fence); }
+using Point = CommandLog::Point;
+
+Point &point_of(driver::Fence fence) noexcept { return *reinterpret_cast<Point *>(fence); }
 cl_mem buffer_of(const driver::Address &address) noexcept { return static_cast<cl_mem>(address.handle); }
 
 /// So that adding an event cannot fail once the vendor has made it.
@@ -49,6 +51,7 @@ public:
       : session_(session), cl_(session.cl), queue_(session.make_command_queue(0)),
         timed_queue_(nullptr, cl_.ReleaseCommandQueue) {}
   ~Queue() override {
+    log_->close();
     release_all(cl_, unfenced_);
     release_all(cl_, followed_);
   }
@@ -88,22 +91,19 @@ public:
     start_now();
   }
 
-  driver::Fence make_fence() override { return reinterpret_cast<driver::Fence>(new Ref<Batch>); }
-  void destroy(driver::Fence fence) noexcept override { delete &batch_of(fence); }
+  driver::Fence make_fence() override { return reinterpret_cast<driver::Fence>(new Point{log_}); }
+  void destroy(driver::Fence fence) noexcept override { delete &point_of(fence); }
 
   void record(driver::Fence fence) override {
     if (unfenced_.empty() || !followed_.empty())
       enqueue_marker();
     if (!flushed_)
       session_.check(cl_.Flush(queue_.get()), "clFlush");
-    std::vector<Ref<Batch>> next;
-    next.reserve(2);
-    batch_of(fence) = next.emplace_back(make_ref<Batch>(session_, unfenced_, earlier_));
-    earlier_ = std::move(next);
+    point_of(fence).count = log_->append(unfenced_, earlier_);
   }
 
-  bool reached(driver::Fence fence) override { return batch_of(fence)->reached(); }
-  void await(driver::Fence fence) override { batch_of(fence)->await(); }
+  bool reached(driver::Fence fence) override { return log_->reached(point_of(fence).count); }
+  void await(driver::Fence fence) override { log_->await(point_of(fence).count); }
 
   void finish() override {
     // First the waits that no command has carried to the vendor yet.
@@ -115,9 +115,13 @@ public:
   }
 
   void follow(driver::Fence fence) override {
-    earlier_.push_back(batch_of(fence));
+    const Point &point = point_of(fence);
+    const Owned<cl_event> event = point.log->event_at(point.count);
+    if (!event)
+      return;
+    earlier_.push_back(point);
     ScopeExit undo([&] { earlier_.pop_back(); });
-    follow(batch_of(fence)->last());
+    follow(event.get());
     undo.dismiss();
   }
 
@@ -199,11 +203,12 @@ private:
   const Api &cl_;
   Owned<cl_command_queue> queue_;
   Owned<cl_command_queue> timed_queue_;
+  const Ref<CommandLog> log_ = make_ref<CommandLog>(session_);
   Events unfenced_;
   bool flushed_ = false;
-  std::vector<Ref<Batch>> earlier_; // What the next batch comes after.
-  Events followed_;                 // What the next command waits for.
-  SpinLock followed_lock_;          // For finish(), which can come beside a call that changes it.
+  std::vector<Point> earlier_; // What those come after.
+  Events followed_;            // What the next command waits for.
+  SpinLock followed_lock_;     // For finish(), which can come beside a call that changes it.
 };
 
 } // namespace

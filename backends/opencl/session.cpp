@@ -68,6 +68,7 @@ driver::Memory Session::allocate(size_t size) {
 }
 
 void Session::free(const driver::Memory &memory) noexcept {
+  ++frees;
   cl.ReleaseMemObject(static_cast<cl_mem>(memory.handle));
 }
 

@@ -42,6 +42,8 @@ public:
   /// An unmap names its mapping only by address. With two mappings of the same bytes, PoCL may end the
   /// one that is still being made, and crash, so no unmap is queued during a map.
   mutable std::mutex mapping;
+  /// How many buffers have been freed. Until it changes, equal handles are the same buffer.
+  std::atomic<uint64_t> frees{0};
 
 private:
   [[nodiscard]] Owned<cl_mem> make_buffer(cl_mem_flags flags, size_t size) const;

@@ -9,7 +9,7 @@ namespace ferry::host_map {
 /// Tracks a wrap's bytes. Those that are tracked already keep their record. A `temporary` cover
 /// is for one operation on a raw pointer, whose failure has to outlive it: those bytes count as untracked
 /// too, until a user wraps them.
-void cover(Range range, uint64_t context, bool temporary);
+void cover(Range range, uint64_t context, bool temporary = false);
 /// Tracks the bytes of a pool's block by its own record.
 void cover(Range range, Record &record);
 /// Undoes one cover() of exactly that range.

@@ -19,6 +19,8 @@ constexpr size_t most_unfenced_bytes = MiB;
 constexpr size_t least_operation_bytes = 4 * KiB;
 /// With this many fences in flight, making another first looks for one that can be reused.
 constexpr uint64_t posts_before_reuse = 8;
+/// But no more often than this: asking about a running command contends with the vendor's own threads.
+constexpr uint64_t operations_between_looks = 64;
 
 struct Sleeper final : Waiter {
   std::condition_variable woken;
@@ -131,8 +133,11 @@ void Timeline::follow(Mark mark) noexcept {
 void Timeline::record_fence() {
   if (fenced_ == submitted())
     return;
-  if (posts_.tail() - first_live_post_ >= posts_before_reuse && spare_fences_.empty())
+  if (posts_.tail() - first_live_post_ >= posts_before_reuse && spare_fences_.empty() &&
+      submitted() >= next_look_) {
+    next_look_ = submitted() + operations_between_looks;
     retire_reached(UINT64_MAX);
+  }
   posts_.make_room(1);
   spare_fences_.make_room(posts_.tail() - posts_.head() + 1); // So that retiring cannot fail.
   if (spare_fences_.empty())

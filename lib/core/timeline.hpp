@@ -118,6 +118,7 @@ private:
   Fifo<driver::Fence> spare_fences_;
   Fifo<Exposure> exposures_;
   uint64_t fenced_ = 0;
+  uint64_t next_look_ = 0;
   size_t unfenced_bytes_ = 0;
   size_t borrowers_ = 0;
   std::condition_variable returned_;

@@ -138,7 +138,8 @@ TEST_CASE("a grid is checked against the device, and an empty one queues nothing
   CHECK(download_as<int32_t>(it.buffer) == std::vector<int32_t>(count, 1));
 }
 
-TEST_CASE("a compile error has the user's line, and a missing entry its name", "[kernels][errors]") {
+TEST_CASE("a compile error has the user's line, and a missing entry its name",
+          "[kernels][errors][vendor-errors]") {
   FOR_EACH_KERNEL_DEVICE();
   const Ctx ctx = make_ctx(device);
   Kernel kernel;
@@ -162,7 +163,7 @@ TEST_CASE("a compile error has the user's line, and a missing entry its name", "
   CHECK_LAST_ERROR("no-such-option");
 }
 
-TEST_CASE("bytes that are no binary are refused", "[kernels][errors]") {
+TEST_CASE("bytes that are no binary are refused", "[kernels][errors][vendor-errors]") {
   FOR_EACH_KERNEL_DEVICE();
   const Ctx ctx = make_ctx(device);
   const bool takes_binaries = driver_of(device) == "opencl" || device_info(ctx).is_gpu != 0;

@@ -25,7 +25,8 @@ set(settings
   FERRY_TEST_DEVICES=host,opencl:0 FERRY_SIM_DEVICES=0 FERRY_HSA_NO_KFD=1)
 set(checked bash "${CMAKE_CURRENT_SOURCE_DIR}/check_silent.sh")
 
-set(suite ${checked} $<TARGET_FILE:ferry_conformance> "~[threads]~[full]")
+# Oclgrind would report the sources and binaries that [vendor-errors] breaks on purpose.
+set(suite ${checked} $<TARGET_FILE:ferry_conformance> "~[threads]~[full]~[vendor-errors]")
 ferry_add_test(NAME oclgrind COMMAND ${suite} ENVIRONMENT ${settings})
 ferry_add_test(NAME oclgrind.staged COMMAND ${suite} ENVIRONMENT ${settings} FERRY_FORCE_STAGING=1 LABELS full)
 

@@ -54,6 +54,23 @@ LAYER_TEST("an offset costs a portable kernel nothing, and a native one a sub-bu
   CHECK_BYTES(download(rig.spare), patched(rig.all(0), offset, bytes_of(counting(count, 1))));
 }
 
+LAYER_TEST("only arguments that have changed are set again, and all after a buffer is freed") {
+  const Rig rig("opencl:0", bytes);
+  const Kernel add1 = native(rig.ctx, native_add1, "add1");
+  const auto calls_to_launch = [&](uint64_t limit) {
+    ferry_cl_reset_counts();
+    launch(add1, count, {ferry_arg_inout(rig.buffer), ferry_arg_inout(rig.buffer), value(limit)}, rig.stream);
+    return ferry_cl_calls("clSetKernelArg");
+  };
+  CHECK(calls_to_launch(count) == 3);
+  CHECK(calls_to_launch(count) == 0);
+  CHECK(calls_to_launch(0) == 1);
+  alloc(rig.ctx, MiB).reset();
+  CHECK_OK(ferry_ctx_trim(rig.ctx));
+  CHECK(calls_to_launch(0) == 3);
+  CHECK(download_as<int32_t>(rig.buffer) == std::vector<int32_t>(count, 2));
+}
+
 LAYER_TEST("a native kernel's overlapping arguments share their scratch memory, or are refused") {
   const Rig rig("opencl:0");
   const Kernel add1 = native(rig.ctx, native_add1, "add1");

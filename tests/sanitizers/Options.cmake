@@ -6,7 +6,8 @@ function(ferry_add_sanitizer_options variable options)
 endfunction()
 
 if(FERRY_SANITIZE MATCHES address)
-  ferry_add_sanitizer_options(ASAN_OPTIONS "halt_on_error=1 detect_leaks=1")
+  # LeakSanitizer can crash on its own guess at where a loaded kernel's thread-local storage is.
+  ferry_add_sanitizer_options(ASAN_OPTIONS "halt_on_error=1 detect_leaks=1 intercept_tls_get_addr=0")
 endif()
 if(FERRY_SANITIZE MATCHES undefined)
   ferry_add_sanitizer_options(UBSAN_OPTIONS "halt_on_error=1 print_stacktrace=1")

@@ -7,9 +7,9 @@ namespace {
 
 // Each thread takes `share` elements in order, so a launch of one thread may have arguments that overlap.
 constexpr const char *mix = R"(
-FERRY_KERNEL void mix_in(FERRY_GLOBAL ELEMENT *dst, FERRY_GLOBAL ELEMENT *sum, FERRY_GLOBAL const ELEMENT *src,
-                         uint32_t dst_count, uint32_t sum_count, uint32_t src_count, uint32_t share,
-                         uint32_t seed, uint32_t failure) {
+FERRY_KERNEL void mix_in(FERRY_GLOBAL ELEMENT *dst, FERRY_GLOBAL ELEMENT *sum,
+                         FERRY_GLOBAL const ELEMENT *src, uint32_t dst_count, uint32_t sum_count,
+                         uint32_t src_count, uint32_t share, uint32_t seed, uint32_t failure) {
   const uint32_t first = (uint32_t)ferry_global_id(0) * share;
   for (uint32_t i = first; i < first + share && (i < dst_count || i < sum_count); ++i) {
     const uint32_t product = (seed + i) * 2654435761u;

@@ -90,7 +90,7 @@ const std::vector<Vendor> vendors = {
 #ifdef FERRY_HAVE_SIM_CUDA
 #define FERRY_NAME(name, since, until) "cu" #name,
     {.name = "cuda",
-     .functions = {FERRY_SIM_FUNCTIONS(FERRY_NAME)},
+     .functions = {FERRY_SIM_FUNCTIONS(FERRY_NAME)}, // NOLINT(bugprone-suspicious-missing-comma)
      .freeing = {"Free", "Destroy", "Release", "Unregister"},
      .frequent = {"Current", "Query"},
      .lingering = {"Pop"}, // The context stays on its thread's stack.

@@ -14,7 +14,7 @@
 /// The real loader's function of that name.
 #define REAL(function)                                                                                       \
   ([] {                                                                                                      \
-    static const auto address = reinterpret_cast<decltype(&function)>(::layer::real_symbol(#function));      \
+    static const auto address = reinterpret_cast<decltype(&(function))>(::layer::real_symbol(#function));    \
     return address;                                                                                          \
   }())
 

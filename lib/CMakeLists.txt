@@ -11,7 +11,7 @@ add_library(ferry_internals OBJECT
   copy/copy.cpp copy/copy_work.cpp copy/fill.cpp copy/peer.cpp copy/route.cpp copy/staged.cpp
   kernel/cache.cpp kernel/disk_cache.cpp kernel/fit.cpp kernel/host_kernel.cpp kernel/host_source.cpp
   kernel/host_toolchain.cpp kernel/kernel.cpp kernel/launch.cpp kernel/launch_work.cpp kernel/outline.cpp
-  kernel/prelude.cpp kernel/source.cpp kernel/stand_ins.cpp)
+  kernel/prelude.cpp kernel/source.cpp kernel/spelling.cpp kernel/stand_ins.cpp)
 set_property(SOURCE kernel/cache.cpp PROPERTY COMPILE_DEFINITIONS "FERRY_VERSION_TEXT=\"${PROJECT_VERSION}\"")
 target_include_directories(ferry_internals PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(ferry_internals PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -32,7 +32,8 @@ typedef struct ferry_kernel_source {
 
 /** Compiles a kernel, or finds it in the cache, and loads it. Nothing in `source` is kept. It waits for
  * the compiler, and on CUDA loading may wait for the context's running work.
- * @return FERRY_ERR_COMPILE, with the compiler's log, for a source with errors or a damaged binary;
+ * @return FERRY_ERR_COMPILE, with the compiler's log, for a source with errors, or a binary that is
+ *   found to be damaged (on OpenCL, only the platform can tell);
  *   FERRY_ERR_INVALID if it has no such entry; FERRY_ERR_UNSUPPORTED if the device does not take that
  *   kind of source, or its compiler is not installed. */
 ferry_status ferry_kernel_make(ferry_ctx *ctx, const ferry_kernel_source *source, ferry_kernel **out);

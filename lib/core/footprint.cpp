@@ -5,10 +5,14 @@
 namespace ferry {
 
 Failure find_failure(Uses uses) noexcept {
-  for (const Use &use : uses)
+  for (const Use &use : uses) {
     if (!use.poison->clean())
       if (Failure failure = use.poison->find(use.bytes, reads(use.access)))
         return failure;
+    if (use.across_streams && reads(use.access))
+      if (Failure failure = raw_poison::find(use.bytes))
+        return failure;
+  }
   return {};
 }
 

@@ -32,6 +32,7 @@ struct Use {
   Range bytes;
   uint64_t context; ///< The id of the context whose buffer it is.
   Access access;
+  bool across_streams = false; ///< Raw memory that is ordered by its address, so any stream's failure counts.
 
   [[nodiscard]] Range ordered_bytes() const noexcept {
     return record->whole_object ? Range::everything() : bytes;
@@ -60,9 +61,9 @@ public:
   void add(Record &record, Range bytes, Access access, uint64_t context) {
     uses_.push_back({&record, record.poison.get(), bytes, context, access});
   }
-  void add_untracked(Range bytes, Access access) {
+  void add_untracked(Range bytes, Access access, bool across_streams = false) {
     if (raw_poison_)
-      uses_.push_back({nullptr, raw_poison_, bytes, 0, access});
+      uses_.push_back({nullptr, raw_poison_, bytes, 0, access, across_streams});
   }
   /// Keeps an object that was found in a table alive until the call ends. False if it is dying.
   bool keep(RefCounted &object) {

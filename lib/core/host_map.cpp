@@ -184,7 +184,7 @@ void add_uses(Range range, Access access, uint64_t context, Footprint &footprint
       footprint.keep(record);
       footprint.add(record, part, access, context != 0 ? context : record.context);
       if (record.temporary)
-        footprint.add_untracked(part, access);
+        footprint.add_untracked(part, access, true);
       at = part.end;
     }
   }

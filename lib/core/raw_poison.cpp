@@ -37,4 +37,15 @@ void lift(Range range) noexcept {
   streams->any = !streams->all.empty();
 }
 
+Failure find(Range range) noexcept {
+  Noted *streams = noted.peek();
+  if (!streams || !streams->any)
+    return {};
+  const std::lock_guard lock(streams->mutex);
+  for (const Ref<Poison> &poison : streams->all)
+    if (Failure failure = poison->find(range, true))
+      return failure;
+  return {};
+}
+
 } // namespace ferry::raw_poison

@@ -12,4 +12,7 @@ void note(Poison &poison) noexcept;
 /// From every stream. While none has any, this takes no lock.
 void lift(Range range) noexcept;
 
+/// What any stream knows of those bytes.
+Failure find(Range range) noexcept;
+
 } // namespace ferry::raw_poison

@@ -2,6 +2,7 @@
 
 #include "kernel/cache.hpp"
 #include "kernel/host_toolchain.hpp"
+#include "kernel/spelling.hpp"
 #include "support/log.hpp"
 
 namespace ferry {

@@ -5,12 +5,16 @@
 namespace ferry {
 namespace {
 
+// Macros here expand among the user's names, so they call only functions whose names start with ferry_.
+
 // The markers outlive preprocessing, so that host_source.cpp can find them. It sets the position, too.
 constexpr std::string_view for_c = R"(
 #define FERRY_KERNEL FERRY_KERNEL
 #define FERRY_FUNCTION FERRY_FUNCTION
 #define FERRY_GLOBAL
 #define FERRY_SHARED static __thread
+#define FERRY_IN_SHARED
+#define FERRY_CONSTANT static const
 #define bool _Bool
 #define true 1
 #define false 0
@@ -46,28 +50,24 @@ static inline float ferry_atomic_add_f32(volatile float *p, float v) {
 }
 static inline void ferry_report(int32_t *word, int32_t code) { __sync_val_compare_and_swap(word, 0, code); }
 
-#define FERRY_MATHS(name, x) _Generic((x), float: name##f, default: name)
-#define FERRY_UNARY(name) float name##f(float); double name(double);
-FERRY_UNARY(sqrt) FERRY_UNARY(exp) FERRY_UNARY(log) FERRY_UNARY(sin) FERRY_UNARY(cos) FERRY_UNARY(fabs)
-FERRY_UNARY(floor)
-float powf(float, float), fmaf(float, float, float);
-double pow(double, double), fma(double, double, double);
-#define sqrt(x) FERRY_MATHS(sqrt, x)(x)
-#define exp(x) FERRY_MATHS(exp, x)(x)
-#define log(x) FERRY_MATHS(log, x)(x)
-#define sin(x) FERRY_MATHS(sin, x)(x)
-#define cos(x) FERRY_MATHS(cos, x)(x)
-#define fabs(x) FERRY_MATHS(fabs, x)(x)
-#define floor(x) FERRY_MATHS(floor, x)(x)
-#define pow(x, y) FERRY_MATHS(pow, (x) + (y))(x, y)
-#define fma(x, y, z) FERRY_MATHS(fma, (x) + (y) + (z))(x, y, z)
+#define FERRY_MATHS(name, parameters, arguments) \
+  static inline float ferry_##name##_f parameters(float) { return __builtin_##name##f arguments; } \
+  static inline double ferry_##name##_d parameters(double) { return __builtin_##name arguments; }
 )";
 
 constexpr std::string_view for_cuda = R"(
+#undef __global__ /* NVRTC's own expand to words that a user may have renamed. */
+#undef __device__
+#undef __shared__
+#define __global__ __attribute__((__global__))
+#define __device__ __attribute__((__device__))
+#define __shared__ __attribute__((__shared__))
 #define FERRY_KERNEL extern "C" __global__ __launch_bounds__(1024)
 #define FERRY_FUNCTION static __device__ inline
 #define FERRY_GLOBAL
 #define FERRY_SHARED __shared__
+#define FERRY_IN_SHARED
+#define FERRY_CONSTANT static __device__ const
 #define restrict __restrict__
 typedef signed char int8_t;
 typedef short int16_t;
@@ -85,12 +85,21 @@ FERRY_AXIS(ferry_block_size, blockDim) FERRY_AXIS(ferry_block_count, gridDim)
 FERRY_FUNCTION uint64_t ferry_global_id(unsigned d) {
   return ferry_block_id(d) * ferry_block_size(d) + ferry_local_id(d);
 }
-#define ferry_barrier() __syncthreads()
+FERRY_FUNCTION void ferry_barrier() { __syncthreads(); }
 
 #define FERRY_ATOMIC(name, T) \
   FERRY_FUNCTION T ferry_atomic_add_##name(volatile T *p, T v) { return atomicAdd((T *)p, v); }
 FERRY_ATOMIC(u32, uint32_t) FERRY_ATOMIC(i32, int32_t) FERRY_ATOMIC(u64, uint64_t) FERRY_ATOMIC(f32, float)
 FERRY_FUNCTION void ferry_report(int32_t *word, int32_t code) { atomicCAS(word, 0, code); }
+
+#define FERRY_MATHS(name, parameters, arguments) \
+  FERRY_FUNCTION float ferry_##name##_f parameters(float) { return name##f arguments; } \
+  FERRY_FUNCTION double ferry_##name##_d parameters(double) { return name arguments; }
+template <class T> struct ferry_real { typedef double ferry_type; };
+template <> struct ferry_real<float> { typedef float ferry_type; };
+#define FERRY_BY_TYPE(name, sum, ...) \
+  ((ferry_real<decltype(sum)>::ferry_type)(sizeof(ferry_real<decltype(sum)>::ferry_type) == 4 \
+                                           ? name##_f(__VA_ARGS__) : name##_d(__VA_ARGS__)))
 
 template <class A, class B>
 FERRY_FUNCTION auto ferry_min(A a, B b) -> decltype(a + b) { return b < a ? b : a; }
@@ -112,44 +121,63 @@ constexpr std::string_view for_opencl = R"(
 #define FERRY_FUNCTION static inline
 #define FERRY_GLOBAL __global
 #define FERRY_SHARED __local
+#define FERRY_IN_SHARED __local
+#define FERRY_CONSTANT __constant
 #define int8_t char
 #define int16_t short
 #define int32_t int
 #define int64_t long
-#define uint8_t uchar
-#define uint16_t ushort
-#define uint32_t uint
-#define uint64_t ulong
+#define uint8_t unsigned char
+#define uint16_t unsigned short
+#define uint32_t unsigned int
+#define uint64_t unsigned long
+#define size_t unsigned long
 
-#define ferry_global_id(d) ((ulong)get_global_id(d))
-#define ferry_local_id(d) ((ulong)get_local_id(d))
-#define ferry_block_id(d) ((ulong)get_group_id(d))
-#define ferry_block_size(d) ((ulong)get_local_size(d))
-#define ferry_block_count(d) ((ulong)get_num_groups(d))
-#define ferry_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define FERRY_AXIS(name, query) \
+  static inline __attribute__((always_inline)) ulong name(uint d) { return query(d); }
+FERRY_AXIS(ferry_global_id, get_global_id) FERRY_AXIS(ferry_local_id, get_local_id)
+FERRY_AXIS(ferry_block_id, get_group_id) FERRY_AXIS(ferry_block_size, get_local_size)
+FERRY_AXIS(ferry_block_count, get_num_groups)
+static inline __attribute__((always_inline)) void ferry_barrier(void) {
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}
 
-#define ferry_atomic_add_u32(p, v) atomic_add(p, (uint)(v))
-#define ferry_atomic_add_i32(p, v) atomic_add(p, (int)(v))
-#ifdef cl_khr_int64_base_atomics
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-#define ferry_atomic_add_u64(p, v) atom_add(p, (ulong)(v))
-#endif
-#define FERRY_ATOMIC(space) \
-  static inline __attribute__((overloadable)) float ferry_atomic_add_f32(volatile space float *p, float v) { \
-    volatile space uint *word = (volatile space uint *)p; \
+#define FERRY_ATOMIC(name, space, T) \
+  static inline __attribute__((overloadable)) T ferry_atomic_add_##name(volatile space T *p, T v)
+#define FERRY_ATOMICS(space) \
+  FERRY_ATOMIC(u32, space, uint) { return atomic_add(p, v); } \
+  FERRY_ATOMIC(i32, space, int) { return atomic_add(p, v); } \
+  FERRY_ATOMIC(f32, space, float) { \
     uint old, seen = 0; \
     do { \
       old = seen; \
-      seen = atomic_cmpxchg(word, old, as_uint(as_float(old) + v)); \
+      seen = atomic_cmpxchg((volatile space uint *)p, old, as_uint(as_float(old) + v)); \
     } while (seen != old); \
     return as_float(old); \
   }
-FERRY_ATOMIC(__global) FERRY_ATOMIC(__local)
-#define ferry_report(word, code) ((void)atomic_cmpxchg(word, 0, (int)(code)))
+FERRY_ATOMICS(__global) FERRY_ATOMICS(__local)
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+FERRY_ATOMIC(u64, __global, ulong) { return atom_add(p, v); }
+FERRY_ATOMIC(u64, __local, ulong) { return atom_add(p, v); }
+#endif
+static inline void ferry_report(__global int *word, int code) { atomic_cmpxchg(word, 0, code); }
+
+#ifdef cl_khr_fp64
+typedef double ferry_wide;
+#else
+typedef float ferry_wide;
+#endif
+#define FERRY_MATHS(name, parameters, arguments) \
+  static inline float ferry_##name##_f parameters(float) { return name arguments; } \
+  static inline ferry_wide ferry_##name##_d parameters(ferry_wide) { return name arguments; }
 )";
 
-// OpenCL's own refuse arguments of two types.
-constexpr std::string_view min_and_max = R"(
+// OpenCL's own functions refuse arguments of two types.
+constexpr std::string_view for_c_and_opencl = R"(
+#define FERRY_BY_TYPE(name, sum, ...) \
+  __builtin_choose_expr(__builtin_types_compatible_p(__typeof__(sum), float), name##_f(__VA_ARGS__), \
+                        name##_d(__VA_ARGS__))
 #undef min
 #undef max
 #define FERRY_CHOOSE(a, b, second) \
@@ -158,15 +186,29 @@ constexpr std::string_view min_and_max = R"(
 #define max(a, b) FERRY_CHOOSE(a, b, ferry_a < ferry_b)
 )";
 
+constexpr std::string_view for_all = R"(
+#define ferry_fail(code) ferry_report(ferry_error_word, code)
+#define FERRY_ONE(T) (T x)
+#define FERRY_TWO(T) (T x, T y)
+#define FERRY_THREE(T) (T x, T y, T z)
+FERRY_MATHS(pow, FERRY_TWO, (x, y))
+FERRY_MATHS(fma, FERRY_THREE, (x, y, z))
+#undef pow
+#undef fma
+#define pow(x, y) FERRY_BY_TYPE(ferry_pow, (x) + (y), x, y)
+#define fma(x, y, z) FERRY_BY_TYPE(ferry_fma, (x) + (y) + (z), x, y, z)
+)";
+
 } // namespace
 
 std::string prelude(driver::Language language) {
   using enum driver::Language;
-  return concat(language == c      ? for_c
-                : language == cuda ? for_cuda
-                                   : for_opencl,
-                language == cuda ? "" : min_and_max,
-                "#define ferry_fail(code) ferry_report(ferry_error_word, code)\n");
+  const std::string_view own = language == c ? for_c : language == cuda ? for_cuda : for_opencl;
+  std::string text = concat(own, language == cuda ? "" : for_c_and_opencl, for_all);
+  for (const char *name : {"sqrt", "exp", "log", "sin", "cos", "fabs", "floor"})
+    text += concat("FERRY_MATHS(", name, ", FERRY_ONE, (x))\n#undef ", name, "\n#define ", name,
+                   "(x) FERRY_BY_TYPE(ferry_", name, ", +(x), x)\n");
+  return text;
 }
 
 } // namespace ferry

@@ -1,19 +1,16 @@
 #include "kernel/source.hpp"
 
-#include "kernel/outline.hpp"
+#include "kernel/edits.hpp"
 #include "kernel/prelude.hpp"
+#include "kernel/spelling.hpp"
 #include "support/error.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <map>
 
 namespace ferry {
 namespace {
 
 using Kind = driver::Parameter::Kind;
-
-constexpr std::string_view own_suffix = "_ferry";
 
 std::string normalised(std::string_view text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
@@ -77,36 +74,6 @@ Kind kind_of(const Declaration &parameter) {
   return std::any_of(std::begin(numbers), std::end(numbers), has) ? Kind::value : Kind::unknown;
 }
 
-/// Changes to tokens of one text.
-class Edits {
-public:
-  void replace(const Token &token, std::string_view text) { edit(token).text = text; }
-  void before(const Token &token, std::string_view text) { edit(token).text.insert(0, text); }
-  void after(const Token &token, std::string_view text) { edit(token).text += text; }
-
-  [[nodiscard]] std::string applied_to(std::string_view source) const {
-    std::string result;
-    const char *done = source.data();
-    for (const auto &[start, change] : edits_) {
-      result.append(done, start).append(change.text);
-      done = start + change.length;
-    }
-    return result.append(done, source.data() + source.size());
-  }
-
-private:
-  struct Edit {
-    size_t length;
-    std::string text;
-  };
-  Edit &edit(const Token &token) {
-    return edits_.try_emplace(token.text.data(), Edit{token.text.size(), std::string(token.text)})
-        .first->second;
-  }
-
-  std::map<const char *, Edit> edits_;
-};
-
 /// OpenCL C 1.2 has no global variables, so the error word is passed down to each routine that needs
 /// it. Returns whether `entry`, which is null if it could not be found, takes it.
 bool pass_error_word(const Outline &outline, const Routine *entry, Edits &edits) {
@@ -151,7 +118,7 @@ std::vector<size_t> pass_offsets(const Outline &outline, const Routine &entry,
     edits.replace(*parameter.name, base);
     edits.after(entry.body[0], concat(parameter.renamed(parameter.name->text),
                                       " = (FERRY_GLOBAL void *)((FERRY_GLOBAL char *)", base,
-                                      " + ferry_offsets.at[", pointers.size(), "]);"));
+                                      " + ferry_offsets.ferry_at[", pointers.size(), "]);"));
     pointers.push_back(index);
   }
   for (const Routine &routine : outline.routines()) // Its prototypes too.
@@ -160,43 +127,14 @@ std::vector<size_t> pass_offsets(const Outline &outline, const Routine &entry,
   return pointers;
 }
 
-/// Each language has built-in functions of its own, such as OpenCL's dot() and clamp(), so the user's get
-/// names that none has.
-std::string rename_routines(const Outline &outline, std::string_view entry) {
-  const std::vector<Token> spelling = tokenize(entry);
-  if (spelling.size() != 1 || spelling[0] != entry || !spelling[0].is_identifier() ||
-      outline.defines_macro(entry))
-    driver::fail_no_entry(entry);
-  Outline::Names names{entry};
-  for (const Routine &routine : outline.routines())
-    if (routine.name && routine.name->is_identifier() && routine.name->directive == 0 &&
-        !outline.defines_macro(routine.name->text))
-      names.insert(routine.name->text);
-  std::string lines;
-  for (const std::string_view name : names)
-    lines += concat("#undef ", name, "\n#define ", name, " ", name, own_suffix, "\n");
-  return lines;
-}
-
 } // namespace
-
-std::string in_users_names(std::string message) {
-  const auto in_word = [&](size_t at) {
-    return std::isalnum(static_cast<unsigned char>(message[at])) != 0 || message[at] == '_';
-  };
-  for (size_t at = 1; (at = message.find(own_suffix, at)) != message.npos;) {
-    if (in_word(at - 1) && !in_word(at + own_suffix.size()))
-      message.erase(at, own_suffix.size());
-    else
-      ++at;
-  }
-  return message;
-}
 
 PreparedSource prepare_source(driver::Source given, driver::Language language, bool with_offsets) {
   PreparedSource result;
-  const std::string text = concat("#line 1 \"options\"\n", take_defines(given.options),
-                                  "#line 1 \"kernel\"\n", normalised(given.text));
+  std::string text = concat("#line 1 \"options\"\n", take_defines(given.options), "#line 1 \"kernel\"\n",
+                            normalised(given.text));
+  if (given.portable)
+    text = respelled(text);
   const Outline outline(text);
   result.self_contained = !reads_files(outline.tokens(), given.options);
   result.name = given.entry;
@@ -218,8 +156,8 @@ PreparedSource prepare_source(driver::Source given, driver::Language language, b
   const size_t offsets = result.extras.offsets.size();
   result.source.text =
       concat("#line 1 \"prelude\"", prelude(language),
-             offsets == 0 ? "" : concat("struct ferry_offsets { uint64_t at[", offsets, "]; };\n"),
-             rename_routines(outline, result.name), edits.applied_to(text));
+             offsets == 0 ? "" : concat("struct ferry_offsets { uint64_t ferry_at[", offsets, "]; };\n"),
+             renaming(outline, result.name), edits.applied_to(text));
   result.source.entry += own_suffix;
   return result;
 }

@@ -28,7 +28,4 @@ struct PreparedSource {
 /// keep their numbers.
 PreparedSource prepare_source(driver::Source given, driver::Language language, bool with_offsets);
 
-/// A portable source's routines are renamed. This undoes that in a compiler's message.
-std::string in_users_names(std::string message);
-
 } // namespace ferry

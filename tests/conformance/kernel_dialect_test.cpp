@@ -152,17 +152,49 @@ TEST_CASE("ferry_fail works from helpers, macros and generated kernels", "[kerne
   CHECK_CONTAINS(outcome("innocent", {}), "no failure");
 }
 
-TEST_CASE("routines may have the names of any language's built-in functions", "[kernels]") {
+TEST_CASE("routines may have names that one language or another has taken", "[kernels]") {
   FOR_EACH_KERNEL_DEVICE();
   const Rig rig(device, sizeof(float));
   const Kernel kernel = make_kernel(rig.ctx, R"(
     FERRY_FUNCTION float clamp(float x, float low, float high) { return x + low + high; }
     FERRY_FUNCTION float rsqrtf(float x) { return 10 * x; }
     FERRY_FUNCTION float min(float x) { return x - 1; }
-    FERRY_KERNEL void dot(FERRY_GLOBAL float *out) { *out = min(rsqrtf(clamp(1, 2, 3))); })",
+    FERRY_FUNCTION float sqrtf(float x) { return sqrt(x); }
+    FERRY_FUNCTION uint64_t get_global_id(int d) { return ferry_global_id(d); }
+    FERRY_FUNCTION void barrier(void) { ferry_barrier(); }
+    typedef struct { float half, new; } float2;
+    FERRY_KERNEL void dot(FERRY_GLOBAL float *global) {
+      const float2 local = {sqrtf(1), 2};
+      barrier();
+      if (get_global_id(0) == 0) *global = min(rsqrtf(clamp(local.half, local.new, 3)));
+    })",
                                     "dot");
   launch(kernel, 1, {ferry_arg_out(rig.buffer)}, rig.stream);
   CHECK(download_as<float>(rig.buffer)[0] == 59);
+}
+
+TEST_CASE("constants, long long, mixed maths and pointers to shared memory are portable", "[kernels]") {
+  FOR_EACH_KERNEL_DEVICE();
+  const Rig rig(device, 4 * sizeof(uint64_t));
+  const Kernel kernel = make_kernel(rig.ctx, R"(
+    FERRY_CONSTANT int32_t table[] = {3, 5, 7};
+    FERRY_FUNCTION void put(FERRY_SHARED int32_t room[], const FERRY_SHARED int32_t *unused, int32_t x) { *room = x; }
+    FERRY_KERNEL void mixed(FERRY_GLOBAL unsigned long long *out, size_t n) {
+      FERRY_SHARED int32_t all[64];
+      FERRY_SHARED int32_t *own = all + ferry_local_id(0);
+      ferry_barrier();
+      put(own, own, table[ferry_local_id(0) % 3]);
+      ferry_barrier();
+      if (ferry_local_id(0) != 0) return;
+      out[0] = all[0] + all[1] + all[2];
+      out[1] = (n * GOLDEN) >> 58;
+      out[2] = (uint64_t)-1 == ~0ULL && sizeof(long long) == 8;
+      out[3] = pow(3.0f, 2.0) + sqrt(n) + fma(2.0f, 2, 1.5);
+    })",
+                                    "mixed", {"-DGOLDEN=0x9E3779B97F4A7C15ull"});
+  launch(kernel, 1, {ferry_arg_out(rig.buffer), value(size_t{16})}, rig.stream);
+  CHECK(download_as<uint64_t>(rig.buffer) ==
+        std::vector<uint64_t>{15, (16 * 0x9E3779B97F4A7C15U) >> 58, 1, 18});
 }
 
 TEST_CASE("a source compiles however it was saved, and with definitions", "[kernels]") {

@@ -170,7 +170,8 @@ TEST_CASE("host memory that a failed kernel was to write is not sent on as good"
   const bool ended_first = GENERATE(false, true);
   if (ended_first)
     CHECK_STATUS(ferry_event_wait(record(rig.stream), FERRY_FOREVER), FERRY_ERR_KERNEL);
-  launch(rig.add1, count, {ferry_arg_out(rig.spare), host(memory, FERRY_IN), value(count)}, rig.stream);
+  launch(rig.add1, count, {ferry_arg_out(rig.spare), host(memory, FERRY_IN), value(count)},
+         GENERATE(false, true) ? rig.other : rig.stream);
   CHECK_OK(ferry_buffer_write_async(rig.buffer, 0, memory.data(), rig.size, rig.stream));
   CHECK_STATUS(ferry_buffer_sync(rig.spare, 0, 1, FERRY_IN), FERRY_ERR_KERNEL);
   CHECK_STATUS(ferry_buffer_sync(rig.buffer, 0, 1, FERRY_IN), FERRY_ERR_KERNEL);

@@ -84,7 +84,8 @@ private:
     cl_bool unified = CL_FALSE; // Deprecated, so a device need not answer.
     cl_.GetDeviceInfo(device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, nullptr);
     const size_t alignment = value_of<cl_uint>(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / CHAR_BIT;
-    natives_.push_back({platform, device, unified != CL_FALSE, std::max<size_t>(alignment, 1)});
+    natives_.push_back(
+        {platform, device, unified != CL_FALSE, type == CL_DEVICE_TYPE_CPU, std::max<size_t>(alignment, 1)});
     devices.push_back(info);
   }
 

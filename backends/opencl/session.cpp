@@ -1,7 +1,12 @@
 #include "opencl/session.hpp"
 
+#include "support/host_memory.hpp"
+#include "support/range.hpp"
+
 namespace ferry::opencl {
 namespace {
+
+constexpr size_t least_huge_bytes = 32 * MiB;
 
 // A device with memory of its own may block in a copy of pageable memory, and copies to map.
 driver::Caps capabilities(const Device &device) noexcept {
@@ -64,7 +69,20 @@ driver::Memory Session::allocate(size_t size) {
     cl.ReleaseEvent(event);
   }
   check_allocation(code, "clEnqueueMigrateMemObjects", size);
+  if (device_.is_cpu && device_.shares_host_memory && size >= least_huge_bytes)
+    ask_for_huge_pages(object, size);
   return {buffer.release(), nullptr, size};
+}
+
+// A CPU device's memory is the process's own, and is copied and computed on faster with fewer pages.
+void Session::ask_for_huge_pages(cl_mem buffer, size_t size) noexcept {
+  void *host = cl.EnqueueMapBuffer(service_.get(), buffer, CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0, size,
+                                   0, nullptr, nullptr, nullptr);
+  if (!host)
+    return;
+  advise_huge_pages(static_cast<std::byte *>(host), size);
+  cl.EnqueueUnmapMemObject(service_.get(), buffer, host, 0, nullptr, nullptr);
+  cl.Finish(service_.get());
 }
 
 void Session::free(const driver::Memory &memory) noexcept {

@@ -10,6 +10,7 @@ struct Device {
   cl_platform_id platform;
   cl_device_id id;
   bool shares_host_memory;
+  bool is_cpu;
   size_t sub_buffer_alignment;
 };
 
@@ -47,6 +48,7 @@ public:
 
 private:
   [[nodiscard]] Owned<cl_mem> make_buffer(cl_mem_flags flags, size_t size) const;
+  void ask_for_huge_pages(cl_mem buffer, size_t size) noexcept;
   void check_allocation(cl_int code, const char *call, size_t size) const;
 
   const Device device_;

@@ -3,6 +3,8 @@
 #include "kernel/outline.hpp"
 #include "support/error.hpp"
 
+#include <algorithm>
+
 namespace ferry::host_source {
 namespace {
 
@@ -19,8 +21,9 @@ constexpr std::string_view head = R"(
 static void ferry_barrier(void);
 )";
 
-// Without barriers, a block is a loop over its threads, which the compiler can vectorise. With them,
-// each thread has a stack, and runs to its next barrier in turn.
+// Without barriers, a block is a loop over its threads, which the compiler can vectorise, and a row of
+// blocks is one loop if the kernel cannot tell them apart. With barriers, each thread has a stack, and runs
+// to its next barrier in turn.
 constexpr std::string_view runner = R"(
 struct ferry_job { uint64_t blocks[3], threads[3]; const void *const *arguments; };
 
@@ -31,14 +34,15 @@ static inline void ferry_begin(const struct ferry_job *job, uint64_t first) {
     ferry_block[d] = first % job->blocks[d];
   }
 }
-static inline void ferry_next_block(void) {
-  if (++ferry_block[0] == ferry_count[0] && (ferry_block[0] = 0, ++ferry_block[1] == ferry_count[1]))
+static inline void ferry_advance(uint64_t blocks) {
+  if ((ferry_block[0] += blocks) == ferry_count[0] && (ferry_block[0] = 0, ++ferry_block[1] == ferry_count[1]))
     ferry_block[1] = 0, ++ferry_block[2];
 }
-#define FERRY_EACH(d, i) \
-  for (uint64_t i##0 = ferry_block[d] * ferry_size[d], i##1 = i##0 + ferry_size[d], i = i##0; \
+#define FERRY_EACH(d, i, blocks) \
+  for (uint64_t i##0 = ferry_block[d] * ferry_size[d], i##1 = i##0 + blocks * ferry_size[d], i = i##0; \
        i < i##1 && (ferry_global[d] = i, ferry_local[d] = i - i##0, 1); ++i)
-#define FERRY_EACH_THREAD FERRY_EACH(2, ferry_z) FERRY_EACH(1, ferry_y) FERRY_EACH(0, ferry_x)
+#define FERRY_EACH_THREAD(blocks) \
+  FERRY_EACH(2, ferry_z, 1) FERRY_EACH(1, ferry_y, 1) FERRY_EACH(0, ferry_x, blocks)
 
 #if !FERRY_BARRIERS
 #define FERRY_STACK_BYTES 0
@@ -46,8 +50,13 @@ static void ferry_barrier(void) {}
 __attribute__((flatten)) static void ferry_run(const struct ferry_job *ferry_job, uint64_t ferry_first,
                                                uint64_t ferry_end, void *ferry_stacks) {
   FERRY_LOAD(ferry_job->arguments)
-  for (ferry_begin(ferry_job, ferry_first); ferry_first != ferry_end; ++ferry_first, ferry_next_block())
-    FERRY_EACH_THREAD FERRY_CALL;
+  for (ferry_begin(ferry_job, ferry_first); ferry_first != ferry_end;) {
+    const uint64_t ferry_left = ferry_end - ferry_first, ferry_row = ferry_count[0] - ferry_block[0];
+    const uint64_t ferry_blocks = FERRY_SEES_BLOCKS ? 1 : ferry_left < ferry_row ? ferry_left : ferry_row;
+    FERRY_EACH_THREAD(ferry_blocks) FERRY_CALL;
+    ferry_advance(ferry_blocks);
+    ferry_first += ferry_blocks;
+  }
 }
 #else
 /* Not a multiple of a page, so that the tops of the stacks do not share a cache set. */
@@ -97,10 +106,10 @@ static void ferry_run(const struct ferry_job *job, uint64_t first, uint64_t end,
     struct ferry_fiber *fiber = ferry_fiber(stacks, index);
     ferry_prepare(&fiber->context, (char *)stacks + index * FERRY_STACK_BYTES, (char *)fiber, ferry_thread);
   }
-  for (ferry_begin(job, first); first != end; ++first, ferry_next_block()) {
+  for (ferry_begin(job, first); first != end; ++first, ferry_advance(1)) {
     for (uint64_t done = 0, turn = 0; done != threads; ++turn) {
       uint64_t index = 0;
-      FERRY_EACH_THREAD {
+      FERRY_EACH_THREAD(1) {
         struct ferry_fiber *fiber = ferry_running = ferry_fiber(stacks, index++);
         if (turn != 0 && fiber->done)
           continue;
@@ -123,7 +132,7 @@ const struct {
 )";
 
 /// The macros that tell the runner about this kernel.
-std::string describe(const Routine &entry, bool barriers) {
+std::string describe(const Routine &entry, bool barriers, bool sees_blocks) {
   std::string types;
   std::string load;
   std::string call;
@@ -142,8 +151,15 @@ std::string describe(const Routine &entry, bool barriers) {
     table += concat("FERRY_PARAMETER(", type, ") ");
   }
   return concat("\n#line 1 \"runner\"\n", types, "#define FERRY_BARRIERS ", barriers ? 1 : 0,
-                "\n#define FERRY_LOAD(from) ", load, "\n#define FERRY_CALL ", entry.name->text, "(", call,
-                ")\n#define FERRY_PARAMETERS ", table, "\n");
+                "\n#define FERRY_SEES_BLOCKS ", sees_blocks ? 1 : 0, "\n#define FERRY_LOAD(from) ", load,
+                "\n#define FERRY_CALL ", entry.name->text, "(", call, ")\n#define FERRY_PARAMETERS ", table,
+                "\n");
+}
+
+bool sees_blocks(const Outline &outline) {
+  const auto asks = [](const Token &token) { return token == "ferry_local_id" || token == "ferry_block_id"; };
+  return std::count_if(outline.tokens().begin(), outline.tokens().end(), asks) >
+         2; // The prelude has each once.
 }
 
 /// Line markers can fall inside a list of parameters.
@@ -169,8 +185,9 @@ Wrapped wrap(std::string_view preprocessed, std::string_view entry) {
       join(result.kernels, ", ", routine.name->text);
   if (const Routine *kernel = outline.kernel(entry)) {
     const Outline::Names waiting = outline.users_of("ferry_barrier");
-    result.text +=
-        concat(describe(*kernel, waiting.contains(entry) || outline.used_elsewhere(waiting)), runner);
+    result.text += concat(
+        describe(*kernel, waiting.contains(entry) || outline.used_elsewhere(waiting), sees_blocks(outline)),
+        runner);
     result.has_entry = true;
   }
   return result;

@@ -73,7 +73,7 @@ Kernel::Kernel(Context &context, std::unique_ptr<driver::Function> function, con
     return;
   const std::vector<driver::Parameter> &all = *function_->signature;
   std::vector<Parameter> &own = parameters_.emplace();
-  const size_t hidden_last = extras_.offsets.empty() ? 0 : 1;
+  const size_t hidden_last = extras_.offsets.size();
   for (size_t position = extras_.error_word ? 1 : 0; position + hidden_last < all.size(); ++position)
     if (all[position].kind != Kind::shared)
       own.push_back({all[position], position});

@@ -64,8 +64,8 @@ void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const Kern
     offsets.push_back(std::exchange(pointer.address.offset, 0));
     pointer.size += offsets.back();
   }
-  if (!offsets.empty())
-    plan.arguments.push_back({bytes_of(offsets.begin()), offsets.size() * sizeof(uint64_t), {}});
+  for (const uint64_t &offset : offsets)
+    plan.arguments.push_back({bytes_of(&offset), sizeof offset, {}});
 
   LaunchWork work(plan);
   stream.lane().enqueue(work, footprint);

@@ -13,7 +13,7 @@ struct LaunchPlan {
   driver::Function &function;
   driver::Grid grid;
   /// Hidden ones too. Values point to the caller's memory.
-  SmallVector<driver::Argument, 8> arguments;
+  SmallVector<driver::Argument, 12> arguments;
   /// The first argument is an error word. Host kernels get theirs when they run.
   bool error_word = false;
   std::string name;             ///< Set if there is an error word.

@@ -110,6 +110,7 @@ bool pass_error_word(const Outline &outline, const Routine *entry, Edits &edits)
 std::vector<size_t> pass_offsets(const Outline &outline, const Routine &entry,
                                  const std::vector<Declaration> &parameters, Edits &edits) {
   std::vector<size_t> pointers;
+  std::string added;
   for (size_t index = 0; index < parameters.size(); ++index) {
     const Declaration &parameter = parameters[index];
     if (kind_of(parameter) != Kind::memory || !parameter.has("FERRY_GLOBAL"))
@@ -118,12 +119,13 @@ std::vector<size_t> pass_offsets(const Outline &outline, const Routine &entry,
     edits.replace(*parameter.name, base);
     edits.after(entry.body[0], concat(parameter.renamed(parameter.name->text),
                                       " = (FERRY_GLOBAL void *)((FERRY_GLOBAL char *)", base,
-                                      " + ferry_offsets.ferry_at[", pointers.size(), "]);"));
+                                      " + ferry_offset_", index, ");"));
     pointers.push_back(index);
+    added += concat(", uint64_t ferry_offset_", index);
   }
   for (const Routine &routine : outline.routines()) // Its prototypes too.
-    if (!pointers.empty() && routine.name && routine.name->text == entry.name->text)
-      edits.before(routine.list.back(), ", struct ferry_offsets ferry_offsets");
+    if (routine.name && routine.name->text == entry.name->text)
+      edits.before(routine.list.back(), added);
   return pointers;
 }
 
@@ -153,11 +155,8 @@ PreparedSource prepare_source(driver::Source given, driver::Language language, b
     if (with_offsets)
       result.extras.offsets = pass_offsets(outline, *entry, parameters, edits);
   }
-  const size_t offsets = result.extras.offsets.size();
-  result.source.text =
-      concat("#line 1 \"prelude\"", prelude(language),
-             offsets == 0 ? "" : concat("struct ferry_offsets { uint64_t ferry_at[", offsets, "]; };\n"),
-             renaming(outline, result.name), edits.applied_to(text));
+  result.source.text = concat("#line 1 \"prelude\"", prelude(language), renaming(outline, result.name),
+                              edits.applied_to(text));
   result.source.entry += own_suffix;
   return result;
 }

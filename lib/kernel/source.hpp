@@ -9,8 +9,8 @@ namespace ferry {
 struct Extras {
   /// The first parameter points to an int32_t, which ferry_fail() sets.
   bool error_word = false;
-  /// If any are listed, the last parameter is a uint64_t for each of these of the user's parameters: a
-  /// number of bytes that the kernel adds to that pointer.
+  /// The last parameters are a uint64_t for each of these of the user's: a number of bytes that the kernel
+  /// adds to that pointer.
   std::vector<size_t> offsets;
 };
 

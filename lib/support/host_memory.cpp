@@ -46,4 +46,10 @@ void free_host_memory(std::byte *memory, size_t size) noexcept {
     std::free(memory);
 }
 
+void advise_huge_pages(std::byte *memory, size_t size) noexcept {
+  const size_t skipped = -reinterpret_cast<uintptr_t>(memory) % static_cast<size_t>(getpagesize());
+  if (size > skipped)
+    madvise(memory + skipped, size - skipped, MADV_HUGEPAGE);
+}
+
 } // namespace ferry

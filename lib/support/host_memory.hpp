@@ -13,4 +13,7 @@ uint64_t physical_memory_bytes() noexcept;
 std::byte *allocate_host_memory(size_t size);
 void free_host_memory(std::byte *memory, size_t size) noexcept;
 
+/// For memory of someone else's that has not been touched yet.
+void advise_huge_pages(std::byte *memory, size_t size) noexcept;
+
 } // namespace ferry

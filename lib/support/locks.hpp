@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 
 namespace ferry {
@@ -12,6 +13,15 @@ inline constexpr size_t thread_slots = 16;
 
 /// A number below thread_slots that stays with the calling thread. Threads get them in turn.
 size_t thread_slot() noexcept;
+
+/// Polls for about as long as sleeping and waking would take. Returns whether `done` came true.
+bool spin_briefly(const auto &done) noexcept {
+  using std::chrono::steady_clock;
+  for (const auto until = steady_clock::now() + std::chrono::microseconds(50); !done();)
+    if (steady_clock::now() > until)
+      return false;
+  return true;
+}
 
 /// For short sections that are rarely contended: one atomic operation in all. A waiter spins, then
 /// yields, then sleeps.

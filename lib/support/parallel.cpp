@@ -30,8 +30,11 @@ public:
     size_t started = 0;
     for (size_t index = 1; index < members_.size(); ++index)
       started += workers.cancel(members_[index]) ? 0 : 1;
-    std::unique_lock lock(mutex_);
-    member_done_.wait(lock, [&] { return members_done_ == started; });
+    const auto all_done = [&] { return members_done_ == started; };
+    std::unique_lock lock(mutex_, std::defer_lock);
+    if (!spin_briefly([&] { return all_done() && lock.try_lock(); }))
+      lock.lock();
+    member_done_.wait(lock, all_done);
   }
 
 private:
@@ -63,7 +66,7 @@ private:
   const void *const data_;
   std::mutex mutex_;
   std::condition_variable member_done_;
-  size_t members_done_ = 0;
+  std::atomic<size_t> members_done_{0};
 };
 
 } // namespace

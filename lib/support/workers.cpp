@@ -1,5 +1,6 @@
 #include "support/workers.hpp"
 
+#include "support/locks.hpp"
 #include "support/process.hpp"
 
 #include <algorithm>
@@ -31,7 +32,7 @@ struct AllWorkers {
   // A few cores fill the memory bus.
   Workers assistants{"ferry-assist", std::min<size_t>(cores, 4) - 1};
   Workers launchers{"ferry-launch", 16};
-  Workers other_cores{"ferry-kernel", cores - 1};
+  Workers other_cores{"ferry-kernel", cores - 1, true};
   Workers poller{"ferry-progress", 1};
   struct Janitor : Workers {
     Janitor() noexcept : Workers("ferry-free", 1) {}
@@ -155,6 +156,12 @@ void Workers::work() noexcept {
       job->run();
       lock.lock();
       ++idle_;
+      if (eager_ && jobs_.empty()) {
+        lock.unlock();
+        spin_briefly([&] { return has_backlog(); });
+        if (!spin_briefly([&] { return lock.try_lock(); }))
+          lock.lock();
+      }
     }
   }
   --idle_;

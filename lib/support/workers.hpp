@@ -45,7 +45,9 @@ public:
   /// Ends every thread that is not in user code. For exit(), once process::stopped() is true.
   static void stop_all() noexcept;
 
-  Workers(const char *name, size_t width) noexcept : name_(name), width_(width) {}
+  /// An `eager` thread looks for its next job for a moment before it sleeps.
+  Workers(const char *name, size_t width, bool eager = false) noexcept
+      : name_(name), width_(width), eager_(eager) {}
 
   /// As ensure_threads(), for this set.
   void ensure_thread();
@@ -71,6 +73,7 @@ private:
 
   const char *const name_;
   const size_t width_;
+  const bool eager_;
   std::mutex mutex_;
   std::condition_variable job_posted_;
   std::condition_variable thread_left_;

@@ -34,6 +34,21 @@ TEST_CASE("each thread of a grid in three dimensions knows where it is", "[kerne
   CHECK_BYTES(download(rig.buffer), bytes_of(expected));
 }
 
+TEST_CASE("each thread runs once in a kernel that asks only for its global position", "[kernels]") {
+  FOR_EACH_KERNEL_DEVICE();
+  const ferry_grid grid{sizeof grid, {7, 11, 3}, {4, 3, 2}, 0};
+  const Rig rig(device, sizeof(int32_t) * 28 * 33 * 6);
+  const Kernel kernel = make_kernel(rig.ctx, R"(
+    FERRY_KERNEL void number(FERRY_GLOBAL int32_t out[][33][28]) {
+      const uint64_t x = ferry_global_id(0), y = ferry_global_id(1), z = ferry_global_id(2);
+      out[z][y][x] += x + 28 * (y + 33 * z);
+    })",
+                                    "number");
+  const ferry_arg out = ferry_arg_inout(rig.buffer);
+  CHECK_OK(ferry_kernel_launch(kernel, &grid, &out, 1, rig.stream));
+  CHECK_BYTES(download(rig.buffer), bytes_of(counting(rig.size / sizeof(int32_t))));
+}
+
 TEST_CASE("a block cooperates through shared memory and barriers", "[kernels]") {
   FOR_EACH_KERNEL_DEVICE();
   constexpr uint64_t blocks = 7;

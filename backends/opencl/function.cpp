@@ -109,9 +109,10 @@ bool Function::takes_value(size_t parameter, size_t size) {
 }
 
 // A kernel keeps its arguments, and loops seldom change them all.
-void Function::set(cl_uint index, size_t size, const void *value, bool lasts) {
+inline void Function::set(cl_uint index, size_t size, const void *value, bool lasts) {
   Setting &last = settings_[index];
-  if (lasts && last.size == size && std::memcmp(last.bytes.data(), value, size) == 0)
+  const auto same = [&](size_t length) { return std::memcmp(last.bytes.data(), value, length) == 0; };
+  if (lasts && last.size == size && (size == sizeof(cl_mem) ? same(sizeof(cl_mem)) : same(size)))
     return;
   last.size = 0;
   session_.check(session_.cl.SetKernelArg(kernel_.get(), index, size, value), "clSetKernelArg of parameter ",
@@ -126,6 +127,8 @@ Function::Call::Call(Function &function, std::span<const driver::Argument> argum
     for (Setting &setting : function.settings_)
       setting.size = 0;
   const std::vector<driver::Parameter> &parameters = *function.signature;
+  const bool any_offset = std::any_of(arguments.begin(), arguments.end(),
+                                      [](const driver::Argument &each) { return each.address.offset != 0; });
   auto argument = arguments.begin();
   for (cl_uint index = 0; index < parameters.size(); ++index) {
     if (parameters[index].kind == Kind::shared) {
@@ -133,7 +136,8 @@ Function::Call::Call(Function &function, std::span<const driver::Argument> argum
     } else if (const driver::Argument &next = *argument++; next.value) {
       function.set(index, next.size, next.value, true);
     } else {
-      cl_mem object = next.size == 0 ? nullptr : object_for(next, arguments);
+      cl_mem object = any_offset && next.size != 0 ? object_for(next, arguments)
+                                                   : static_cast<cl_mem>(next.address.handle);
       function.set(index, sizeof(cl_mem), &object, object == next.address.handle);
     }
   }

@@ -32,7 +32,9 @@ void check_array(const ferry_arg *args, size_t count) {
 Access checked_access(const ferry_arg &arg, size_t index) {
   if (arg.reserved != 0)
     fail(FERRY_ERR_INVALID, "args[", index, "].reserved is ", arg.reserved, "; it must be 0");
-  return to_access(arg.access, arg.access > (FERRY_IN | FERRY_OUT) ? concat("args[", index, "].access") : "");
+  if (arg.access > (FERRY_IN | FERRY_OUT)) [[unlikely]]
+    return to_access(arg.access, concat("args[", index, "].access"));
+  return to_access(arg.access, {});
 }
 
 std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access) {

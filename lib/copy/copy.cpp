@@ -14,6 +14,10 @@ constexpr size_t most_scratch_bytes = 16 * MiB;
 
 bool on_host(const Place &place) noexcept { return !place.buffer || place.buffer->on_host(); }
 
+Endpoint device_end(const Place &place) noexcept {
+  return {&place.buffer->context(), place.buffer->address() + place.offset, false};
+}
+
 bool pageable(const Place &place, const Range &bytes, const Place &other, Footprint &footprint) {
   const bool allocated = place.buffer && !place.buffer->wrapped();
   const bool pinned_flag = place.buffer && (place.buffer->flags() & FERRY_BUFFER_PINNED) != 0;
@@ -70,6 +74,8 @@ std::string describe(const Endpoint &end) {
 } // namespace
 
 CopyPlan plan_copy(const Place &dst, const Place &src, size_t size, Footprint &footprint) {
+  if (!on_host(dst) && !on_host(src) && &dst.buffer->context() == &src.buffer->context())
+    return {Route::device, device_end(dst), device_end(src), size}; // As below, but it is the commonest.
   CopyPlan plan{Route::staged, endpoint(dst, src, size, footprint), endpoint(src, dst, size, footprint),
                 size};
   plan.route = choose_route(plan.dst, plan.src);

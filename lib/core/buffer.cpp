@@ -1,7 +1,5 @@
 #include "core/buffer.hpp"
 
-#include "core/host_map.hpp"
-
 namespace ferry {
 namespace {
 
@@ -82,15 +80,6 @@ std::byte *Buffer::host_pointer() {
   if (block_)
     block_->publish();
   return address_.host;
-}
-
-void Buffer::add_use(size_t offset, size_t size, Access access, Footprint &footprint) const {
-  const uint64_t begin =
-      (address_.host ? reinterpret_cast<uintptr_t>(address_.host) : address_.offset) + offset;
-  if (block_)
-    footprint.add(block_->record(), {begin, begin + size}, access, context_.id());
-  else
-    host_map::add_uses({begin, begin + size}, access, context_.id(), footprint);
 }
 
 void Buffer::sync(size_t offset, size_t size, Access access) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/context.hpp"
+#include "core/host_map.hpp"
 
 #include <gpuferry/buffer.h>
 
@@ -22,9 +23,7 @@ public:
   [[nodiscard]] uint32_t flags() const noexcept { return flags_; }
   [[nodiscard]] const driver::Address &address() const noexcept { return address_; }
   /// Whether the host can address it. Unlike address(), this holds for an empty buffer too.
-  [[nodiscard]] bool on_host() const noexcept {
-    return wrapped_ || (flags_ & FERRY_BUFFER_PINNED) != 0 || context_.caps().host_memory;
-  }
+  [[nodiscard]] bool on_host() const noexcept { return on_host_; }
   [[nodiscard]] bool wrapped() const noexcept { return wrapped_; }
 
   /// Only wraps are kept in tables, so the last reference to another buffer needs no atomic operation.
@@ -37,7 +36,14 @@ public:
 
   std::byte *host_pointer();
   /// The range has been checked, and is not empty.
-  void add_use(size_t offset, size_t size, Access access, Footprint &footprint) const;
+  void add_use(size_t offset, size_t size, Access access, Footprint &footprint) const {
+    const uint64_t begin =
+        (address_.host ? reinterpret_cast<uintptr_t>(address_.host) : address_.offset) + offset;
+    if (block_)
+      footprint.add(block_->record(), {begin, begin + size}, access, context_.id());
+    else
+      host_map::add_uses({begin, begin + size}, access, context_.id(), footprint);
+  }
   void sync(size_t offset, size_t size, Access access) const;
 
 protected:
@@ -57,6 +63,7 @@ private:
   const size_t size_;
   const uint32_t flags_;
   const bool wrapped_;
+  const bool on_host_ = wrapped_ || (flags_ & FERRY_BUFFER_PINNED) != 0 || context_.caps().host_memory;
 };
 
 } // namespace ferry

@@ -41,23 +41,12 @@ void Footprint::collect(Marks &waits) const {
   }
 }
 
-Claim::Claim(Uses uses) : uses_(uses) {
-  for (const Use &use : uses)
+void Claim::list_records() {
+  for (const Use &use : uses_)
     if (use.record)
       records_.push_back(use.record);
-  // Nearly every operation has one record or two, and std::sort would double the cost of those.
-  if (records_.size() > 2)
-    std::sort(records_.begin(), records_.end(), std::less<>());
-  else if (records_.size() == 2 && std::less<>()(records_[1], records_[0]))
-    std::swap(records_[0], records_[1]);
+  std::sort(records_.begin(), records_.end(), std::less<>());
   records_.truncate(std::unique(records_.begin(), records_.end()));
-  for (Record *record : records_)
-    record->lock.lock();
-}
-
-Claim::~Claim() {
-  for (Record *record : records_)
-    record->lock.unlock();
 }
 
 void Claim::prepare(Clock &own, Marks &waits) {

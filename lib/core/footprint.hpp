@@ -85,16 +85,45 @@ private:
 /// Locks all the records of an operation at once, so that racing calls take effect in one order.
 class Claim {
 public:
-  explicit Claim(Uses uses);
+  explicit Claim(Uses uses) : uses_(uses) {
+    // Nearly every operation has one record or two, and sorting would double the cost of those.
+    if (uses.size() == 2 && uses[0].record && uses[1].record) {
+      const auto [first, second] = std::minmax(uses[0].record, uses[1].record, std::less<>());
+      records_.push_back(first);
+      if (second != first)
+        records_.push_back(second);
+    } else {
+      list_records();
+    }
+    for (Record *record : records_)
+      record->lock.lock();
+  }
   Claim(const Claim &) = delete;
   Claim &operator=(const Claim &) = delete;
-  ~Claim();
+  ~Claim() {
+    for (Record *record : records_)
+      record->lock.unlock();
+  }
+
+  /// The common case, entered in one step: the operation uses unpoisoned memory of its own context, in the
+  /// ranges that were used last, and has nothing to wait for. Otherwise it returns false, and does nothing.
+  bool repeat(Mark mark, uint64_t context, const Health *owner) noexcept {
+    for (const Use &use : uses_)
+      if (use.context != context || use.poison->owner() != owner || !use.poison->clean() ||
+          !use.record->tracker.can_repeat(use.ordered_bytes(), *mark.clock))
+        return false;
+    for (const Use &use : uses_)
+      use.record->tracker.repeat(writes(use.access), mark);
+    return true;
+  }
 
   /// Adds what the operation must wait for on clocks other than its `own`. Changes nothing that shows.
   void prepare(Clock &own, Marks &waits);
   void commit(Mark mark) noexcept;
 
 private:
+  void list_records();
+
   Uses uses_;
   SmallVector<Record *, 8> records_;
 };

@@ -90,19 +90,29 @@ Mark Lane::enqueue(Work &work, const Footprint &footprint, Mark after) {
   waits_.clear();
   waits_.add(after);
   Held *held = nullptr;
+  bool repeated = false;
   {
     Claim claim(uses);
-    claim.prepare(*this, waits_);
-    note_visits(uses, mark.number);
-    if (!can_start(work, mark.number)) {
-      Workers::ensure_threads();
-      workers_for(work.kind).ensure_thread();
-      held = new Held(work.move_to_heap(), uses, waits_, mark.number);
+    repeated =
+        work.kind == Kind::native && !driven_ && waits_.empty() && claim.repeat(mark, context_, health_);
+    if (!repeated) {
+      claim.prepare(*this, waits_);
+      note_visits(uses, mark.number);
+      if (!can_start(work, mark.number)) {
+        Workers::ensure_threads();
+        workers_for(work.kind).ensure_thread();
+        held = new Held(work.move_to_heap(), uses, waits_, mark.number);
+      }
+      claim.commit(mark);
     }
-    queued_.store(mark.number, std::memory_order_release);
-    claim.commit(mark);
+    queued_.store(mark.number, std::memory_order_release); // Before the records show the mark to anyone.
   }
-  if (!held) {
+  if (repeated) {
+    Submission submission(*this);
+    if (const Failure failure = submit(submission, work, {}, mark.number))
+      conclude(uses, mark.number, failure);
+    submission.publish(mark.number);
+  } else if (!held) {
     start(work, uses, mark.number);
   } else {
     held_.push_back(*held);
@@ -129,21 +139,26 @@ void Lane::start(Work &work, Uses uses, uint64_t number) {
     return;
   }
   follow_all(waits_);
-  Failure failure = obstacle(uses);
+  const Failure failure = obstacle(uses);
   Submission submission(*this);
-  if (!failure) {
-    failure = attempt([&] { work.submit(submission.begin(number, work.bytes, uses)); });
-    if (failure && !work.started) {
-      // Its mark stays in the trackers, where it stands for the work that it would have followed.
-      submission.publish_nothing(number, waits_.empty());
-      const std::lock_guard lock(notes_lock_);
-      refused_.erase_if([&](uint64_t earlier) { return earlier <= finished(); });
-      attempt([&] { refused_.push_back(number); }); // Or pending() is one too high for a while.
-      failure.raise();
-    }
-  }
-  conclude(uses, number, failure);
+  conclude(uses, number, failure ? failure : submit(submission, work, uses, number));
   submission.publish(number);
+}
+
+inline Failure Lane::submit(Submission &submission, Work &work, Uses uses, uint64_t number) {
+  Failure failure = attempt([&] { work.submit(submission.begin(number, work.bytes, uses)); });
+  if (failure && !work.started)
+    refuse(submission, number, failure);
+  return failure;
+}
+
+// Its mark stays in the trackers, where it stands for the work that it would have followed.
+void Lane::refuse(Submission &submission, uint64_t number, const Failure &failure) {
+  submission.publish_nothing(number, waits_.empty());
+  const std::lock_guard lock(notes_lock_);
+  refused_.erase_if([&](uint64_t earlier) { return earlier <= finished(); });
+  attempt([&] { refused_.push_back(number); }); // Or pending() is one too high for a while.
+  failure.raise();
 }
 
 size_t Lane::pending() noexcept {

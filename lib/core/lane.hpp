@@ -53,6 +53,9 @@ private:
   // These need mutex_.
   [[nodiscard]] bool can_start(const Work &work, uint64_t number) const noexcept;
   void start(Work &work, Uses uses, uint64_t number);
+  /// Throws if the call can still be refused, and returns any later failure.
+  Failure submit(Submission &submission, Work &work, Uses uses, uint64_t number);
+  [[noreturn]] void refuse(Submission &submission, uint64_t number, const Failure &failure);
   void note_visits(Uses uses, uint64_t number);
 
   /// Works through the held operations, on a library thread.

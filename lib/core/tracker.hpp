@@ -19,6 +19,24 @@ public:
   /// Drops finished marks and merges equal neighbours.
   void tidy(Range range) noexcept;
 
+  /// Whether the range is the one that was used last, and all unfinished work on it is `own`. Then
+  /// repeat() enters the access, in place of the steps above.
+  [[nodiscard]] bool can_repeat(Range range, const Clock &own) const noexcept {
+    if (latest_ == segments_.end() || latest_->first != range.begin || latest_->second.end != range.end)
+      return false;
+    const auto harmless = [&](Mark mark) { return mark.clock == &own || !mark.pending(); };
+    const auto &[end, write, reads] = latest_->second;
+    return harmless(write) && (reads.empty() || (reads.size() == 1 && harmless(*reads.begin())));
+  }
+  void repeat(bool writes, Mark mark) noexcept {
+    Segment &segment = latest_->second;
+    segment.reads.clear();
+    if (writes)
+      segment.write = mark;
+    else
+      segment.reads.push_back(mark); // There is always room for one.
+  }
+
   /// Adds to `waits` what the access would have to wait for.
   void collect(Range range, bool writes, Marks &waits) const;
   /// Any mark that is pending, or an empty one. Forgets the finished ones that it passes.

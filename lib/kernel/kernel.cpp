@@ -67,7 +67,7 @@ Ref<Kernel> Kernel::make(Context &context, SourceKind kind, driver::Source sourc
 
 Kernel::Kernel(Context &context, std::unique_ptr<driver::Function> function, const PreparedSource &prepared)
     : Handle(type_tag), context_(context), function_(std::move(function)),
-      record_(make_ref<Record>(context.id(), Ref<Health>(), false)), name_(prepared.name),
+      record_(make_ref<Record>(context.id(), Ref(context.health()), false)), name_(prepared.name),
       portable_(prepared.source.portable), extras_(prepared.extras) {
   if (!function_->signature)
     return;

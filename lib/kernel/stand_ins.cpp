@@ -108,6 +108,11 @@ Ref<Buffer> add_temporary(size_t size, Stream &stream, Footprint &footprint) {
 
 std::vector<Ref<Buffer>> add_stand_ins(const Kernel &kernel, std::span<const KernelArgument> arguments,
                                        size_t first, Stream &stream, LaunchPlan &plan, Footprint &footprint) {
+  const auto at_start = [](const driver::Argument &slot) {
+    return !slot.address.host && slot.address.offset == 0;
+  };
+  if (std::all_of(plan.arguments.begin(), plan.arguments.end(), at_start))
+    return {};
   SmallVector<Piece, 8> pieces;
   for (size_t index = 0; index < arguments.size(); ++index) {
     driver::Argument &slot = plan.arguments[first + index];
@@ -123,9 +128,6 @@ std::vector<Ref<Buffer>> add_stand_ins(const Kernel &kernel, std::span<const Ker
                       {begin, begin + slot.size},
                       anywhere ? 1 : plan.context.caps().argument_alignment});
   }
-  if (std::none_of(pieces.begin(), pieces.end(), [](const Piece &piece) { return piece.must_move(); }))
-    return {};
-
   std::sort(pieces.begin(), pieces.end(), [](const Piece &a, const Piece &b) {
     return std::tie(a.allocation, a.bytes.begin, a.index) < std::tie(b.allocation, b.bytes.begin, b.index);
   });

@@ -33,8 +33,8 @@ public:
   T &back() noexcept { return data_[size_ - 1]; }
 
   void push_back(T item) {
-    if (size_ == capacity_)
-      reserve(2 * capacity_);
+    if (size_ == capacity_) [[unlikely]]
+      grow(2 * capacity_);
     std::construct_at(data_ + size_++, item);
   }
   /// Drops the items from `first` on.
@@ -43,8 +43,12 @@ public:
   void erase_if(auto unwanted) noexcept { truncate(std::remove_if(begin(), end(), unwanted)); }
 
   void reserve(size_t capacity) {
-    if (capacity <= capacity_)
-      return;
+    if (capacity > capacity_)
+      grow(capacity);
+  }
+
+private:
+  [[gnu::noinline]] void grow(size_t capacity) {
     T *larger = std::allocator<T>().allocate(capacity);
     std::uninitialized_copy_n(data_, size_, larger);
     free();
@@ -52,7 +56,6 @@ public:
     capacity_ = capacity;
   }
 
-private:
   void free() noexcept {
     if (capacity_ > Inline)
       std::allocator<T>().deallocate(data_, capacity_);

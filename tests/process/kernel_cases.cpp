@@ -76,7 +76,8 @@ PROCESS_CASE(kernels_leave_nothing_behind) {
   churn();
   const size_t descriptors = open_descriptors();
   churn();
-  expect(open_descriptors() == descriptors, "descriptors are left open");
+  // The last context may still be closing, and a simulated device's memory takes descriptors.
+  expect(eventually([&] { return open_descriptors() <= descriptors; }), "descriptors are left open");
   const auto unloaded = [] { return mappings().find("gpuferry-kernel") == std::string::npos; };
   expect(eventually(unloaded), "a released kernel is still loaded");
 }

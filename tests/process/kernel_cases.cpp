@@ -76,7 +76,7 @@ PROCESS_CASE(kernels_leave_nothing_behind) {
   churn();
   const size_t descriptors = open_descriptors();
   churn();
-  // The last context may still be closing, and a simulated device's memory takes descriptors.
+  // A library thread that is naming a new one has a file open for a moment.
   expect(eventually([&] { return open_descriptors() <= descriptors; }), "descriptors are left open");
   const auto unloaded = [] { return mappings().find("gpuferry-kernel") == std::string::npos; };
   expect(eventually(unloaded), "a released kernel is still loaded");

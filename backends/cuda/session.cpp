@@ -41,7 +41,7 @@ driver::Memory Session::allocate(size_t size) {
   return {reinterpret_cast<void *>(pointer), nullptr, size};
 }
 
-void Session::free(const driver::Memory &memory) noexcept {
+void Session::free_device(const driver::Memory &memory) noexcept {
   dispose([&] { cu.MemFree(reinterpret_cast<CUdeviceptr>(memory.handle)); });
 }
 

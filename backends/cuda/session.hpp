@@ -17,7 +17,7 @@ public:
   ~Session() override;
 
   driver::Memory allocate(size_t size) override;
-  void free(const driver::Memory &memory) noexcept override;
+  void free_device(const driver::Memory &memory) noexcept override;
   driver::Memory allocate_pinned(size_t size) override;
   void free_pinned(const driver::Memory &memory) noexcept override;
   /// Everything is pinned as PORTABLE, which holds for all contexts.

@@ -14,10 +14,12 @@ public:
       : driver::Session(device, {.host_memory = true, .host_kernels = true}) {}
 
   driver::Memory allocate(size_t size) override { return {nullptr, allocate_host_memory(size), size}; }
-  void free(const driver::Memory &memory) noexcept override { free_host_memory(memory.host, memory.size); }
+  void free_device(const driver::Memory &memory) noexcept override {
+    free_host_memory(memory.host, memory.size);
+  }
   // There is no DMA engine to pin it for.
   driver::Memory allocate_pinned(size_t size) override { return allocate(size); }
-  void free_pinned(const driver::Memory &memory) noexcept override { free(memory); }
+  void free_pinned(const driver::Memory &memory) noexcept override { free_device(memory); }
 
   std::unique_ptr<driver::Queue> make_queue() override {
     fail(FERRY_ERR_INTERNAL, "a device with Caps::host_memory has no queues");

@@ -35,7 +35,7 @@ public:
   ~Session() override { agent.remove_context(health()); }
 
   driver::Memory allocate(size_t size) override;
-  void free(const driver::Memory &memory) noexcept override {
+  void free_device(const driver::Memory &memory) noexcept override {
     delete static_cast<Allocation *>(memory.handle);
   }
   driver::Memory allocate_pinned(size_t size) override {

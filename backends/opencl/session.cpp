@@ -85,7 +85,7 @@ void Session::ask_for_huge_pages(cl_mem buffer, size_t size) noexcept {
   cl.Finish(service_.get());
 }
 
-void Session::free(const driver::Memory &memory) noexcept {
+void Session::free_device(const driver::Memory &memory) noexcept {
   ++frees;
   cl.ReleaseMemObject(static_cast<cl_mem>(memory.handle));
 }
@@ -106,7 +106,7 @@ void Session::free_pinned(const driver::Memory &memory) noexcept {
   cl.EnqueueUnmapMemObject(service_.get(), static_cast<cl_mem>(memory.handle), memory.host, 0, nullptr,
                            nullptr);
   cl.Finish(service_.get());
-  free(memory);
+  free_device(memory);
 }
 
 } // namespace ferry::opencl

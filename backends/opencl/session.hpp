@@ -22,7 +22,7 @@ public:
   Session(const Api &api, const Device &device, const ferry_device_info &info);
 
   driver::Memory allocate(size_t size) override;
-  void free(const driver::Memory &memory) noexcept override;
+  void free_device(const driver::Memory &memory) noexcept override;
   driver::Memory allocate_pinned(size_t size) override;
   void free_pinned(const driver::Memory &memory) noexcept override;
   std::unique_ptr<driver::Queue> make_queue() override;

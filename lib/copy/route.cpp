@@ -10,6 +10,7 @@ const char *route_name(Route route) noexcept {
   return names[static_cast<size_t>(route)];
 }
 
+// NOLINTBEGIN(clang-analyzer-core.*): an end that is not on the host always has a context.
 Route choose_route(const Endpoint &dst, const Endpoint &src) {
   if (!dst.on_host && !src.on_host && dst.context == src.context)
     return Route::device;
@@ -27,5 +28,6 @@ Route choose_route(const Endpoint &dst, const Endpoint &src) {
     return Route::mapped;
   return known_peer_copy(*dst.context, *src.context).value_or(true) ? Route::peer : Route::staged;
 }
+// NOLINTEND(clang-analyzer-core.*)
 
 } // namespace ferry

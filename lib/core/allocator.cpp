@@ -21,7 +21,7 @@ void free_memory(driver::Session &session, bool pinned, const driver::Memory &me
   if (pinned)
     session.free_pinned(memory);
   else
-    session.free(memory);
+    session.free_device(memory);
 }
 
 } // namespace

@@ -20,8 +20,8 @@ struct Pin {
 using Key = std::pair<uintptr_t, uint64_t>; // The pin domain, and the first address.
 
 struct Table {
-  std::atomic<uint64_t> events{0};
   ShardedLock lock;
+  std::atomic<uint64_t> events{0};
   std::map<Key, Pin> pins; // Disjoint within a domain.
   std::map<const void *, Domain> domains;
 };

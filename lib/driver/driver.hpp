@@ -123,7 +123,7 @@ public:
 
   /// `size` is not 0. Throws FERRY_ERR_OUT_OF_MEMORY now, not at first use.
   virtual Memory allocate(size_t size) = 0;
-  virtual void free(const Memory &memory) noexcept = 0;
+  virtual void free_device(const Memory &memory) noexcept = 0;
   /// Host memory that the device reaches by DMA.
   virtual Memory allocate_pinned(size_t size) = 0;
   virtual void free_pinned(const Memory &memory) noexcept = 0;

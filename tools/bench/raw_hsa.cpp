@@ -15,9 +15,11 @@ void require_success(hsa_status_t code, const char *call) {
     throw std::runtime_error(std::string("the baseline's ") + call + " failed with " + std::to_string(code));
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define HSA_FUNCTION(name)                                                                                   \
   decltype(&::hsa_##name) name = (decltype(&::hsa_##name))vendor_symbol("libhsa-runtime64.so.1", "hsa"       \
                                                                                                  "_" #name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct HsaApi {
   HSA_FUNCTION(init);

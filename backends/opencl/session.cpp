@@ -15,6 +15,7 @@ driver::Caps capabilities(const Device &device) noexcept {
           .direct_pageable = device.shares_host_memory,
           .mappable = device.shares_host_memory,
           .max_fill_pattern = 128,
+          .compiles_late = device.is_cpu,
           .argument_alignment = device.sub_buffer_alignment};
 }
 

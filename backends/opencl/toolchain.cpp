@@ -1,10 +1,26 @@
 // The platform's compiler.
 #include "opencl/function.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 namespace ferry::opencl {
 namespace {
 
 bool is_spirv(std::string_view code) noexcept { return code.starts_with("\x03\x02\x23\x07"); }
+
+/// A header of five words, then instructions that each give their length. Platforms may exit on less.
+bool is_whole_spirv(std::string_view code) noexcept {
+  constexpr uint32_t function_end = 0x10038;
+  uint32_t word = 0;
+  size_t at = 5 * sizeof word;
+  for (; at + sizeof word <= code.size(); at += (word >> 16) * sizeof word) {
+    std::memcpy(&word, code.data() + at, sizeof word);
+    if (word >> 16 == 0)
+      return false;
+  }
+  return at == code.size() && word == function_end;
+}
 
 class Toolchain final : public driver::Toolchain {
 public:
@@ -30,7 +46,9 @@ public:
     const Owned<cl_program> program(cl_.CreateProgramWithSource(session_.context(), 1, &text, nullptr, &code),
                                     cl_.ReleaseProgram);
     session_.check(code, "clCreateProgramWithSource");
-    std::string options = "-cl-kernel-arg-info";
+    // Nobody would see a warning, but some platforms would print that there was one.
+    const bool strict = std::count(source.options.begin(), source.options.end(), "-Werror") != 0;
+    std::string options = strict ? "-cl-kernel-arg-info" : "-cl-kernel-arg-info -w";
     for (const std::string &option : source.options)
       join(options, " ", option);
     if (const auto log = build(program.get(), options))
@@ -68,6 +86,8 @@ private:
   }
 
   cl_program from_spirv(std::string_view bytes, cl_int &code) const {
+    if (!is_whole_spirv(bytes))
+      driver::fail_to_load(session_.info().name, "the SPIR-V is cut short");
     size_t size = 0; // OpenCL 2.1 and the extension ask by the same number.
     const bool takes_it =
         cl_.GetDeviceInfo(device(), CL_DEVICE_IL_VERSION_KHR, 0, nullptr, &size) == CL_SUCCESS &&

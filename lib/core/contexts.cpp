@@ -85,14 +85,17 @@ void for_each(const std::function<void(Context &)> &visit) {
     visit(*context);
 }
 
-bool quiet(const driver::Session &session) noexcept {
-  if (!session.caps().can_pin)
-    return true;
+bool quiet(const std::function<bool(const driver::Session &)> &counts) noexcept {
   const std::lock_guard lock(table->mutex);
   for (Context &context : table->open)
-    if (context.session().pin_domain() == session.pin_domain() && !context.quiet())
+    if (counts(context.session()) && !context.quiet())
       return false;
   return true;
+}
+
+bool quiet(const driver::Session &session) noexcept {
+  return !session.caps().can_pin ||
+         quiet([&](const driver::Session &other) { return other.pin_domain() == session.pin_domain(); });
 }
 
 } // namespace ferry::contexts

@@ -12,7 +12,9 @@ void forget(Context &context) noexcept;
 
 /// Visits all of them, under no lock. One may be closing meanwhile.
 void for_each(const std::function<void(Context &)> &visit);
-/// Whether every context that shares pinned memory with `session` is Context::quiet().
+/// Whether every context that counts is Context::quiet().
+bool quiet(const std::function<bool(const driver::Session &)> &counts) noexcept;
+/// The same, for those that share pinned memory with `session`.
 bool quiet(const driver::Session &session) noexcept;
 
 } // namespace ferry::contexts

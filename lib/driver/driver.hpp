@@ -37,6 +37,8 @@ struct Caps {
   /// Its kernels are the host's own code, which lib/ compiles and runs, so it needs no Toolchain. They
   /// reach any host memory, and device memory through Session::host_address().
   bool host_kernels = false;
+  /// The vendor may compile on threads of its own, in this process, when a launch comes to run.
+  bool compiles_late = false;
   /// A kernel's memory argument starts at a multiple of this within its allocation.
   size_t argument_alignment = 1;
 };

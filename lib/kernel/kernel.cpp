@@ -1,9 +1,12 @@
 #include "kernel/kernel.hpp"
 
+#include "core/contexts.hpp"
 #include "kernel/cache.hpp"
 #include "kernel/host_toolchain.hpp"
 #include "kernel/spelling.hpp"
 #include "support/log.hpp"
+
+#include <thread>
 
 namespace ferry {
 namespace {
@@ -39,6 +42,15 @@ void note_exit_handlers(driver::Language language) noexcept {
     process::stop_first_at_exit();
 }
 
+/// Such a compiler crashes if exit() destroys its static objects while it runs.
+void outwait_late_compilers() noexcept {
+  using namespace std::chrono;
+  const auto deadline = steady_clock::now() + seconds(5);
+  while (!contexts::quiet([](const driver::Session &session) { return session.caps().compiles_late; }) &&
+         steady_clock::now() < deadline)
+    std::this_thread::sleep_for(milliseconds(1));
+}
+
 } // namespace
 
 Ref<Kernel> Kernel::make(Context &context, SourceKind kind, driver::Source source) {
@@ -62,6 +74,8 @@ Ref<Kernel> Kernel::make(Context &context, SourceKind kind, driver::Source sourc
     }
   }
   note_exit_handlers(toolchain.language());
+  if (caps.compiles_late)
+    process::before_exit(outwait_late_compilers);
   return Ref<Kernel>::adopt(new Kernel(context, std::move(function), prepared));
 }
 

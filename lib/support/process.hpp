@@ -32,6 +32,10 @@ inline void check_running() {
 /// anything that may have added a vendor's.
 void stop_first_at_exit() noexcept;
 
+/// Makes exit() call `step` before it stops the library and, if the main thread is the one that exits,
+/// before any static destructor. There is room for one.
+void before_exit(void (*step)() noexcept) noexcept;
+
 /// Waits for `ready`, which only library threads bring about, or for the deadline. Throws if they have
 /// stopped for exit(), since a static destructor may be about to join the calling thread.
 void wait(std::condition_variable &changed, std::unique_lock<std::mutex> &lock, auto ready,

@@ -99,9 +99,15 @@ LAYER_TEST("the platform's binary runs, and its entry and its number of argument
   CHECK_STATUS(try_make_kernel(rig.ctx, binary, "add2", Kernel().out(), {}, FERRY_SOURCE_BINARY),
                FERRY_ERR_INVALID);
   CHECK_LAST_ERROR("it has add1");
-  CHECK_STATUS(
-      try_make_kernel(rig.ctx, "\x03\x02\x23\x07...", "add1", Kernel().out(), {}, FERRY_SOURCE_BINARY),
-      FERRY_ERR_UNSUPPORTED);
+
+  const std::array<uint32_t, 6> words{0x07230203, 0x10000, 0, 1, 0, 0x10038}; // A header and OpFunctionEnd.
+  const auto make_spirv = [&](size_t size) {
+    return try_make_kernel(rig.ctx, {reinterpret_cast<const char *>(words.data()), size}, "add1",
+                           Kernel().out(), {}, FERRY_SOURCE_BINARY);
+  };
+  for (const size_t size : {4, 20, 22})
+    CHECK_STATUS(make_spirv(size), FERRY_ERR_COMPILE);
+  CHECK_STATUS(make_spirv(sizeof words), FERRY_ERR_UNSUPPORTED);
   CHECK_LAST_ERROR("does not take SPIR-V");
 }
 

@@ -62,7 +62,7 @@ test_dlopen() {
 test_symbols() {
   local declared exported
   declared=$(printf '#include "%s"\n' "$prefix"/include/gpuferry/*.h |
-    "$CC" -E -P -I"$prefix/include" -x c - | grep -Eo '\bferry_\w+\(' | tr -d '(' | sort -u)
+    "$CC" -E -P -I"$prefix/include" -x c - | sed '/^static inline/,/^}/d' | grep -Eo '\bferry_\w+\(' | tr -d '(' | sort -u)
   grep -qx ferry_ctx_make <<<"$declared" || fail "no function was found in the headers"
   # Type A is the version node itself. A function with no version keeps a mark that the diff then shows.
   exported=$(nm --dynamic --defined-only --with-symbol-versions "$library" |

@@ -8,6 +8,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 using namespace ferry::test;
 
@@ -60,12 +61,22 @@ PROCESS_CASE(host_kernels_use_every_core) {
                 FERRY_OK, "a block for each core");
 }
 
+/// PoCL compiles when a launch comes to run, unless its own cache has the code. Each child leaves at
+/// another stage of that.
 PROCESS_CASE(leave_with_kernels_queued) {
-  constexpr uint64_t count = 64 * KiB;
-  static const Rig *const rig = new Rig(arguments.at(0), count * sizeof(int32_t));
-  const Kernel add1 = make_kernel(rig->ctx, add1_source, "add1");
-  for (int round = 0; round < 200; ++round)
-    launch(add1, count, {ferry_arg_out(rig->spare), ferry_arg_in(rig->buffer), value(count)}, rig->stream);
+  constexpr uint64_t count = 4 * KiB;
+  for (const int milliseconds : {0, 1, 3, 10, 30}) {
+    const Folder cache;
+    setenv("POCL_CACHE_DIR", cache.path.c_str(), 1);
+    in_child(std::exit, [&] {
+      static const Rig *const rig = new Rig(arguments.at(0), count * sizeof(int32_t));
+      const Kernel add1 = make_kernel(rig->ctx, add1_source, "add1");
+      for (int round = 0; round < 200; ++round)
+        launch(add1, count, {ferry_arg_out(rig->spare), ferry_arg_in(rig->buffer), value(count)},
+               rig->stream);
+      std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+    });
+  }
 }
 
 PROCESS_CASE(kernels_leave_nothing_behind) {

@@ -203,13 +203,13 @@ TEST_CASE("constants, long long, mixed maths and pointers to shared memory are p
       if (ferry_local_id(0) != 0) return;
       out[0] = all[0] + all[1] + all[2];
       out[1] = (n * GOLDEN) >> 58;
-      out[2] = (uint64_t)-1 == ~0ULL && sizeof(long long) == 8;
+      out[2] = (uint64_t)-1 == ~0ULL ? sizeof(long long) : 0;
       out[3] = pow(3.0f, 2.0) + sqrt(n) + fma(2.0f, 2, 1.5);
     })",
                                     "mixed", {"-DGOLDEN=0x9E3779B97F4A7C15ull"});
   launch(kernel, 1, {ferry_arg_out(rig.buffer), value(size_t{16})}, rig.stream);
   CHECK(download_as<uint64_t>(rig.buffer) ==
-        std::vector<uint64_t>{15, (16 * 0x9E3779B97F4A7C15U) >> 58, 1, 18});
+        std::vector<uint64_t>{15, (16 * 0x9E3779B97F4A7C15U) >> 58, 8, 18});
 }
 
 TEST_CASE("a source compiles however it was saved, and with definitions", "[kernels]") {

@@ -8,6 +8,8 @@ endfunction()
 if(FERRY_SANITIZE MATCHES address)
   # LeakSanitizer can crash on its own guess at where a loaded kernel's thread-local storage is.
   ferry_add_sanitizer_options(ASAN_OPTIONS "halt_on_error=1 detect_leaks=1 intercept_tls_get_addr=0")
+  ferry_add_sanitizer_options(LSAN_OPTIONS
+    "print_suppressions=0 suppressions='${CMAKE_CURRENT_LIST_DIR}/leak.supp'")
 endif()
 if(FERRY_SANITIZE MATCHES undefined)
   ferry_add_sanitizer_options(UBSAN_OPTIONS "halt_on_error=1 print_stacktrace=1")

@@ -23,7 +23,10 @@ set_target_properties(ferry_conformance PROPERTIES BUILD_WITH_INSTALL_RPATH ON
 
 ferry_add_test(NAME conformance COMMAND ferry_conformance)
 ferry_add_test(NAME conformance.staged COMMAND ferry_conformance ENVIRONMENT FERRY_FORCE_STAGING=1)
-ferry_add_test(NAME conformance.small_ring COMMAND ferry_conformance
+if(FERRY_SANITIZE)
+  set(small_ring_label full) # It takes as long as the two above together.
+endif()
+ferry_add_test(NAME conformance.small_ring COMMAND ferry_conformance LABELS ${small_ring_label}
                ENVIRONMENT FERRY_FORCE_STAGING=1 FERRY_STAGING_BYTES=1M)
 ferry_add_test(NAME conformance.full COMMAND ferry_conformance "[full]" LABELS full)
 ferry_add_test(NAME conformance.full_staged COMMAND ferry_conformance "[full]" LABELS full

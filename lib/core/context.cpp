@@ -152,7 +152,9 @@ void Context::close() noexcept {
   device_memory_.pool().trim();
   pinned_memory_.pool().trim();
   channels_.reset();
+  const void *const session = session_.get();
   session_.reset();
+  forget_staging(session); // NOLINT(clang-analyzer-cplusplus.NewDelete): the address is only compared.
   let_go();
 }
 

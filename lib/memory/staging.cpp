@@ -20,6 +20,8 @@ struct Slab : Link<Slab> {
   bool lent = false;
   /// Sessions that are waiting to detach from it. They come before transfers.
   size_t detaching = 0;
+  /// A lost session cannot unpin it. Nobody may use it until that pin has died with the session.
+  const void *stuck_with = nullptr;
 
   [[nodiscard]] bool depends_on(const Session &session) const noexcept {
     return allocator == &session || std::find(pinners.begin(), pinners.end(), &session) != pinners.end();
@@ -69,7 +71,7 @@ Slab *choose(const Session *first, const Session *second) {
   };
   Slab *best = nullptr;
   for (Slab &slab : store->slabs)
-    if (!slab.lent && slab.detaching == 0 && (!best || merit(slab) > merit(*best)))
+    if (!slab.lent && slab.detaching == 0 && !slab.stuck_with && (!best || merit(slab) > merit(*best)))
       best = &slab;
   if (store->slab_count == store->most_slabs || (best && merit(*best) >= merit(Slab())))
     return best;
@@ -170,11 +172,23 @@ bool detach_staging(Session &session, bool may_wait) noexcept {
     lock.lock();
     if (std::exchange(slab.allocator, nullptr))
       slab.memory = {};
+    else if (session.health().lost())
+      slab.stuck_with = &session;
     slab.pinners.erase_if([&](const Session *pinner) { return pinner == &session; });
     slab.lent = false;
     store->changed.notify_all();
   }
   return true;
+}
+
+void forget_staging(const void *session) noexcept {
+  if (!store.peek())
+    return;
+  const std::lock_guard lock(store->mutex);
+  for (Slab &slab : store->slabs)
+    if (slab.stuck_with == session)
+      slab.stuck_with = nullptr;
+  store->changed.notify_all();
 }
 
 } // namespace ferry

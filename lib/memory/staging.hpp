@@ -33,4 +33,7 @@ bool staging_depends_on(const driver::Session &session) noexcept;
 /// or returns false.
 bool detach_staging(driver::Session &session, bool may_wait) noexcept;
 
+/// Once a session that was detached has been destroyed.
+void forget_staging(const void *session) noexcept;
+
 } // namespace ferry

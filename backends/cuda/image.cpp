@@ -99,13 +99,6 @@ std::optional<Entry> read_entry(Tokens &tokens) {
 
 bool is_ptx(std::string_view image) noexcept { return Tokens(image).next() == ".version"; }
 
-template <class Field>
-Field field_at(std::string_view image, size_t offset) noexcept {
-  Field field;
-  std::memcpy(&field, image.data() + offset, sizeof field);
-  return field;
-}
-
 // NVIDIA publishes no layout. In what its tools write, the file and each of its members start with 16 bytes
 // that hold the size of their header and then that of their contents.
 bool is_whole_fatbin(std::string_view image) noexcept {

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <elf.h>
 
 namespace ferry::hsa {
@@ -24,13 +23,6 @@ void require(bool condition, const auto &...why) {
     fail(FERRY_ERR_COMPILE, why...);
 }
 
-template <class Header>
-Header header_at(std::string_view bytes, size_t offset) noexcept {
-  Header header;
-  std::memcpy(&header, bytes.data() + offset, sizeof header);
-  return header;
-}
-
 uint64_t round_up(uint64_t size, uint64_t unit) noexcept { return (size + unit - 1) / unit * unit; }
 
 /// There is one for each object file that was linked into it.
@@ -39,18 +31,18 @@ std::vector<Packed> metadata_notes(std::string_view code) {
           "it is an offload bundle; take the code object out with clang-offload-bundler --unbundle");
   require(is_elf(code), "it is not an ELF file");
   require(is_whole_elf(code), "it is cut short, or its headers point outside it");
-  const auto file = header_at<Elf64_Ehdr>(code, 0);
+  const auto file = field_at<Elf64_Ehdr>(code, 0);
   require(file.e_machine == EM_AMDGPU, "it is not for an AMD GPU");
   require(file.e_type == ET_DYN, "it has not been linked");
 
   std::vector<Packed> found;
   for (size_t index = 0; index < file.e_phnum; ++index) {
-    const auto segment = header_at<Elf64_Phdr>(code, file.e_phoff + index * sizeof(Elf64_Phdr));
+    const auto segment = field_at<Elf64_Phdr>(code, file.e_phoff + index * sizeof(Elf64_Phdr));
     if (segment.p_type != PT_NOTE)
       continue;
     const std::string_view notes = code.substr(segment.p_offset, segment.p_filesz);
     for (uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.size();) {
-      const auto note = header_at<Elf64_Nhdr>(notes, at);
+      const auto note = field_at<Elf64_Nhdr>(notes, at);
       const uint64_t name = at + sizeof note, content = name + round_up(note.n_namesz, 4);
       require(content + note.n_descsz <= notes.size(), "a note is cut short");
       if (note.n_type == metadata_note && notes.substr(name, note.n_namesz).starts_with("AMDGPU"))

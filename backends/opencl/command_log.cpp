@@ -11,11 +11,6 @@ size_t drop_in_bulk(auto &items, size_t count) noexcept {
   return count;
 }
 
-void make_room(auto &items, size_t more) {
-  if (items.size() + more > items.capacity())
-    items.reserve(2 * (items.size() + more));
-}
-
 } // namespace
 
 void release_all(const Api &cl, Events &events) noexcept {

@@ -12,6 +12,12 @@ namespace ferry::opencl {
 
 using Events = std::vector<cl_event>;
 
+/// So that adding them cannot fail once the vendor has made an event.
+void make_room(auto &items, size_t more = 1) {
+  if (items.size() + more > items.capacity())
+    items.reserve(2 * (items.size() + more));
+}
+
 void release_all(const Api &cl, Events &events) noexcept;
 /// Loses the context, and throws, if one of them has failed.
 void wait_for(const Session &session, std::span<const cl_event> events);

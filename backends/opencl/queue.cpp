@@ -15,12 +15,6 @@ using Point = CommandLog::Point;
 Point &point_of(driver::Fence fence) noexcept { return *reinterpret_cast<Point *>(fence); }
 cl_mem buffer_of(const driver::Address &address) noexcept { return static_cast<cl_mem>(address.handle); }
 
-/// So that adding an event cannot fail once the vendor has made it.
-void make_room(Events &events) {
-  if (events.size() == events.capacity())
-    events.reserve(std::max<size_t>(4, 2 * events.size()));
-}
-
 class Stamp final : public driver::Stamp {
 public:
   explicit Stamp(const Session &session) noexcept

@@ -1,6 +1,5 @@
 #include "support/elf.hpp"
 
-#include <cstring>
 #include <elf.h>
 
 namespace ferry {
@@ -14,22 +13,18 @@ template <class Header>
 bool all_headers(std::string_view image, uint64_t offset, size_t count, size_t size, auto fits) noexcept {
   if (count != 0 && (size != sizeof(Header) || !within(image, offset, count * size)))
     return false;
-  for (size_t index = 0; index < count; ++index) {
-    Header header;
-    std::memcpy(&header, image.data() + offset + index * size, size);
-    if (!fits(header))
+  for (size_t index = 0; index < count; ++index)
+    if (!fits(field_at<Header>(image, offset + index * size)))
       return false;
-  }
   return true;
 }
 
 } // namespace
 
 bool is_whole_elf(std::string_view image) noexcept {
-  Elf64_Ehdr file;
-  if (!is_elf(image) || image.size() < sizeof file)
+  if (!is_elf(image) || image.size() < sizeof(Elf64_Ehdr))
     return false;
-  std::memcpy(&file, image.data(), sizeof file);
+  const auto file = field_at<Elf64_Ehdr>(image, 0);
   const auto section_fits = [&](const Elf64_Shdr &section) {
     return section.sh_type == SHT_NOBITS || section.sh_type >= SHT_LOPROC || // Those may have no bytes.
            within(image, section.sh_offset, section.sh_size);

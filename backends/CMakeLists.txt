@@ -12,8 +12,15 @@ function(ferry_add_backend name)
 endfunction()
 
 target_include_directories(ferry_internals PRIVATE .)
-target_sources(ferry_internals PRIVATE backends.cpp host/driver.cpp)
-ferry_add_backend(cuda api.cpp compiler.cpp driver.cpp function.cpp image.cpp queue.cpp session.cpp toolchain.cpp)
+target_sources(ferry_internals PRIVATE backends.cpp host/driver.cpp nvtx.cpp)
+if(FERRY_HAVE_NVTX)
+  target_link_libraries(ferry_internals PRIVATE ferry_nvtx_headers)
+  set_property(SOURCE nvtx.cpp TARGET_DIRECTORY ferry_internals APPEND PROPERTY COMPILE_DEFINITIONS FERRY_HAVE_NVTX)
+endif()
+ferry_add_backend(cuda api.cpp compiler.cpp driver.cpp function.cpp image.cpp pointer.cpp queue.cpp
+                  session.cpp toolchain.cpp)
+ferry_embed(ptx cuda/ptx/convert.ptx cuda/ptx/convert_common.ptx cuda/ptx/gather.ptx cuda/ptx/move.ptx
+            cuda/ptx/transpose.ptx)
 if(FERRY_HAVE_NVRTC)
   target_link_libraries(ferry_internals PRIVATE ferry_nvrtc_headers)
   set_property(SOURCE cuda/compiler.cpp TARGET_DIRECTORY ferry_internals APPEND
@@ -25,4 +32,5 @@ if(FERRY_HAVE_COMGR)
 endif()
 ferry_add_backend(hsa agent.cpp aql.cpp code_object.cpp ${comgr} driver.cpp function.cpp host_memory.cpp
                   msgpack.cpp queue.cpp session.cpp toolchain.cpp)
-ferry_add_backend(opencl api.cpp command_log.cpp driver.cpp function.cpp queue.cpp session.cpp toolchain.cpp)
+ferry_add_backend(opencl api.cpp command_log.cpp driver.cpp function.cpp pointers.cpp queue.cpp session.cpp
+                  toolchain.cpp)

@@ -3,3 +3,38 @@ foreach(example hello add1 relay pipeline overlap chain)
   set_target_properties(ferry_${example} PROPERTIES OUTPUT_NAME ${example})
   target_link_libraries(ferry_${example} PRIVATE gpuferry::gpuferry)
 endforeach()
+
+# Those that need another library are built where it is found.
+if(TARGET gpuferry::mpi)
+  add_executable(ferry_halo halo.c)
+  set_target_properties(ferry_halo PROPERTIES OUTPUT_NAME halo)
+  target_link_libraries(ferry_halo PRIVATE gpuferry::mpi)
+endif()
+
+find_path(FERRY_CLBLAST_INCLUDE_DIR clblast_c.h)
+find_library(FERRY_CLBLAST_LIBRARY clblast)
+if(FERRY_HAVE_OPENCL AND FERRY_CLBLAST_INCLUDE_DIR AND FERRY_CLBLAST_LIBRARY)
+  add_executable(ferry_gemm_clblast gemm_clblast.c)
+  set_target_properties(ferry_gemm_clblast PROPERTIES OUTPUT_NAME gemm_clblast)
+  target_include_directories(ferry_gemm_clblast SYSTEM PRIVATE "${FERRY_CLBLAST_INCLUDE_DIR}"
+                                                               "${FERRY_OPENCL_INCLUDE_DIR}")
+  target_link_libraries(ferry_gemm_clblast PRIVATE gpuferry::gpuferry "${FERRY_CLBLAST_LIBRARY}")
+endif()
+
+if(FERRY_HAVE_CUDA)
+  find_path(FERRY_CUBLAS_INCLUDE_DIR cublas_v2.h HINTS "${FERRY_CUDA_INCLUDE_DIR}")
+endif()
+if(FERRY_HAVE_CUDA AND FERRY_CUBLAS_INCLUDE_DIR)
+  # With the headers alone, it is compiled and not linked.
+  find_library(FERRY_CUBLAS_LIBRARY cublas HINTS "${FERRY_CUBLAS_INCLUDE_DIR}/.." PATH_SUFFIXES lib64 lib)
+  if(FERRY_CUBLAS_LIBRARY)
+    add_executable(ferry_gemm_cublas gemm_cublas.c)
+    set_target_properties(ferry_gemm_cublas PROPERTIES OUTPUT_NAME gemm_cublas)
+    target_link_libraries(ferry_gemm_cublas PRIVATE "${FERRY_CUBLAS_LIBRARY}")
+  else()
+    add_library(ferry_gemm_cublas OBJECT gemm_cublas.c)
+  endif()
+  target_include_directories(ferry_gemm_cublas SYSTEM PRIVATE "${FERRY_CUBLAS_INCLUDE_DIR}"
+                                                              "${FERRY_CUDA_INCLUDE_DIR}")
+  target_link_libraries(ferry_gemm_cublas PRIVATE gpuferry::gpuferry)
+endif()

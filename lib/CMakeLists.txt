@@ -1,26 +1,46 @@
+include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+
 # ferry_internals is everything below the C API, so that unit tests can link it too.
 add_library(ferry_internals OBJECT
   support/elf.cpp support/error.cpp support/files.cpp support/host_copy.cpp support/host_memory.cpp
   support/locks.cpp support/parallel.cpp support/process.cpp support/program.cpp
-  support/settings.cpp support/workers.cpp
+  support/numa.cpp support/settings.cpp support/trace_file.cpp support/workers.cpp
   driver/channel.cpp driver/kernel.cpp driver/registry.cpp
+  array/cpu.cpp array/cpu_convert.cpp array/cpu_move.cpp
   memory/pool.cpp memory/staging.cpp
   core/allocator.cpp core/buffer.cpp core/context.cpp core/contexts.cpp core/event.cpp core/footprint.cpp
+  core/adoption.cpp core/bracket.cpp core/lane_trace.cpp core/trace.cpp
   core/host_function.cpp core/host_map.cpp core/lane.cpp core/pins.cpp core/poison.cpp core/progress.cpp
   core/raw_poison.cpp core/stream.cpp core/timeline.cpp core/tracker.cpp core/wrap.cpp
-  copy/copy.cpp copy/copy_work.cpp copy/fill.cpp copy/peer.cpp copy/route.cpp copy/staged.cpp
-  kernel/cache.cpp kernel/disk_cache.cpp kernel/fit.cpp kernel/host_kernel.cpp kernel/host_source.cpp
+  core/exports.cpp core/imports.cpp core/ticket.cpp support/shared_file.cpp
+  compile/cache.cpp compile/disk_cache.cpp compile/load.cpp compile/prelude.cpp
+  copy/batch.cpp copy/batch_cargo.cpp copy/batch_work.cpp copy/boxes.cpp copy/built_in.cpp copy/copy.cpp
+  copy/copy_work.cpp copy/fill.cpp copy/gather.cpp copy/host_view.cpp copy/peer.cpp copy/route.cpp
+  copy/staged.cpp copy/strided.cpp copy/strided_cargo.cpp copy/strided_kernels.cpp copy/strided_work.cpp
+  copy/waves.cpp
+  kernel/fit.cpp kernel/host_kernel.cpp kernel/host_source.cpp
   kernel/host_toolchain.cpp kernel/kernel.cpp kernel/launch.cpp kernel/launch_work.cpp kernel/outline.cpp
-  kernel/prelude.cpp kernel/source.cpp kernel/spelling.cpp kernel/stand_ins.cpp)
-set_property(SOURCE kernel/cache.cpp PROPERTY COMPILE_DEFINITIONS "FERRY_VERSION_TEXT=\"${PROJECT_VERSION}\"")
+  kernel/source.cpp kernel/spelling.cpp kernel/stand_ins.cpp)
+target_sources(ferry_internals PRIVATE array/cutter.cpp array/layout.cpp core/task.cpp support/last_error.cpp)
+ferry_embed(kernels array/device/arguments.h array/convert.h array/device/kernels.cl)
+set_property(SOURCE compile/cache.cpp PROPERTY COMPILE_DEFINITIONS "FERRY_VERSION_TEXT=\"${PROJECT_VERSION}\"")
+string(COMPARE EQUAL "${FERRY_SANITIZE}" "" unsanitized)
+# These leave most vector code to the compiler. Their loops run with traps off, so it may select, not branch.
+set_property(SOURCE array/cpu_convert.cpp array/cpu_move.cpp PROPERTY COMPILE_OPTIONS
+             -fno-trapping-math $<$<AND:$<NOT:$<CONFIG:Debug>>,${unsanitized}>:-O3>)
 target_include_directories(ferry_internals PUBLIC . "${PROJECT_SOURCE_DIR}/include")
+target_include_directories(ferry_internals PRIVATE "${PROJECT_BINARY_DIR}/generated")
 target_link_libraries(ferry_internals PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ferry_internals PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 add_subdirectory("${PROJECT_SOURCE_DIR}/backends" backends)
 
-add_library(gpuferry SHARED
+if(NOT FERRY_LIBRARY_TYPE) # The Rust crate asks for STATIC.
+  set(FERRY_LIBRARY_TYPE SHARED)
+endif()
+add_library(gpuferry ${FERRY_LIBRARY_TYPE}
+  api/array.cpp api/share.cpp
   api/buffer.cpp api/checks.cpp api/context.cpp api/copy.cpp api/device.cpp api/event.cpp api/handles.cpp
-  api/kernel.cpp api/status.cpp api/stream.cpp $<TARGET_OBJECTS:ferry_internals>)
+  api/kernel.cpp api/native.cpp api/status.cpp api/stream.cpp $<TARGET_OBJECTS:ferry_internals>)
 add_library(gpuferry::gpuferry ALIAS gpuferry)
 target_include_directories(gpuferry PRIVATE .
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

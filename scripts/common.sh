@@ -12,9 +12,25 @@ readonly test_packages=(catch2 opencl-c-headers ocl-icd-libopencl1 pocl-opencl-i
 # What the HSA tests need as well. Not every distribution has a ROCr that they can run on.
 # shellcheck disable=SC2034
 readonly hsa_test_packages=(libhsa-runtime-dev libhsakmt-dev libamd-comgr-dev)
+# What libgpuferry_mpi and its tests need.
+# shellcheck disable=SC2034
+readonly mpi_packages=(libopenmpi-dev openmpi-bin)
+
+# What bench/run compares and counts with.
+# shellcheck disable=SC2034
+readonly bench_packages=(libgpuarray-dev libstarpu-dev python3-pyopencl valgrind)
 
 # NVIDIA's own packages on PyPI, with their versions: one holds cuda.h, the other NVRTC.
 readonly cuda_package=(nvidia-cuda-runtime 13.0.96) nvrtc_package=(nvidia-cuda-nvrtc 13.0.88)
+# The one that holds ptxas.
+readonly nvcc_package=(nvidia-cuda-nvcc 13.0.88)
+# cuBLAS, and what its headers need beside those.
+readonly cublas_packages=(nvidia-cublas==13.1.0.3 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85)
+# Intel's own, for its OpenCL runtime for CPUs, which has USM. The first does not declare that it needs the second.
+readonly intel_packages=(intel-opencl-rt==2026.2.1 intel-cmplr-lib-rt==2026.2.1)
+# What builds, checks and tests the Python package.
+readonly python_packages=(nanobind==3.1.0 build==1.6.1 numpy==2.4.6 mypy==2.5.0 pytest==9.2.0 hypothesis==6.177.3
+  pyopencl==2026.1.5 dpctl==0.22.1 mpi4py==4.1.2)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -48,10 +64,20 @@ have() {
     libhsa-runtime-dev) have_rocm_header hsa/hsa_ext_amd.h ;;
     libhsakmt-dev) have_rocm_header hsakmt.h || have_rocm_header hsakmt/hsakmt.h ;;
     libamd-comgr-dev) have_rocm_header amd_comgr.h || have_rocm_header amd_comgr/amd_comgr.h ;;
+    libgpuarray-dev) have_header gpuarray/buffer.h ;;
+    libstarpu-dev) compgen -G '/usr/include/starpu/*/starpu.h' >/dev/null ;;
+    python3-pyopencl) /usr/bin/python3 -c 'import pyopencl' &>/dev/null ;;
+    libopenmpi-dev) have_command mpicc && mpicc -E -x c - <<<"#include <mpi.h>" &>/dev/null ;;
+    openmpi-bin) have_command mpiexec ;;
+    libclblast-dev) have_header clblast_c.h ;;
     opencl-c-headers) have_header CL/cl.h ;;
     ocl-icd-libopencl1) have_library libOpenCL.so.1 ;;
     pocl-opencl-icd) grep -qsi pocl "${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}"/*.icd ;;
+    rustfmt) cargo fmt --version &>/dev/null ;;
+    rust-clippy) cargo clippy --version &>/dev/null ;;
     python3-pip) python3 -m pip --version &>/dev/null ;;
+    python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
+    python3-dev) [[ -f $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ;;
     *) have_command "$1" ;;
   esac
 }
@@ -134,4 +160,63 @@ provide_nvrtc() {
   toolkit=$(unpack_cuda_package "${nvrtc_package[@]}" include/nvrtc.h lib/libnvrtc.so.13) || return
   configure "$1" -DFERRY_NVRTC_INCLUDE_DIR:PATH="$toolkit/include" \
     -DFERRY_NVRTC_LIBRARY:FILEPATH="$toolkit/lib/libnvrtc.so.13"
+}
+
+# provide_ptxas FOLDER
+# The same for the assembler that checks the built-in kernels' PTX.
+provide_ptxas() {
+  local toolkit
+  [[ -x $(cached "$1" FERRY_PTXAS) ]] && return
+  toolkit=$(unpack_cuda_package "${nvcc_package[@]}" bin/ptxas) || return
+  configure "$1" -DFERRY_PTXAS:FILEPATH="$toolkit/bin/ptxas"
+}
+
+# provide_environment NAME REQUIREMENT...
+# Prints the folder of a Python environment that has those packages from PyPI, which it makes if need be.
+provide_environment() {
+  local folder=$root/build-deps/$1 wanted=${*:2}
+  if [[ $(cat "$folder/requirements" 2>/dev/null) != "$wanted" ]]; then
+    say "installing $wanted"
+    try_to_provide python3 python3-venv || return
+    python3 -m venv --clear "$folder" >&2 || return
+    "$folder/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: "${@:2}" >&2 || return
+    printf '%s\n' "$wanted" >"$folder/requirements"
+  fi
+  printf '%s\n' "$folder"
+}
+
+# Prints the path of Intel's OpenCL runtime for CPUs, which is what an .icd file for it holds.
+provide_intel_opencl() {
+  local folder
+  folder=$(provide_environment intel-opencl "${intel_packages[@]}") || return
+  printf '%s\n' "$folder/lib/libintelocl.so"
+}
+
+# provide_cublas FOLDER
+# As provide_nvrtc, for the headers that examples/gemm_cublas.c is compiled with.
+provide_cublas() {
+  local folder
+  [[ -f $(cached "$1" FERRY_CUBLAS_INCLUDE_DIR)/cublas_v2.h ]] && return
+  folder=$(provide_environment cublas --no-deps "${cublas_packages[@]}") || return
+  configure "$1" -DFERRY_CUBLAS_INCLUDE_DIR:PATH="$(echo "$folder"/lib/python*/site-packages/nvidia/cu13/include)"
+}
+
+# Prints the path of a Python that has python_packages.
+provide_python() {
+  local folder
+  try_to_provide python3 python3-dev git || return
+  folder=$(provide_environment python "${python_packages[@]}") || return
+  printf '%s\n' "$folder/bin/python"
+}
+
+# Prints the path of Julia. Debian has none, so where it is missing, micromamba takes conda-forge's.
+provide_julia() {
+  local folder=$root/build-deps/julia
+  command -v julia && return
+  if [[ ! -x $folder/bin/julia ]]; then
+    have micromamba || { say "please install Julia 1.10 or later, or micromamba" && return 1; }
+    say "installing Julia from conda-forge"
+    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge julia=1.12 >&2 || return
+  fi
+  printf '%s\n' "$folder/bin/julia"
 }

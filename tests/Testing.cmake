@@ -64,6 +64,12 @@ endif()
 list(APPEND FERRY_TEST_ENVIRONMENT "FERRY_TEST_DEVICES=${FERRY_TEST_DEVICES}")
 include("${CMAKE_CURRENT_LIST_DIR}/sanitizers/Options.cmake")
 
+# What lets Open MPI start more ranks than there are cores, as any user, and keeps it on this machine.
+set(FERRY_MPI_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_plm=isolated
+    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
+    HWLOC_COMPONENTS=-gl,-opencl)
+
 # ferry_add_test(NAME name COMMAND command... [ENVIRONMENT VAR=value...] [LABELS label...] [TIMEOUT s])
 # The label "full" keeps a test for `scripts/test --full`.
 function(ferry_add_test)

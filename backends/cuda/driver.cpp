@@ -1,4 +1,5 @@
 // Loads the CUDA driver, and lists its devices.
+#include "cuda/pointer.hpp"
 #include "cuda/session.hpp"
 
 #include <cstring>
@@ -30,7 +31,54 @@ public:
     return std::make_unique<Session>(cu_, handle(static_cast<int>(device.ordinal)), device, exclusive);
   }
 
+  driver::Origin origin_of(driver::NativeContext native) override {
+    auto *const context = static_cast<CUcontext>(native.context);
+    const CUresult pushed = cu_.CtxPushCurrent(context);
+    if (pushed == CUDA_ERROR_INVALID_CONTEXT || pushed == CUDA_ERROR_CONTEXT_IS_DESTROYED)
+      fail(FERRY_ERR_INVALID, "cu_context is not a live CUcontext (",
+           cu_.describe(pushed, "cuCtxPushCurrent"), ")");
+    cu_.check(pushed, "cuCtxPushCurrent");
+    CUdevice device = 0;
+    const CUresult code = cu_.CtxGetDevice(&device);
+    CUcontext popped = nullptr;
+    cu_.CtxPopCurrent(&popped);
+    if (code != CUDA_SUCCESS) // It may have been lost before we came.
+      cu_.raise(code, "cuCtxGetDevice", make_ref<Health>("cuda").get());
+    for (size_t ordinal = 0; ordinal < devices.size(); ++ordinal)
+      if (handle(static_cast<int>(ordinal)) == device)
+        return {ordinal, native, is_primary(context, device)};
+    fail(FERRY_ERR_NO_DEVICE, "the context is on device ", device, ", which CUDA does not list");
+  }
+
+  driver::Origin origin_of_pointer(const void *pointer) override {
+    const PointerFacts facts = ask_about(cu_, pointer);
+    if (facts.context)
+      return origin_of({facts.context});
+    // Host memory that has no context may have no device either. Any can use it.
+    const auto ordinal = static_cast<size_t>(facts.ordinal);
+    return {ordinal < devices.size() ? ordinal : 0, {}, true};
+  }
+
+  std::unique_ptr<driver::Session> adopt(const ferry_device_info &device,
+                                         driver::NativeContext native) override {
+    return std::make_unique<Session>(cu_, handle(static_cast<int>(device.ordinal)), device,
+                                     static_cast<CUcontext>(native.context));
+  }
+
 private:
+  // Retaining a primary context that is not active would make one.
+  [[nodiscard]] bool is_primary(CUcontext context, CUdevice device) const {
+    unsigned flags = 0;
+    int active = 0;
+    cu_.check(cu_.DevicePrimaryCtxGetState(device, &flags, &active), "cuDevicePrimaryCtxGetState");
+    if (active == 0)
+      return false;
+    CUcontext primary = nullptr;
+    cu_.check(cu_.DevicePrimaryCtxRetain(&primary, device), "cuDevicePrimaryCtxRetain");
+    cu_.DevicePrimaryCtxRelease(device);
+    return primary == context;
+  }
+
   [[nodiscard]] CUdevice handle(int ordinal) const {
     CUdevice device = 0;
     cu_.check(cu_.DeviceGet(&device, ordinal), "cuDeviceGet");

@@ -24,7 +24,7 @@ Function::Function(const Session &session, const driver::Binary &binary)
   if (const char *flaw = flaw_in(image))
     driver::fail_to_load(session.info().name, flaw);
   const std::vector<Entry> entries = entries_in(image);
-  const Session::Current current(session);
+  const Session::Relaxed current(session);
   load(image);
   const CUresult code = session.cu.ModuleGetFunction(&function_, module_.get(), binary.symbol.c_str());
   if (code == CUDA_ERROR_NOT_FOUND)
@@ -72,6 +72,9 @@ void Function::check_loaded(CUresult code, const char *call, const char *log) co
   case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
     fail(FERRY_ERR_UNSUPPORTED, session_.cu.describe(code, call),
          "; PTX needs libnvidia-ptxjitcompiler.so.1: install the whole NVIDIA driver");
+  case CUDA_ERROR_JIT_COMPILATION_DISABLED:
+    fail(FERRY_ERR_UNSUPPORTED, session_.cu.describe(code, call),
+         "; the driver has been told to compile no PTX: unset CUDA_DISABLE_PTX_JIT");
   default:
     session_.check(code, call);
   }

@@ -1,16 +1,22 @@
 // A CUDA stream, with events as its fences.
 #include "cuda/function.hpp"
+#include "support/workers.hpp"
 
 #include <chrono>
 #include <cstring>
+#include <thread>
 
 namespace ferry::cuda {
 namespace {
 
 using Current = Session::Current;
+using Relaxed = Session::Relaxed;
 
 /// How long a wait polls before it sleeps. Waking from a sleep takes longer than a small copy.
 constexpr std::chrono::microseconds spin_time{30};
+/// With cores to spare it polls on, yielding, until waking would add under 1%. CUDA's own waits never sleep.
+constexpr std::chrono::microseconds yield_time{10'000};
+constexpr size_t least_spare_cores = 3;
 
 CUevent event_of(driver::Fence fence) noexcept { return reinterpret_cast<CUevent>(fence); }
 
@@ -42,7 +48,7 @@ public:
   [[nodiscard]] CUevent event() const noexcept { return event_; }
 
   [[nodiscard]] uint64_t nanoseconds_since(const driver::Stamp &start) const override {
-    const Current current(session_);
+    const Relaxed current(session_);
     float milliseconds = 0;
     session_.check(
         session_.cu.EventElapsedTime(&milliseconds, static_cast<const Stamp &>(start).event_, event_),
@@ -61,8 +67,28 @@ public:
     const Current current(session_);
     session_.check(cu_.StreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
   }
+  Queue(const Session &session, CUstream adopted) noexcept
+      : session_(session), cu_(session.cu), stream_(adopted), adopted_(true) {}
   ~Queue() override {
-    session_.dispose([&] { cu_.StreamDestroy(stream_); });
+    if (!adopted_)
+      session_.dispose([&] { cu_.StreamDestroy(stream_); });
+  }
+
+  [[nodiscard]] void *native() const noexcept override { return stream_; }
+
+  // The legacy stream cannot be captured, but is out of use while a stream that synchronises with it is.
+  void check_not_captured() const override {
+    const Current current(session_);
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUresult code = cu_.StreamIsCapturing(stream_, &status);
+    const bool implicit = code == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    if (implicit || status != CU_STREAM_CAPTURE_STATUS_NONE)
+      fail(
+          FERRY_ERR_UNSUPPORTED,
+          implicit ? "a stream that the legacy default stream waits for" : "the stream",
+          " is being captured into a CUDA graph, which this library's work cannot be part of; make the call ",
+          "before the capture begins or after it ends");
+    session_.check(code, "cuStreamIsCapturing");
   }
 
   void copy(const driver::Address &dst, const driver::Address &src, size_t size) override {
@@ -78,6 +104,25 @@ public:
     else
       check_sized(cu_.MemcpyPeerAsync(to, context_of(dst), from, context_of(src), size, stream_),
                   "cuMemcpyPeerAsync", size);
+  }
+
+  void copy_box(const driver::Address &dst, const driver::Address &src, const driver::Box &box) override {
+    CUDA_MEMCPY3D copy{};
+    copy.dstMemoryType = dst.host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    copy.dstHost = dst.host;
+    copy.dstDevice = pointer_of(dst);
+    copy.dstPitch = box.dst.row;
+    copy.dstHeight = box.dst.slice / box.dst.row;
+    copy.srcMemoryType = src.host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    copy.srcHost = src.host;
+    copy.srcDevice = pointer_of(src);
+    copy.srcPitch = box.src.row;
+    copy.srcHeight = box.src.slice / box.src.row;
+    copy.WidthInBytes = box.width;
+    copy.Height = box.rows;
+    copy.Depth = box.slices;
+    const Current current(session_);
+    check_sized(cu_.Memcpy3DAsync(&copy, stream_), "cuMemcpy3DAsync", box.width * box.rows * box.slices);
   }
 
   void fill(const driver::Address &dst, size_t size, const std::byte *pattern, size_t pattern_size) override {
@@ -110,24 +155,25 @@ public:
   void record(driver::Fence fence) override { record(event_of(fence)); }
 
   bool reached(driver::Fence fence) override {
-    const Current current(session_);
-    const CUresult code = cu_.EventQuery(event_of(fence));
-    if (code != CUDA_ERROR_NOT_READY)
-      session_.check(code, "cuEventQuery");
-    return code == CUDA_SUCCESS;
+    const Relaxed current(session_);
+    return query(fence);
   }
 
   void await(driver::Fence fence) override {
-    const Current current(session_);
-    for (const auto until = std::chrono::steady_clock::now() + spin_time;
-         std::chrono::steady_clock::now() < until;)
-      if (reached(fence))
+    const Relaxed current(session_);
+    const auto patience = Workers::cores().width() >= least_spare_cores ? yield_time : spin_time;
+    const auto start = std::chrono::steady_clock::now();
+    for (auto now = start; now - start < patience; now = std::chrono::steady_clock::now()) {
+      if (query(fence))
         return;
+      if (now - start > spin_time)
+        std::this_thread::yield();
+    }
     session_.check(cu_.EventSynchronize(event_of(fence)), "cuEventSynchronize");
   }
 
   void finish() override {
-    const Current current(session_);
+    const Relaxed current(session_);
     session_.check(cu_.StreamSynchronize(stream_), "cuStreamSynchronize");
   }
 
@@ -147,6 +193,13 @@ private:
     session_.check(code, call, " of ", size, " bytes");
   }
 
+  [[nodiscard]] bool query(driver::Fence fence) const {
+    const CUresult code = cu_.EventQuery(event_of(fence));
+    if (code != CUDA_ERROR_NOT_READY)
+      session_.check(code, "cuEventQuery");
+    return code == CUDA_SUCCESS;
+  }
+
   void record(CUevent event) {
     const Current current(session_);
     session_.check(cu_.EventRecord(event, stream_), "cuEventRecord");
@@ -155,10 +208,28 @@ private:
   const Session &session_;
   const Api &cu_;
   CUstream stream_ = nullptr;
+  const bool adopted_ = false;
 };
 
 } // namespace
 
 std::unique_ptr<driver::Queue> Session::make_queue() { return std::make_unique<Queue>(*this); }
+
+std::unique_ptr<driver::Queue> Session::adopt_queue(void *native) {
+  auto *const stream = static_cast<CUstream>(native);
+  if (stream == CU_STREAM_PER_THREAD)
+    fail(FERRY_ERR_UNSUPPORTED,
+         "the per-thread default stream (2) is another stream on every thread; give a ",
+         "stream that was created, or the legacy default stream (NULL or 1)");
+  auto queue = std::make_unique<Queue>(*this, stream);
+  queue->check_not_captured(); // First: no other call is sure to leave a capture valid.
+  const Current current(*this);
+  CUcontext owner = nullptr;
+  check(cu.StreamGetCtx(stream, &owner), "cuStreamGetCtx");
+  if (owner != context_)
+    fail(FERRY_ERR_CONTEXT_MISMATCH, "expected a stream of this context on ", info().name,
+         ", but got one of another CUcontext; see ferry_ctx_adopt_cuda");
+  return queue;
+}
 
 } // namespace ferry::cuda

@@ -1,17 +1,25 @@
 #include "cuda/session.hpp"
 
-#include "support/range.hpp"
+#include "cuda/pointer.hpp"
+
+#include <bit>
 
 namespace ferry::cuda {
 namespace {
 
-// Pageable memory is staged, because CUDA's "asynchronous" copies of it block the caller.
-constexpr driver::Caps capabilities{.queued = true, .can_pin = true, .max_fill_pattern = 4};
+// Pageable memory is staged, because CUDA's "asynchronous" copies of it block the caller. Smaller
+// allocations than the share unit are parts of one block, all of which other processes would get.
+constexpr driver::Caps capabilities{.queued = true,
+                                    .max_box_pitch = INT32_MAX,
+                                    .can_pin = true,
+                                    .max_fill_pattern = 4,
+                                    .share_unit = 2 * MiB};
 
 } // namespace
 
 Session::Session(const Api &cuda, CUdevice device, const ferry_device_info &info, bool exclusive)
-    : driver::Session(info, capabilities), cu(cuda), device_(device), exclusive_(exclusive) {
+    : driver::Session(info, capabilities), cu(cuda), device_(device),
+      kind_(exclusive ? Kind::created : Kind::primary) {
   if (!exclusive) {
     check(cu.DevicePrimaryCtxRetain(&context_, device), "cuDevicePrimaryCtxRetain");
     return;
@@ -21,10 +29,14 @@ Session::Session(const Api &cuda, CUdevice device, const ferry_device_info &info
   cu.CtxPopCurrent(&popped); // cuCtxCreate pushed it.
 }
 
+Session::Session(const Api &cuda, CUdevice device, const ferry_device_info &info, CUcontext adopted)
+    : driver::Session(info, capabilities), cu(cuda), device_(device), kind_(Kind::adopted),
+      context_(adopted) {}
+
 Session::~Session() {
-  if (exclusive_)
+  if (kind_ == Kind::created)
     cu.CtxDestroy(context_);
-  else
+  else if (kind_ == Kind::primary)
     cu.DevicePrimaryCtxRelease(device_);
 }
 
@@ -35,7 +47,7 @@ int Session::attribute(CUdevice_attribute which) const {
 }
 
 driver::Memory Session::allocate(size_t size) {
-  const Current current(*this);
+  const Relaxed current(*this);
   CUdeviceptr pointer = 0;
   check(cu.MemAlloc(&pointer, size), "cuMemAlloc of ", size, " bytes");
   return {reinterpret_cast<void *>(pointer), nullptr, size};
@@ -46,7 +58,7 @@ void Session::free_device(const driver::Memory &memory) noexcept {
 }
 
 driver::Memory Session::allocate_pinned(size_t size) {
-  const Current current(*this);
+  const Relaxed current(*this);
   void *pointer = nullptr;
   check(cu.MemHostAlloc(&pointer, size, CU_MEMHOSTALLOC_PORTABLE), "cuMemHostAlloc of ", size, " bytes");
   return {nullptr, static_cast<std::byte *>(pointer), size};
@@ -56,8 +68,16 @@ void Session::free_pinned(const driver::Memory &memory) noexcept {
   dispose([&] { cu.MemFreeHost(memory.host); });
 }
 
+std::optional<uint64_t> Session::free_bytes() {
+  const Relaxed current(*this);
+  size_t unused = 0;
+  size_t total = 0;
+  check(cu.MemGetInfo(&unused, &total), "cuMemGetInfo");
+  return unused;
+}
+
 driver::Pinning Session::pin(std::byte *host, size_t size) {
-  const Current current(*this);
+  const Relaxed current(*this);
   const CUresult code = cu.MemHostRegister(host, size, CU_MEMHOSTREGISTER_PORTABLE);
   if (code == CUDA_SUCCESS)
     return driver::Pinning::ours;
@@ -84,6 +104,50 @@ bool Session::pinned_as_one(std::byte *host, size_t size) const noexcept {
 
 void Session::unpin(std::byte *host) noexcept {
   dispose([&] { cu.MemHostUnregister(host); });
+}
+
+driver::ForeignMemory Session::find_memory(void *native, size_t size, bool) {
+  const Current current(*this);
+  const PointerFacts facts = ask_about(cu, native);
+  const Range range = Range::at(native, size);
+  if (!facts.allocation.empty())
+    driver::check_within(facts.allocation, range);
+  if (facts.host)
+    return {{facts.host}};
+  const bool ours =
+      facts.context ? facts.context == context_ : facts.ordinal == static_cast<int>(info().ordinal);
+  if (!ours && !facts.managed)
+    fail(FERRY_ERR_CONTEXT_MISMATCH, "expected memory of this context on ", info().name,
+         ", but got memory of another on cuda:", facts.ordinal, "; ferry_ctx_of_cuda_pointer gives that one");
+  return {{nullptr, this, nullptr, range.begin}};
+}
+
+driver::SharedHandle Session::share(const driver::Memory &memory) {
+  const Relaxed current(*this);
+  CUipcMemHandle handle{};
+  const CUresult code = cu.IpcGetMemHandle(&handle, reinterpret_cast<CUdeviceptr>(memory.handle));
+  if (code == CUDA_ERROR_NOT_SUPPORTED)
+    fail(FERRY_ERR_UNSUPPORTED, cu.describe(code, concat("cuIpcGetMemHandle on ", info().name)),
+         "; allocate host memory with FERRY_BUFFER_SHAREABLE | FERRY_BUFFER_PINNED, and copy through that");
+  check(code, "cuIpcGetMemHandle");
+  return std::bit_cast<driver::SharedHandle>(handle);
+}
+
+void *Session::attach(const driver::SharedHandle &handle, size_t) {
+  const Relaxed current(*this);
+  CUdeviceptr pointer = 0;
+  const CUresult code = cu.IpcOpenMemHandle(&pointer, std::bit_cast<CUipcMemHandle>(handle),
+                                            CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+  if (code == CUDA_ERROR_INVALID_CONTEXT)
+    fail(
+        FERRY_ERR_CONTEXT_MISMATCH, cu.describe(code, concat("cuIpcOpenMemHandle on ", info().name)),
+        "; CUDA lets only one context of a device import from each process, so use the same for all tickets");
+  check(code, "cuIpcOpenMemHandle");
+  return reinterpret_cast<void *>(pointer);
+}
+
+void Session::detach(void *pointer) noexcept {
+  dispose([&] { cu.IpcCloseMemHandle(reinterpret_cast<CUdeviceptr>(pointer)); });
 }
 
 bool Session::connect(driver::Session &other) {

@@ -14,6 +14,8 @@ class Session final : public driver::Session {
 public:
   /// The device's primary context, unless `exclusive`.
   Session(const Api &cuda, CUdevice device, const ferry_device_info &info, bool exclusive);
+  /// Another library's context, which is not the primary one.
+  Session(const Api &cuda, CUdevice device, const ferry_device_info &info, CUcontext adopted);
   ~Session() override;
 
   driver::Memory allocate(size_t size) override;
@@ -24,7 +26,15 @@ public:
   [[nodiscard]] const void *pin_domain() const noexcept override { return &cu; }
   driver::Pinning pin(std::byte *host, size_t size) override;
   void unpin(std::byte *host) noexcept override;
+  std::optional<uint64_t> free_bytes() override;
   std::unique_ptr<driver::Queue> make_queue() override;
+  std::unique_ptr<driver::Queue> adopt_queue(void *native) override;
+  driver::ForeignMemory find_memory(void *native, size_t size, bool as_pointer) override;
+  driver::SharedHandle share(const driver::Memory &memory) override;
+  void *attach(const driver::SharedHandle &handle, size_t size) override;
+  void detach(void *pointer) noexcept override;
+  [[nodiscard]] driver::NativeContext native() const noexcept override { return {context_}; }
+  [[nodiscard]] bool is_primary() const noexcept override { return kind_ == Kind::primary; }
   driver::Toolchain &toolchain() override { return *toolchain_; }
   bool connect(driver::Session &other) override;
 
@@ -57,10 +67,28 @@ public:
     bool pushed_;
   };
 
+  /// The same, for calls that allocate, free, wait or poll. While any thread captures a graph in CUDA's
+  /// default mode, those would fail and spoil its capture, though they have nothing to do with it.
+  class Relaxed : Current {
+  public:
+    explicit Relaxed(const Session &session) : Current(session), cu_(session.cu) {
+      exchanged_ = cu_.ThreadExchangeStreamCaptureMode(&mode_) == CUDA_SUCCESS;
+    }
+    ~Relaxed() {
+      if (exchanged_)
+        cu_.ThreadExchangeStreamCaptureMode(&mode_);
+    }
+
+  private:
+    const Api &cu_;
+    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+    bool exchanged_;
+  };
+
   /// Makes a call that frees something. There is no one to tell if it fails.
   void dispose(const auto &call) const noexcept {
     attempt([&] {
-      const Current current(*this);
+      const Relaxed current(*this);
       call();
     });
   }
@@ -68,12 +96,14 @@ public:
   const Api &cu;
 
 private:
+  enum class Kind : uint8_t { primary, created, adopted };
+
   [[nodiscard]] std::unique_ptr<driver::Toolchain> make_toolchain() const;
   bool pinned_as_one(std::byte *host, size_t size) const noexcept;
   bool open_to(const Session &other);
 
   const CUdevice device_;
-  const bool exclusive_;
+  const Kind kind_;
   const std::unique_ptr<driver::Toolchain> toolchain_ = make_toolchain();
   CUcontext context_ = nullptr;
 };

@@ -1,6 +1,7 @@
 // A session's way from source to function. Binaries need no compiler, so that is found on first use.
 #include "cuda/compiler.hpp"
 #include "cuda/function.hpp"
+#include "embedded/ptx.hpp"
 
 namespace ferry::cuda {
 namespace {
@@ -12,6 +13,12 @@ public:
   [[nodiscard]] driver::Language language() const noexcept override { return driver::Language::cuda; }
   std::string identity() override { return compiler().identity(); }
   driver::Binary compile(const driver::Source &source) override { return compiler().compile(source); }
+  [[nodiscard]] std::optional<driver::Binary> built_in(std::string_view entry) const override {
+    for (const auto &[name, text] : embedded::ptx)
+      if (entry == concat("ferry_", name))
+        return driver::Binary{std::string(text), std::string(entry), {}};
+    return {};
+  }
   std::unique_ptr<driver::Function> load(const driver::Binary &binary) override {
     return std::make_unique<Function>(session_, binary);
   }

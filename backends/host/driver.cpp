@@ -1,5 +1,6 @@
 // The device that is always there. Its memory is the host's, so lib/ does all the copying.
 #include "driver/driver.hpp"
+#include "support/files.hpp"
 #include "support/host_memory.hpp"
 
 #include <cstdio>
@@ -20,6 +21,7 @@ public:
   // There is no DMA engine to pin it for.
   driver::Memory allocate_pinned(size_t size) override { return allocate(size); }
   void free_pinned(const driver::Memory &memory) noexcept override { free_device(memory); }
+  std::optional<uint64_t> free_bytes() override { return available_memory_bytes(); }
 
   std::unique_ptr<driver::Queue> make_queue() override {
     fail(FERRY_ERR_INTERNAL, "a device with Caps::host_memory has no queues");

@@ -90,6 +90,22 @@ bool Agent::can_reach(hsa_amd_memory_pool_t pool) const {
   return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
 }
 
+uint64_t Agent::distance_to(hsa_amd_memory_pool_t pool) const {
+  const auto ask = [&](hsa_amd_agent_memory_pool_info_t which, void *value) {
+    return api_.amd_agent_memory_pool_get_info(handle, pool, which, value) == HSA_STATUS_SUCCESS;
+  };
+  uint32_t hops = 0;
+  if (!ask(HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS, &hops) || hops == 0)
+    return UINT64_MAX;
+  std::vector<hsa_amd_memory_pool_link_info_t> links(hops);
+  if (!ask(HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO, links.data()))
+    return UINT64_MAX;
+  uint64_t distance = 0;
+  for (const hsa_amd_memory_pool_link_info_t &link : links)
+    distance += link.numa_distance;
+  return distance;
+}
+
 bool Agent::fault(const char *cause) noexcept {
   const std::lock_guard lock(mutex_);
   for (Health *context : contexts_)

@@ -28,6 +28,8 @@ public:
 
   /// Whether it has access to memory of that pool, or can be granted it.
   [[nodiscard]] bool can_reach(hsa_amd_memory_pool_t pool) const;
+  /// The NUMA distance to that pool's memory, or the largest number if ROCr does not tell.
+  [[nodiscard]] uint64_t distance_to(hsa_amd_memory_pool_t pool) const;
 
   /// A fault stops the agent's queues for good, and so loses all its contexts. Returns whether it
   /// has any.
@@ -46,6 +48,7 @@ public:
   hsa_amd_memory_pool_t kernarg_pool{}; ///< For kernels' arguments. CPU agents only.
   size_t shared_bytes = 0;              ///< What a block can have.
   const Agent *host = nullptr;          ///< The CPU agent whose system pool it uses.
+  std::mutex granting;                  ///< For changes to who may use adopted memory of this agent.
 
 private:
   void find_pools(ferry_device_info &info);

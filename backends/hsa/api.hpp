@@ -47,6 +47,9 @@ public:
   FERRY_SYMBOL(amd_agents_allow_access);
   FERRY_SYMBOL(amd_memory_lock);
   FERRY_SYMBOL(amd_memory_unlock);
+  FERRY_SYMBOL(amd_ipc_memory_create);
+  FERRY_SYMBOL(amd_ipc_memory_attach);
+  FERRY_SYMBOL(amd_ipc_memory_detach);
   FERRY_SYMBOL(amd_pointer_info);
   FERRY_SYMBOL(amd_memory_async_copy);
   FERRY_SYMBOL(amd_memory_fill);

@@ -38,6 +38,15 @@ public:
     return std::make_unique<Session>(api_, host_memory_, agent, device);
   }
 
+  driver::Origin origin_of(driver::NativeContext native) override {
+    const auto handle = reinterpret_cast<uintptr_t>(native.context);
+    for (size_t ordinal = 0; ordinal < agents_.size(); ++ordinal)
+      if (agents_[ordinal]->handle.handle == handle)
+        return {ordinal, native, true};
+    fail(FERRY_ERR_INVALID, "agent ", hexadecimal(handle), " is not one of ROCr's ", agents_.size(),
+         " usable agent(s)", problem.empty() ? "" : "; ", problem);
+  }
+
 private:
   void add(hsa_agent_t handle) {
     ferry_device_info info{};
@@ -53,10 +62,12 @@ private:
   [[nodiscard]] const Agent *host_for(const Agent &agent) const {
     if (agent.system_pool.handle != 0)
       return &agent;
+    const Agent *nearest = nullptr;
     for (const auto &other : agents_)
-      if (other->system_pool.handle != 0 && agent.can_reach(other->system_pool))
-        return other.get();
-    return nullptr;
+      if (other->system_pool.handle != 0 && agent.can_reach(other->system_pool) &&
+          (!nearest || agent.distance_to(other->system_pool) < agent.distance_to(nearest->system_pool)))
+        nearest = other.get();
+    return nearest;
   }
 
   // With no context on the agent, the fault is the application's, and no call of ours would report it:

@@ -97,7 +97,7 @@ void Function::write_arguments(std::byte *block, const driver::Grid &grid,
       break;
     case Field::Kind::memory:
       if (const driver::Argument &memory = *next++; memory.size != 0)
-        put(reinterpret_cast<uintptr_t>(Allocation::of(memory.address).bytes() + memory.address.offset));
+        put(reinterpret_cast<uintptr_t>(bytes_of(memory.address)));
       break;
     case Field::Kind::shared:
       put(shared_offset(grid, shared_pointers++));

@@ -6,6 +6,27 @@
 
 namespace ferry::hsa {
 
+PointerInfo::PointerInfo(const Api &api, void *pointer) : hsa_amd_pointer_info_t() {
+  size = sizeof(hsa_amd_pointer_info_t);
+  uint32_t count = 0;
+  hsa_agent_t *agents = nullptr;
+  const ScopeExit free_agents([&] { std::free(agents); });
+  api.check(api.amd_pointer_info(pointer, this, std::malloc, &count, &agents), "hsa_amd_pointer_info");
+  if (type != HSA_EXT_POINTER_TYPE_UNKNOWN)
+    users.assign(agents, agents + count);
+}
+
+bool PointerInfo::open_to(hsa_agent_t agent) const noexcept {
+  return std::any_of(users.begin(), users.end(),
+                     [&](hsa_agent_t user) { return user.handle == agent.handle; });
+}
+
+bool HostMemory::is_cpu(hsa_agent_t agent) const noexcept {
+  return std::any_of(agents_.begin(), agents_.end(), [&](const auto &known) {
+    return known->handle.handle == agent.handle && !known->is_gpu;
+  });
+}
+
 void HostMemory::add(std::byte *host, size_t size, void *agent_address) {
   const Range range = Range::at(host, size);
   const std::lock_guard lock(mutex_);
@@ -69,12 +90,7 @@ std::byte *HostMemory::agent_address(std::byte *host, size_t size) {
 
 HostMemory::Foreign HostMemory::find_foreign(std::byte *host, size_t size) {
   for (std::byte *probe : {host, host + size - 1}) {
-    hsa_amd_pointer_info_t info{};
-    info.size = sizeof info;
-    uint32_t count = 0;
-    hsa_agent_t *users = nullptr;
-    const ScopeExit free_users([&] { std::free(users); });
-    api_.check(api_.amd_pointer_info(probe, &info, std::malloc, &count, &users), "hsa_amd_pointer_info");
+    const PointerInfo info(api_, probe);
     if (info.type == HSA_EXT_POINTER_TYPE_UNKNOWN)
       continue;
 
@@ -86,10 +102,7 @@ HostMemory::Foreign HostMemory::find_foreign(std::byte *host, size_t size) {
           own != entries_.end() && own->first < known.end)
         continue;
     }
-    const auto has_access = [&](const auto &agent) {
-      const auto same = [&](hsa_agent_t user) { return user.handle == agent->handle.handle; };
-      return !agent->is_gpu || std::any_of(users, users + count, same);
-    };
+    const auto has_access = [&](const auto &agent) { return !agent->is_gpu || info.open_to(agent->handle); };
     if (!known.contains(Range::at(host, size)) || !std::all_of(agents_.begin(), agents_.end(), has_access))
       return {true};
     return {true,

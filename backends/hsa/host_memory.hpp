@@ -9,6 +9,14 @@
 
 namespace ferry::hsa {
 
+/// What ROCr knows about an address.
+struct PointerInfo : hsa_amd_pointer_info_t {
+  PointerInfo(const Api &api, void *pointer);
+  [[nodiscard]] bool open_to(hsa_agent_t agent) const noexcept;
+
+  std::vector<hsa_agent_t> users;
+};
+
 /// One for the process. Everything in it is open to every agent.
 class HostMemory {
 public:
@@ -23,6 +31,7 @@ public:
 
   /// Where agents find those bytes. Null if they are pageable.
   std::byte *agent_address(std::byte *host, size_t size);
+  [[nodiscard]] bool is_cpu(hsa_agent_t agent) const noexcept;
 
 private:
   struct Entry {

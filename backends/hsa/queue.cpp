@@ -46,7 +46,7 @@ public:
     api_.check(api_.amd_memory_lock(host, size, nullptr, 0, &locked), "hsa_amd_memory_lock of ", size,
                " bytes");
     const ScopeExit unlock([&] { api_.amd_memory_unlock(host); });
-    const End host_end{static_cast<std::byte *>(locked), &session_.host_end};
+    const End host_end{static_cast<std::byte *>(locked), &host_end_for(dst.host ? src : dst)};
     submit(dst.host ? host_end : to, dst.host ? from : host_end, size);
     finish();
   }
@@ -57,8 +57,8 @@ public:
     uint32_t word = 0;
     for (size_t at = 0; at < sizeof word; at += pattern_size)
       std::memcpy(reinterpret_cast<std::byte *>(&word) + at, pattern, pattern_size);
-    api_.check(api_.amd_memory_fill(Allocation::of(dst).bytes() + dst.offset, word, size / sizeof word),
-               "hsa_amd_memory_fill of ", size, " bytes on ", session_.info().name);
+    api_.check(api_.amd_memory_fill(bytes_of(dst), word, size / sizeof word), "hsa_amd_memory_fill of ", size,
+               " bytes on ", session_.info().name);
   }
 
   void launch(driver::Function &function, const driver::Grid &grid,
@@ -96,10 +96,15 @@ private:
 
   End end_of(const driver::Address &address, const driver::Address &other, size_t size) const {
     if (address.host)
-      return {session_.host_memory.agent_address(address.host, size), &session_.host_end};
-    Allocation &allocation = Allocation::of(address);
-    allocation.grant(other.host ? session_.host_end : Allocation::of(other).owner);
-    return {allocation.bytes() + address.offset, &allocation.owner};
+      return {session_.host_memory.agent_address(address.host, size), &host_end_for(other)};
+    const Session &owner = Session::of(address);
+    owner.grant(address, other.host ? host_end_for(address) : Session::of(other).agent);
+    return {bytes_of(address), &owner.agent};
+  }
+
+  // Adopted memory is not opened to the CPU for the sake of a copy.
+  [[nodiscard]] const Agent &host_end_for(const driver::Address &device) const noexcept {
+    return device.handle ? session_.host_end : session_.agent;
   }
 
   void submit(const End &to, const End &from, size_t size) {

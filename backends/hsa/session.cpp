@@ -1,32 +1,47 @@
 #include "hsa/session.hpp"
 
+#include "support/files.hpp"
+
+#include <cstring>
+
 namespace ferry::hsa {
 namespace {
 
-// ROCr's fill counts 32-bit words, but on a CPU agent repeats only their low byte.
+// ROCr's fill counts 32-bit words, but on a CPU agent repeats only their low byte. Smaller allocations
+// than the share unit are fragments of one block, all of which other processes would get.
 driver::Caps capabilities(const Agent &agent) noexcept {
   return {.can_pin = true,
           .max_fill_pattern = agent.is_gpu ? 4U : 1U,
           .fill_unit = 4,
-          .host_kernels = !agent.is_gpu};
+          .host_kernels = !agent.is_gpu,
+          .share_unit = 2 * MiB};
+}
+
+/// Older headers lack the query, and older runtimes refuse it.
+template <class Info = hsa_amd_agent_info_t>
+std::optional<uint64_t> available_on([[maybe_unused]] const Agent &gpu) noexcept {
+  std::optional<uint64_t> bytes;
+  if constexpr (requires { Info::HSA_AMD_AGENT_INFO_MEMORY_AVAIL; })
+    attempt([&] { bytes = gpu.attribute<uint64_t>(Info::HSA_AMD_AGENT_INFO_MEMORY_AVAIL); });
+  return bytes;
 }
 
 } // namespace
 
-Allocation::Allocation(const Api &api, Agent &agent, size_t size) : owner(agent), api_(api) {
+Allocation::Allocation(const Api &api, Agent &agent, size_t size) : owner_(agent), api_(api) {
   api.check(api.amd_memory_pool_allocate(agent.device_pool, size, 0, &memory_),
             "hsa_amd_memory_pool_allocate of ", size, " bytes");
 }
 
 void Allocation::grant(const Agent &agent) {
-  if (&agent == &owner)
+  if (&agent == &owner_)
     return;
   const std::lock_guard lock(mutex_);
   const auto same = [&](hsa_agent_t granted) { return granted.handle == agent.handle.handle; };
   if (std::any_of(granted_.begin(), granted_.end(), same))
     return;
   // Each list replaces the one before.
-  std::vector<hsa_agent_t> agents = granted_.empty() ? std::vector{owner.handle} : granted_;
+  std::vector<hsa_agent_t> agents = granted_.empty() ? std::vector{owner_.handle} : granted_;
   agents.push_back(agent.handle);
   api_.check(
       api_.amd_agents_allow_access(static_cast<uint32_t>(agents.size()), agents.data(), nullptr, memory_),
@@ -42,6 +57,73 @@ Session::Session(const Api &runtime, HostMemory &memory, Agent &device, const fe
 }
 
 driver::Memory Session::allocate(size_t size) { return {new Allocation(api, agent, size), nullptr, size}; }
+
+std::optional<uint64_t> Session::free_bytes() {
+  return agent.is_gpu ? available_on(agent) : available_memory_bytes();
+}
+
+driver::ForeignMemory Session::find_memory(void *native, size_t size, bool) {
+  const PointerInfo found(api, native);
+  const Range range = Range::at(native, size);
+  if (found.type == HSA_EXT_POINTER_TYPE_UNKNOWN)
+    fail(FERRY_ERR_INVALID, hexadecimal(range.begin),
+         " is not memory that ROCr knows; for plain host memory, use ferry_buffer_wrap");
+  // Locked memory may be given by either of its addresses.
+  const Range for_agents = Range::at(found.agentBaseAddress, found.sizeInBytes);
+  const Range allocation = for_agents.overlaps({range.begin, range.begin + 1})
+                               ? for_agents
+                               : Range::at(found.hostBaseAddress, found.sizeInBytes);
+  driver::check_within(allocation, range);
+
+  const bool owned = found.agentOwner.handle == agent.handle.handle;
+  const bool coarse = (found.global_flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0;
+  if (found.type == HSA_EXT_POINTER_TYPE_LOCKED || (!coarse && host_memory.is_cpu(found.agentOwner)))
+    return {{static_cast<std::byte *>(found.hostBaseAddress) + (range.begin - allocation.begin)}};
+  if (!owned)
+    fail(FERRY_ERR_CONTEXT_MISMATCH, "expected memory of ", info().name, ", but got memory of agent ",
+         hexadecimal(found.agentOwner.handle), "; ferry_ctx_adopt_hsa gives its context");
+  return {{nullptr, this, nullptr, range.begin}};
+}
+
+driver::SharedHandle Session::share(const driver::Memory &memory) {
+  hsa_amd_ipc_memory_t made{};
+  api.check(api.amd_ipc_memory_create(static_cast<Allocation *>(memory.handle)->bytes(), memory.size, &made),
+            "hsa_amd_ipc_memory_create of ", memory.size, " bytes on ", info().name);
+  driver::SharedHandle handle{};
+  static_assert(sizeof made <= sizeof handle);
+  std::memcpy(handle.data(), &made, sizeof made);
+  return handle;
+}
+
+// Access cannot be granted later, so every agent gets it now.
+void *Session::attach(const driver::SharedHandle &handle, size_t size) {
+  hsa_amd_ipc_memory_t given{};
+  std::memcpy(&given, handle.data(), sizeof given);
+  void *pointer = nullptr;
+  api.check(api.amd_ipc_memory_attach(&given, size, 0, nullptr, &pointer), "hsa_amd_ipc_memory_attach of ",
+            size, " bytes on ", info().name);
+  return pointer;
+}
+
+void Session::detach(void *pointer) noexcept { api.amd_ipc_memory_detach(pointer); }
+
+void Session::grant(const driver::Address &address, const Agent &user) const {
+  if (address.handle)
+    return static_cast<Allocation *>(address.handle)->grant(user);
+  if (&user == &agent)
+    return;
+  // Each list replaces the one before, and the owner of adopted memory has its own.
+  const std::lock_guard lock(agent.granting);
+  PointerInfo found(api, bytes_of(address));
+  if (found.type == HSA_EXT_POINTER_TYPE_IPC || found.open_to(user.handle)) // See attach().
+    return;
+  if (!found.open_to(agent.handle))
+    found.users.push_back(agent.handle);
+  found.users.push_back(user.handle);
+  api.check(api.amd_agents_allow_access(static_cast<uint32_t>(found.users.size()), found.users.data(),
+                                        nullptr, found.agentBaseAddress),
+            "hsa_amd_agents_allow_access");
+}
 
 bool Session::connect(driver::Session &other) {
   const auto *peer = dynamic_cast<Session *>(&other);

@@ -14,20 +14,22 @@ public:
   Allocation &operator=(const Allocation &) = delete;
   ~Allocation() { api_.amd_memory_pool_free(memory_); }
 
-  static Allocation &of(const driver::Address &address) noexcept {
-    return *static_cast<Allocation *>(address.handle);
-  }
   [[nodiscard]] std::byte *bytes() const noexcept { return static_cast<std::byte *>(memory_); }
   void grant(const Agent &agent);
 
-  Agent &owner;
-
 private:
+  Agent &owner_;
   const Api &api_;
   void *memory_ = nullptr;
   std::mutex mutex_;
   std::vector<hsa_agent_t> granted_;
 };
+
+/// Where agents find device memory.
+inline std::byte *bytes_of(const driver::Address &address) noexcept {
+  return address.handle ? static_cast<Allocation *>(address.handle)->bytes() + address.offset
+                        : reinterpret_cast<std::byte *>(address.offset);
+}
 
 class Session final : public driver::Session {
 public:
@@ -45,12 +47,29 @@ public:
   [[nodiscard]] const void *pin_domain() const noexcept override { return &host_memory; }
   driver::Pinning pin(std::byte *host, size_t size) override { return host_memory.lock(host, size); }
   void unpin(std::byte *host) noexcept override { host_memory.unlock(host); }
+  std::optional<uint64_t> free_bytes() override;
   std::unique_ptr<driver::Queue> make_queue() override;
   driver::Toolchain &toolchain() override { return toolchain_; }
   bool connect(driver::Session &other) override;
   [[nodiscard]] std::byte *host_address(const driver::Address &address) const noexcept override {
-    return address.host ? address.host : Allocation::of(address).bytes() + address.offset;
+    return address.host ? address.host : bytes_of(address);
   }
+  driver::ForeignMemory find_memory(void *native, size_t size, bool as_pointer) override;
+  driver::SharedHandle share(const driver::Memory &memory) override;
+  void *attach(const driver::SharedHandle &handle, size_t size) override;
+  void detach(void *pointer) noexcept override;
+  [[nodiscard]] driver::NativeContext native() const noexcept override {
+    return {reinterpret_cast<void *>(agent.handle.handle)};
+  }
+  void *native_pointer(const driver::Address &address) override {
+    return address.host ? host_memory.agent_address(address.host, 1) : bytes_of(address);
+  }
+
+  static Session &of(const driver::Address &address) noexcept {
+    return *static_cast<Session *>(address.session);
+  }
+  /// Lets `user` reach device memory of this session.
+  void grant(const driver::Address &address, const Agent &user) const;
 
   const Api &api;
   HostMemory &host_memory;

@@ -40,6 +40,31 @@ public:
     return std::make_unique<Session>(cl_, natives_[device.ordinal], device);
   }
 
+  driver::Origin origin_of(driver::NativeContext native) override {
+    const auto members = items_of<cl_device_id>("clGetContextInfo", cl_.GetContextInfo,
+                                                static_cast<cl_context>(native.context), CL_CONTEXT_DEVICES);
+    if (!native.device && members.size() != 1)
+      fail(FERRY_ERR_INVALID, "cl_device is NULL, but the context has ", members.size(),
+           " devices; give one of them");
+    auto *const device = native.device ? static_cast<cl_device_id>(native.device) : members[0];
+    if (std::find(members.begin(), members.end(), device) == members.end())
+      fail(FERRY_ERR_INVALID, "cl_device is not one of the context's ", members.size(), " device(s)");
+    // A sub-device goes by the name of the device that it is part of.
+    for (cl_device_id whole = device; whole; whole = value_of<cl_device_id>(whole, CL_DEVICE_PARENT_DEVICE))
+      for (size_t ordinal = 0; ordinal < natives_.size(); ++ordinal)
+        if (natives_[ordinal].id == whole)
+          return {ordinal, {native.context, device}};
+    fail(FERRY_ERR_NO_DEVICE, "the OpenCL loader does not list the context's device",
+         problem.empty() ? "" : "; ", problem);
+  }
+
+  std::unique_ptr<driver::Session> adopt(const ferry_device_info &info,
+                                         driver::NativeContext native) override {
+    Device device = natives_[info.ordinal];
+    device.id = static_cast<cl_device_id>(native.device);
+    return std::make_unique<Session>(cl_, device, info, static_cast<cl_context>(native.context));
+  }
+
 private:
   /// One broken platform or device hides no other.
   void or_note(const std::string &what, auto step) {

@@ -121,6 +121,13 @@ inline void Function::set(cl_uint index, size_t size, const void *value, bool la
     std::memcpy(last.bytes.data(), value, last.size = size);
 }
 
+void Function::set_pointer(cl_uint index, const driver::Address &address) {
+  settings_[index].size = 0;
+  const PointerCalls &calls = session_.calls_for(address);
+  session_.check(calls.set_argument(kernel_.get(), index, pointer_of(address)), calls.set_argument_name,
+                 " of parameter ", index);
+}
+
 Function::Call::Call(Function &function, std::span<const driver::Argument> arguments, size_t shared_bytes)
     : function_(function), lock_(function.mutex_) {
   if (const uint64_t frees = function.session_.frees; std::exchange(function.frees_seen_, frees) != frees)
@@ -135,6 +142,8 @@ Function::Call::Call(Function &function, std::span<const driver::Argument> argum
       function.set(index, std::max<size_t>(shared_bytes, 1), nullptr, false);
     } else if (const driver::Argument &next = *argument++; next.value) {
       function.set(index, next.size, next.value, true);
+    } else if (next.size != 0 && next.address.is_adopted_pointer()) {
+      function.set_pointer(index, next.address);
     } else {
       cl_mem object = any_offset && next.size != 0 ? object_for(next, arguments)
                                                    : static_cast<cl_mem>(next.address.handle);

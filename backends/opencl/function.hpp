@@ -44,6 +44,7 @@ private:
 
   void find_limits();
   void set(cl_uint index, size_t size, const void *value, bool lasts);
+  void set_pointer(cl_uint index, const driver::Address &address);
 
   const Session &session_;
   const Owned<cl_program> program_;

@@ -41,8 +41,8 @@ private:
 
 class Queue final : public driver::Queue {
 public:
-  explicit Queue(const Session &session)
-      : session_(session), cl_(session.cl), queue_(session.make_command_queue(0)),
+  Queue(const Session &session, Owned<cl_command_queue> queue)
+      : session_(session), cl_(session.cl), queue_(std::move(queue)),
         timed_queue_(nullptr, cl_.ReleaseCommandQueue) {}
   ~Queue() override {
     log_->close();
@@ -51,18 +51,40 @@ public:
   }
 
   void copy(const driver::Address &dst, const driver::Address &src, size_t size) override {
-    if (src.host)
-      enqueue("clEnqueueWriteBuffer", size, cl_.EnqueueWriteBuffer, buffer_of(dst), CL_FALSE, dst.offset,
-              size, src.host);
-    else if (dst.host)
-      enqueue("clEnqueueReadBuffer", size, cl_.EnqueueReadBuffer, buffer_of(src), CL_FALSE, src.offset, size,
-              dst.host);
-    else
+    // No call copies between a cl_mem and USM or SVM. There, the pointer takes the place of host memory.
+    if (dst.handle && src.handle) {
       enqueue("clEnqueueCopyBuffer", size, cl_.EnqueueCopyBuffer, buffer_of(src), buffer_of(dst), src.offset,
               dst.offset, size);
+    } else if (dst.handle) {
+      enqueue("clEnqueueWriteBuffer", size, cl_.EnqueueWriteBuffer, buffer_of(dst), CL_FALSE, dst.offset,
+              size, pointer_of(src));
+    } else if (src.handle) {
+      enqueue("clEnqueueReadBuffer", size, cl_.EnqueueReadBuffer, buffer_of(src), CL_FALSE, src.offset, size,
+              pointer_of(dst));
+    } else {
+      const PointerCalls &calls = session_.calls_for(dst.host ? src : dst);
+      enqueue(calls.copy_name, size, calls.copy, CL_FALSE, pointer_of(dst), pointer_of(src), size);
+    }
+  }
+
+  void copy_box(const driver::Address &dst, const driver::Address &src, const driver::Box &box) override {
+    const size_t region[] = {box.width, box.rows, box.slices};
+    const size_t in_buffer[] = {(src.host ? dst : src).offset, 0, 0};
+    const size_t on_host[] = {0, 0, 0};
+    const size_t size = box.width * box.rows * box.slices;
+    if (src.host)
+      enqueue("clEnqueueWriteBufferRect", size, cl_.EnqueueWriteBufferRect, buffer_of(dst), CL_FALSE,
+              in_buffer, on_host, region, box.dst.row, box.dst.slice, box.src.row, box.src.slice, src.host);
+    else
+      enqueue("clEnqueueReadBufferRect", size, cl_.EnqueueReadBufferRect, buffer_of(src), CL_FALSE, in_buffer,
+              on_host, region, box.src.row, box.src.slice, box.dst.row, box.dst.slice, dst.host);
   }
 
   void fill(const driver::Address &dst, size_t size, const std::byte *pattern, size_t pattern_size) override {
+    if (dst.is_adopted_pointer()) {
+      const PointerCalls &calls = session_.calls_for(dst);
+      return enqueue(calls.fill_name, size, calls.fill, pointer_of(dst), pattern, pattern_size, size);
+    }
     enqueue("clEnqueueFillBuffer", size, cl_.EnqueueFillBuffer, buffer_of(dst), pattern, pattern_size,
             dst.offset, size);
   }
@@ -77,6 +99,10 @@ public:
       global[axis] = grid.blocks[axis] * local[axis];
       dimensions = global[axis] > 1 ? axis + 1 : dimensions;
     }
+    // A queue may run on after a command has failed, and a kernel may take addresses from what that one was
+    // to write. Only a wait list passes the failure on.
+    if (ends_with_ours_ && ends_with_transfer_)
+      follow(unfenced_.back());
     {
       const Function::Call call(static_cast<Function &>(function), arguments, grid.shared_bytes);
       enqueue("clEnqueueNDRangeKernel", 0, cl_.EnqueueNDRangeKernel, call.kernel(),
@@ -89,8 +115,9 @@ public:
   void destroy(driver::Fence fence) noexcept override { delete &point_of(fence); }
 
   void record(driver::Fence fence) override {
-    if (unfenced_.empty() || !followed_.empty())
+    if (!ends_with_ours_ || !followed_.empty())
       enqueue_marker();
+    ends_with_ours_ = false;
     if (!flushed_)
       session_.check(cl_.Flush(queue_.get()), "clFlush");
     point_of(fence).count = log_->append(unfenced_, earlier_);
@@ -135,12 +162,22 @@ public:
     return stamp;
   }
 
-  std::byte *map(const driver::Address &address, size_t size, bool overwrite) override {
+  [[nodiscard]] void *native() const noexcept override { return queue_.get(); }
+
+  void hand_over() override {
+    if (!followed_.empty())
+      enqueue_marker();
+    ends_with_ours_ = false;
+  }
+
+  std::byte *map(const driver::Address &address, size_t size, driver::MapFor use) override {
+    const cl_map_flags flags = use == driver::MapFor::reading       ? CL_MAP_READ
+                               : use == driver::MapFor::overwriting ? CL_MAP_WRITE_INVALIDATE_REGION
+                                                                    : CL_MAP_READ | CL_MAP_WRITE;
     const std::lock_guard lock(session_.mapping);
     cl_int code = CL_SUCCESS;
-    void *host = cl_.EnqueueMapBuffer(queue_.get(), buffer_of(address), CL_TRUE,
-                                      overwrite ? CL_MAP_WRITE_INVALIDATE_REGION : CL_MAP_READ,
-                                      address.offset, size, 0, nullptr, nullptr, &code);
+    void *host = cl_.EnqueueMapBuffer(queue_.get(), buffer_of(address), CL_TRUE, flags, address.offset, size,
+                                      0, nullptr, nullptr, &code);
     session_.check(code, "clEnqueueMapBuffer of ", size, " bytes");
     return static_cast<std::byte *>(host);
   }
@@ -162,6 +199,8 @@ private:
     if (code != CL_SUCCESS)
       session_.check(code, call, size == 0 ? "" : concat(" of ", size, " bytes"));
     unfenced_.push_back(event);
+    ends_with_ours_ = true;
+    ends_with_transfer_ = size != 0;
     flushed_ = false;
     if (!followed_.empty()) {
       const std::lock_guard lock(followed_lock_);
@@ -199,6 +238,8 @@ private:
   Owned<cl_command_queue> timed_queue_;
   const Ref<CommandLog> log_ = make_ref<CommandLog>(session_);
   Events unfenced_;
+  bool ends_with_ours_ = false; // The last of those is sure to be the last command of the vendor's queue.
+  bool ends_with_transfer_ = false;
   bool flushed_ = false;
   std::vector<Point> earlier_; // What those come after.
   Events followed_;            // What the next command waits for.
@@ -207,6 +248,24 @@ private:
 
 } // namespace
 
-std::unique_ptr<driver::Queue> Session::make_queue() { return std::make_unique<Queue>(*this); }
+std::unique_ptr<driver::Queue> Session::make_queue() {
+  return std::make_unique<Queue>(*this, make_command_queue(0));
+}
+
+std::unique_ptr<driver::Queue> Session::adopt_queue(void *native) {
+  auto *const queue = static_cast<cl_command_queue>(native);
+  if (!queue)
+    fail(FERRY_ERR_INVALID, "native is NULL; OpenCL has no default queue");
+  const auto ask = [&]<class Value>(cl_command_queue_info which, Value) {
+    return value_of<Value>("clGetCommandQueueInfo", cl.GetCommandQueueInfo, queue, which);
+  };
+  if (ask(CL_QUEUE_CONTEXT, cl_context()) != context() || ask(CL_QUEUE_DEVICE, cl_device_id()) != device_.id)
+    fail(FERRY_ERR_CONTEXT_MISMATCH, "expected a queue of this context on ", info().name,
+         ", but got one of another cl_context or device; see ferry_ctx_adopt_opencl");
+  if ((ask(CL_QUEUE_PROPERTIES, cl_command_queue_properties()) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
+    fail(FERRY_ERR_UNSUPPORTED, "the queue runs commands out of order; give an in-order one");
+  check(cl.RetainCommandQueue(queue), "clRetainCommandQueue");
+  return std::make_unique<Queue>(*this, Owned<cl_command_queue>(queue, cl.ReleaseCommandQueue));
+}
 
 } // namespace ferry::opencl

@@ -1,5 +1,6 @@
 #include "opencl/session.hpp"
 
+#include "support/files.hpp"
 #include "support/host_memory.hpp"
 #include "support/range.hpp"
 
@@ -12,8 +13,10 @@ constexpr size_t least_huge_bytes = 32 * MiB;
 driver::Caps capabilities(const Device &device) noexcept {
   return {.queued = true,
           .whole_object_hazards = true,
+          .memory_objects = true,
           .direct_pageable = device.shares_host_memory,
           .mappable = device.shares_host_memory,
+          .max_box_pitch = INT32_MAX,
           .max_fill_pattern = 128,
           .compiles_late = device.is_cpu,
           .argument_alignment = device.sub_buffer_alignment};
@@ -21,15 +24,20 @@ driver::Caps capabilities(const Device &device) noexcept {
 
 } // namespace
 
-Session::Session(const Api &api, const Device &device, const ferry_device_info &info)
+Session::Session(const Api &api, const Device &device, const ferry_device_info &info, cl_context adopted)
     : driver::Session(info, capabilities(device)), cl(api), device_(device),
       context_(nullptr, cl.ReleaseContext), service_(nullptr, cl.ReleaseCommandQueue),
       toolchain_(make_toolchain(*this)) {
-  const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
-                                              reinterpret_cast<cl_context_properties>(device.platform), 0};
-  cl_int code = CL_SUCCESS;
-  context_.reset(cl.CreateContext(properties, 1, &device_.id, nullptr, nullptr, &code));
-  check(code, "clCreateContext");
+  if (adopted) {
+    check(cl.RetainContext(adopted), "clRetainContext");
+    context_.reset(adopted);
+  } else {
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                                reinterpret_cast<cl_context_properties>(device.platform), 0};
+    cl_int code = CL_SUCCESS;
+    context_.reset(cl.CreateContext(properties, 1, &device_.id, nullptr, nullptr, &code));
+    check(code, "clCreateContext");
+  }
   service_ = make_command_queue(0);
 }
 
@@ -39,6 +47,11 @@ Owned<cl_command_queue> Session::make_command_queue(cl_command_queue_properties 
                                 cl.ReleaseCommandQueue);
   check(code, "clCreateCommandQueue");
   return queue;
+}
+
+// OpenCL has no such query.
+std::optional<uint64_t> Session::free_bytes() {
+  return device_.is_cpu ? available_memory_bytes() : std::nullopt;
 }
 
 // Vendors have several ways to say that the memory is not there.
@@ -108,6 +121,37 @@ void Session::free_pinned(const driver::Memory &memory) noexcept {
                            nullptr);
   cl.Finish(service_.get());
   free_device(memory);
+}
+
+driver::ForeignMemory Session::find_memory(void *native, size_t size, bool as_pointer) {
+  if (as_pointer) {
+    std::unique_lock lock(service_mutex_);
+    const Pointers &pointers =
+        pointers_ ? *pointers_ : pointers_.emplace(cl, device_.platform, device_.id, context());
+    lock.unlock();
+    pointers.check(native, size, info().name);
+    return {{nullptr, this, nullptr, Range::at(native, size).begin}};
+  }
+
+  const auto ask = [&]<class Value>(cl_mem object, cl_mem_info which, Value) {
+    return value_of<Value>("clGetMemObjectInfo", cl.GetMemObjectInfo, object, which);
+  };
+  auto *const given = static_cast<cl_mem>(native);
+  if (ask(given, CL_MEM_TYPE, cl_mem_object_type()) != CL_MEM_OBJECT_BUFFER)
+    fail(FERRY_ERR_UNSUPPORTED, "the cl_mem is an image or a pipe; only buffers can be adopted");
+  if (ask(given, CL_MEM_CONTEXT, cl_context()) != context())
+    fail(FERRY_ERR_CONTEXT_MISMATCH, "expected a cl_mem of this context on ", info().name,
+         ", but got one of another cl_context; see ferry_ctx_adopt_opencl");
+  const size_t bytes = ask(given, CL_MEM_SIZE, size_t());
+  driver::check_within({0, bytes}, {0, size});
+  // A sub-buffer conflicts with any use of its parent, and cannot be divided again.
+  if (cl_mem parent = ask(given, CL_MEM_ASSOCIATED_MEMOBJECT, cl_mem()))
+    return {{nullptr, this, parent, ask(given, CL_MEM_OFFSET, size_t())}, ask(parent, CL_MEM_SIZE, size_t())};
+  return {{nullptr, this, given, 0}, bytes};
+}
+
+void Session::retain(const driver::Memory &memory) {
+  check(cl.RetainMemObject(static_cast<cl_mem>(memory.handle)), "clRetainMemObject");
 }
 
 } // namespace ferry::opencl

@@ -1,8 +1,10 @@
-// A cl_context of one device, and its memory.
+// One device of a cl_context, and its memory.
 #pragma once
 
 #include "driver/driver.hpp"
-#include "opencl/api.hpp"
+#include "opencl/pointers.hpp"
+
+#include <optional>
 
 namespace ferry::opencl {
 
@@ -19,18 +21,29 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Object>, cl_int (*)(Object)>
 
 class Session final : public driver::Session {
 public:
-  Session(const Api &api, const Device &device, const ferry_device_info &info);
+  /// In a new cl_context, unless one is `adopted`.
+  Session(const Api &api, const Device &device, const ferry_device_info &info, cl_context adopted = nullptr);
 
   driver::Memory allocate(size_t size) override;
   void free_device(const driver::Memory &memory) noexcept override;
   driver::Memory allocate_pinned(size_t size) override;
   void free_pinned(const driver::Memory &memory) noexcept override;
+  std::optional<uint64_t> free_bytes() override;
   std::unique_ptr<driver::Queue> make_queue() override;
+  std::unique_ptr<driver::Queue> adopt_queue(void *native) override;
+  driver::ForeignMemory find_memory(void *native, size_t size, bool as_pointer) override;
+  void retain(const driver::Memory &memory) override;
+  [[nodiscard]] driver::NativeContext native() const noexcept override { return {context(), device_.id}; }
   driver::Toolchain &toolchain() override { return *toolchain_; }
 
   [[nodiscard]] const Device &device() const noexcept { return device_; }
   [[nodiscard]] cl_context context() const noexcept { return context_.get(); }
   [[nodiscard]] Owned<cl_command_queue> make_command_queue(cl_command_queue_properties properties) const;
+
+  /// For a pointer that find_memory() has accepted.
+  [[nodiscard]] const PointerCalls &calls_for(const driver::Address &address) const {
+    return pointers_->calls_for(pointer_of(address)); // NOLINT(bugprone-unchecked-optional-access)
+  }
 
   void check(cl_int code, const auto &...call) const { opencl::check(code, call..., " on ", info().name); }
 
@@ -54,7 +67,8 @@ private:
   const Device device_;
   Owned<cl_context> context_;
   std::mutex service_mutex_;
-  Owned<cl_command_queue> service_; // For the commands that allocating takes.
+  Owned<cl_command_queue> service_;  // For the commands that allocating takes.
+  std::optional<Pointers> pointers_; // Made under that mutex, for the first that is adopted.
   std::unique_ptr<driver::Toolchain> toolchain_;
 };
 

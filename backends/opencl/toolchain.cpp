@@ -131,12 +131,21 @@ private:
   }
 
   std::string code_of(cl_program program) const {
-    std::string code(
-        value_of<size_t>("clGetProgramInfo", cl_.GetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
-    char *room = code.data();
-    session_.check(cl_.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof room, &room, nullptr),
+    // An adopted context can have other devices. The program was built for none of them.
+    const auto sizes =
+        items_of<size_t>("clGetProgramInfo", cl_.GetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
+    std::vector<std::string> codes;
+    std::vector<char *> rooms;
+    codes.reserve(sizes.size());
+    rooms.reserve(sizes.size());
+    for (const size_t size : sizes)
+      rooms.push_back(codes.emplace_back(size, '\0').data());
+    session_.check(cl_.GetProgramInfo(program, CL_PROGRAM_BINARIES, rooms.size() * sizeof(char *),
+                                      rooms.data(), nullptr),
                    "clGetProgramInfo");
-    return code;
+    const auto built =
+        std::find_if(codes.begin(), codes.end(), [](const std::string &code) { return !code.empty(); });
+    return built == codes.end() ? std::string() : std::move(*built);
   }
 
   const Session &session_;

@@ -12,15 +12,17 @@ extern "C" {
 #endif
 
 enum {
-  FERRY_BUFFER_PINNED = 1,   /**< Host memory that the device reaches by DMA; alloc and wrap. */
-  FERRY_BUFFER_ZERO = 2,     /**< Alloc only; without it the contents are unspecified. */
-  FERRY_BUFFER_READ_ONLY = 4 /**< Wrap and view only; writes are FERRY_ERR_READ_ONLY. */
+  FERRY_BUFFER_PINNED = 1,    /**< Host memory that the device reaches by DMA; alloc and wrap. */
+  FERRY_BUFFER_ZERO = 2,      /**< Alloc only; without it the contents are unspecified. */
+  FERRY_BUFFER_READ_ONLY = 4, /**< Wrap, view and adopt only; writes are FERRY_ERR_READ_ONLY. */
+  FERRY_BUFFER_USM = 8,       /**< Adopt only, on "opencl": the memory is a USM or SVM pointer. */
+  FERRY_BUFFER_SHAREABLE = 16 /**< Alloc only: other processes can import it. See share.h. */
 };
 
 /** Allocates `size` bytes, which may be 0, from the context's pool. The block is idle: no earlier work
  * holds it. When memory is short, or the cache is past its bound, the call may wait for work on
  * released buffers, but never for a host function or inside one.
- * @param flags FERRY_BUFFER_PINNED, FERRY_BUFFER_ZERO.
+ * @param flags FERRY_BUFFER_PINNED, FERRY_BUFFER_ZERO, FERRY_BUFFER_SHAREABLE.
  * @return FERRY_ERR_OUT_OF_MEMORY, with the sizes asked for, in use and cached. */
 ferry_status ferry_buffer_alloc(ferry_ctx *ctx, size_t size, uint32_t flags, ferry_buffer **out);
 
@@ -53,7 +55,7 @@ ferry_status ferry_buffer_view(ferry_buffer *buffer, size_t offset, size_t size,
 /** The buffer's size; 0 for a bad handle. */
 size_t ferry_buffer_size(const ferry_buffer *buffer);
 
-/** Those of FERRY_BUFFER_PINNED and FERRY_BUFFER_READ_ONLY that hold for it; 0 for a bad handle. */
+/** Those of FERRY_BUFFER_PINNED, _READ_ONLY, _USM and _SHAREABLE that hold for it; 0 for a bad handle. */
 uint32_t ferry_buffer_flags(const ferry_buffer *buffer);
 
 /** The buffer's context, borrowed; NULL for a bad handle. */

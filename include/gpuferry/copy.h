@@ -50,6 +50,23 @@ ferry_status ferry_buffer_read_async(void *dst, ferry_buffer *src, size_t offset
 ferry_status ferry_buffer_copy_async(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src,
                                      size_t src_offset, size_t size, ferry_stream *stream);
 
+/** The arguments of one ferry_buffer_copy_async(). */
+typedef struct ferry_copy {
+  ferry_buffer *dst;
+  size_t dst_offset;
+  ferry_buffer *src;
+  size_t src_offset;
+  size_t size;
+} ferry_copy;
+
+/** Queues many copies as one operation, with the result of a loop of ferry_buffer_copy_async(): an entry
+ * may read or overwrite what an earlier one wrote. All are checked before any is queued, and the message of
+ * a refusal names the entry. If the operation fails later, every destination is poisoned.
+ * @param copies Copied before the call returns. May be NULL if `count` is 0. All sources belong to one
+ *   context, and all destinations to one; otherwise FERRY_ERR_CONTEXT_MISMATCH.
+ * @param stream A stream of either context, or NULL for the default stream of the destinations'. */
+ferry_status ferry_buffer_copy_batch_async(const ferry_copy *copies, size_t count, ferry_stream *stream);
+
 /** Queues a fill of `size` bytes at `offset` with a repeated pattern, which starts at `offset`.
  * @param pattern Copied before the call returns.
  * @param pattern_size 1, 2, 4, 8 or 16, and a divisor of `size`; otherwise FERRY_ERR_INVALID.

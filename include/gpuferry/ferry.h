@@ -19,6 +19,7 @@
 #define GPUFERRY_FERRY_H
 
 #include <gpuferry/argument.h>
+#include <gpuferry/array.h>
 #include <gpuferry/buffer.h>
 #include <gpuferry/context.h>
 #include <gpuferry/copy.h>
@@ -26,7 +27,11 @@
 #include <gpuferry/event.h>
 #include <gpuferry/handles.h>
 #include <gpuferry/kernel.h>
+#include <gpuferry/native.h>
+#include <gpuferry/share.h>
+#include <gpuferry/stats.h>
 #include <gpuferry/status.h>
 #include <gpuferry/stream.h>
+#include <gpuferry/task.h>
 
 #endif

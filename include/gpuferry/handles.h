@@ -43,10 +43,10 @@ void ferry_kernel_retain(ferry_kernel *kernel);
 /** Drops a reference. Queued launches still run. */
 void ferry_kernel_release(ferry_kernel *kernel);
 
-/** Tells the owner of wrapped memory that the library is done with it. It is called once, after the
- * last reference and the last use, with no further call needed: inside the last release or on a
- * library thread. It is not called if the call it was given to failed, nor once the library has
- * stopped for exit(). */
+/** Tells the owner of a wrapped or adopted thing that the library is done with it. It is called once, after
+ * the last reference and the last use, with no further call needed: inside the last release or on a library
+ * thread. It is not called if the call it was given to failed, nor once the library has stopped for exit().
+ */
 typedef void (*ferry_release_fn)(void *user);
 
 /** What an operation does with the bytes it is given. `FERRY_IN | FERRY_OUT` is FERRY_INOUT too. */

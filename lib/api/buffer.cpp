@@ -1,5 +1,6 @@
 #include "api/checks.hpp"
 #include "copy/fill.hpp"
+#include "core/exports.hpp"
 #include "core/wrap.hpp"
 
 using namespace ferry;
@@ -8,10 +9,14 @@ using namespace ferry::api;
 namespace {
 
 Ref<Buffer> allocate(Context &context, size_t size, uint32_t flags, Stream *stream) {
-  check_flags(flags, FERRY_BUFFER_PINNED | FERRY_BUFFER_ZERO, "FERRY_BUFFER_PINNED and FERRY_BUFFER_ZERO");
-  Ref<Buffer> buffer = Buffer::allocate(context, size, (flags & FERRY_BUFFER_PINNED) != 0,
-                                        stream ? &stream->lane() : nullptr, callers_patience());
-  if ((flags & FERRY_BUFFER_ZERO) != 0)
+  check_flags(flags, FERRY_BUFFER_PINNED | FERRY_BUFFER_ZERO | FERRY_BUFFER_SHAREABLE,
+              "FERRY_BUFFER_PINNED, FERRY_BUFFER_ZERO and FERRY_BUFFER_SHAREABLE");
+  const bool pinned = (flags & FERRY_BUFFER_PINNED) != 0;
+  const bool shareable = (flags & FERRY_BUFFER_SHAREABLE) != 0;
+  Ref<Buffer> buffer = shareable ? exports::allocate(context, size, pinned, callers_patience())
+                                 : Buffer::allocate(context, size, pinned, stream ? &stream->lane() : nullptr,
+                                                    callers_patience());
+  if ((flags & FERRY_BUFFER_ZERO) != 0 && !(shareable && buffer->on_host()))
     zero(*buffer, stream);
   return buffer;
 }
@@ -85,6 +90,7 @@ ferry_status ferry_buffer_sync(ferry_buffer *buffer, size_t offset, size_t size,
     const Access wanted = to_access(access, "access");
     check_access(object, offset, size, wanted, "buffer");
     check_may_block();
+    const trace::Waiting waiting("ferry_buffer_sync");
     object.sync(offset, size, wanted);
   });
 }

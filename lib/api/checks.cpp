@@ -21,10 +21,10 @@ Access to_access(ferry_access access, std::string_view name) {
   return access == FERRY_IN ? Access::read : access == FERRY_OUT ? Access::write : Access::read_write;
 }
 
-void check_array(const ferry_arg *args, size_t count) {
-  if (!args && count != 0)
-    fail(FERRY_ERR_INVALID, "args is NULL, but count is ", count);
-  if (count > PTRDIFF_MAX / sizeof *args)
+void check_items(const void *items, size_t count, size_t size, const char *name) {
+  if (!items && count != 0)
+    fail(FERRY_ERR_INVALID, name, " is NULL, but count is ", count);
+  if (count > PTRDIFF_MAX / size)
     fail(FERRY_ERR_INVALID, "count is ", count, ", which is more than an array can hold");
 }
 
@@ -52,6 +52,15 @@ std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Ac
   return {buffer, size};
 }
 
+BufferArgument checked_buffer_argument(const ferry_arg &arg, size_t index, const char *taker) {
+  if (arg.kind != FERRY_ARG_BUFFER)
+    fail(FERRY_ERR_INVALID, "args[", index, "].kind is ", arg.kind, "; ", taker,
+         " takes only FERRY_ARG_BUFFER");
+  const Access access = checked_access(arg, index);
+  const auto [buffer, size] = checked_range(arg, index, access);
+  return {Ref(buffer), arg.offset, size, access};
+}
+
 void check_versioned(const void *in, size_t size, size_t least, size_t known, const char *name) {
   constexpr size_t most = 4 * KiB; // More is taken for a field that was never set.
   if (size < least || size > most)
@@ -64,10 +73,14 @@ void check_versioned(const void *in, size_t size, size_t least, size_t known, co
 }
 
 void check_may_block() {
-  if (inside_host_function())
+  const Caller caller = this_caller;
+  if (caller.inside_host_function)
     fail(FERRY_ERR_INVALID,
          "a blocking call is not allowed inside a host function, which it might wait for; ",
          "queue the work with an _async call instead");
+  if (caller.inside_bracket())
+    fail(FERRY_ERR_INVALID, "a blocking call is not allowed after ferry_stream_begin_native, since it might ",
+         "wait for that work; call ferry_stream_end_native first");
 }
 
 void fail_mismatch(const Stream &stream, const Context &expected, const Context &other) {

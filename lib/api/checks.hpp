@@ -45,11 +45,23 @@ void check_raw(const void *pointer, size_t size, const char *name);
 Access to_access(ferry_access access, std::string_view name);
 void check_may_block();
 
-void check_array(const ferry_arg *args, size_t count);
+/// For an array of `count` items of that size.
+void check_items(const void *items, size_t count, size_t size, const char *name);
+inline void check_array(const ferry_arg *args, size_t count) {
+  check_items(args, count, sizeof *args, "args");
+}
 /// For any kind of argument, `args[index]`. Its reserved field is checked too.
 Access checked_access(const ferry_arg &arg, size_t index);
 /// The buffer of such an argument, and the size of its range.
 std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access);
+/// For a `taker` of nothing but buffers.
+BufferArgument checked_buffer_argument(const ferry_arg &arg, size_t index, const char *taker);
+/// The buffer of `args[index]` must be of that context.
+inline void check_argument_context(const Buffer &buffer, size_t index, const Context &expected) {
+  if (&buffer.context() != &expected)
+    fail(FERRY_ERR_CONTEXT_MISMATCH, "expected args[", index, "] to be a buffer of ", expected.description(),
+         ", but got one of ", buffer.context().description(), "; see ferry_buffer_transfer");
+}
 
 [[noreturn]] void fail_mismatch(const Stream &stream, const Context &expected, const Context &other);
 /// The given stream, which must be of one of the contexts, or the first one's default stream.
@@ -77,10 +89,10 @@ Struct read_versioned(const Struct *in, const char *name, size_t least) {
 
 /// Writes a struct that starts with struct_size, as far as the caller's version of it goes.
 template <class Struct>
-void write_versioned(Struct *out, Struct value) {
-  const size_t size = required(out, "info").struct_size;
+void write_versioned(Struct *out, Struct value, const char *name = "info") {
+  const size_t size = required(out, name).struct_size;
   if (size < sizeof out->struct_size)
-    fail(FERRY_ERR_INVALID, "info->struct_size is ", size, "; set it to sizeof *info, which is ",
+    fail(FERRY_ERR_INVALID, name, "->struct_size is ", size, "; set it to sizeof *", name, ", which is ",
          sizeof value);
   value.struct_size = size;
   std::memcpy(out, &value, std::min(size, sizeof value));

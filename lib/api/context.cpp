@@ -21,10 +21,15 @@ ferry_status ferry_ctx_get_device(ferry_ctx *ctx, ferry_device_info *info) {
   return guard(__func__, [&] { write_versioned(info, unwrap(ctx, "ctx").info()); });
 }
 
+ferry_status ferry_ctx_get_stats(ferry_ctx *ctx, ferry_ctx_stats *stats) {
+  return guard(__func__, [&] { write_versioned(stats, unwrap(ctx, "ctx").stats(), "stats"); });
+}
+
 ferry_status ferry_ctx_sync(ferry_ctx *ctx) {
   return guard(__func__, [&] {
     Context &context = unwrap_any(ctx, "ctx");
     check_may_block();
+    const trace::Waiting waiting("ferry_ctx_sync");
     context.sync();
   });
 }

@@ -1,5 +1,6 @@
 #include "copy/copy.hpp"
 #include "api/checks.hpp"
+#include "copy/batch.hpp"
 #include "copy/fill.hpp"
 
 #include <bit>
@@ -41,6 +42,33 @@ struct Ends {
   }
 };
 
+void check_same_context(const Buffer &buffer, const Buffer &first, const char *role) {
+  if (&buffer.context() != &first.context())
+    fail(FERRY_ERR_CONTEXT_MISMATCH, "all ", role, " must be of one context: expected ",
+         first.context().description(), ", as in copies[0], but got ", buffer.context().description());
+}
+
+/// The entries that have bytes to copy, of a batch that is not empty.
+std::vector<Entry> checked_entries(std::span<const ferry_copy> copies) {
+  std::vector<Entry> entries;
+  entries.reserve(copies.size());
+  Entry first{};
+  for (const ferry_copy &each : copies) {
+    try {
+      const Entry entry{destination(each.dst, each.dst_offset, each.size).buffer, each.dst_offset,
+                        source(each.src, each.src_offset, each.size).buffer, each.src_offset, each.size};
+      first = first.dst ? first : entry;
+      check_same_context(*entry.dst, *first.dst, "destinations");
+      check_same_context(*entry.src, *first.src, "sources");
+      if (each.size != 0)
+        entries.push_back(entry);
+    } catch (const Error &error) {
+      error.failure().prefixed("copies[", &each - copies.data(), "]: ").raise();
+    }
+  }
+  return entries;
+}
+
 } // namespace
 
 ferry_status ferry_buffer_write(ferry_buffer *dst, size_t offset, const void *src, size_t size) {
@@ -78,10 +106,28 @@ ferry_status ferry_buffer_read_async(void *dst, ferry_buffer *src, size_t offset
   });
 }
 
-ferry_status ferry_buffer_copy_async(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src,
-                                     size_t src_offset, size_t size, ferry_stream *stream) {
+[[gnu::flatten]] ferry_status ferry_buffer_copy_async(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src,
+                                                      size_t src_offset, size_t size, ferry_stream *stream) {
   return guard(__func__, [&] {
-    Ends{destination(dst, dst_offset, size), source(src, src_offset, size)}.copy_on(stream, size);
+    const Buffer &to = *destination(dst, dst_offset, size).buffer;
+    const Buffer &from = *source(src, src_offset, size).buffer;
+    Stream &chosen = stream_for(stream, to.context(), from.context());
+    if (!repeat_copy(to, dst_offset, from, src_offset, size, chosen))
+      copy({to, dst_offset}, {from, src_offset}, size, &chosen);
+  });
+}
+
+ferry_status ferry_buffer_copy_batch_async(const ferry_copy *copies, size_t count, ferry_stream *stream) {
+  return guard(__func__, [&] {
+    check_items(copies, count, sizeof *copies, "copies");
+    if (count == 0) {
+      if (stream)
+        unwrap(stream, "stream");
+      return;
+    }
+    const std::vector<Entry> entries = checked_entries({copies, count});
+    copy_batch(entries, stream_for(stream, unwrap(copies->dst, "dst").context(),
+                                   unwrap(copies->src, "src").context()));
   });
 }
 

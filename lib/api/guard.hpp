@@ -1,6 +1,7 @@
 // The boundary between C and the core: nothing is thrown across it.
 #pragma once
 
+#include "driver/profiler.hpp"
 #include "support/error.hpp"
 #include "support/process.hpp"
 
@@ -12,6 +13,7 @@ namespace ferry::api {
 ferry_status record_current_exception(const char *call) noexcept;
 
 ferry_status guard(const char *call, auto body) noexcept try {
+  const driver::profiler::Range range(call);
   body();
   return FERRY_OK;
 } catch (...) {

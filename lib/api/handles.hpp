@@ -54,6 +54,8 @@ Object<Opaque> &unwrap(const Opaque *handle, const char *name) {
     object.health().check();
   else
     object.context().health().check();
+  if constexpr (std::is_same_v<Opaque, ferry_stream>)
+    object.check_not_captured();
   return object;
 }
 

@@ -14,10 +14,7 @@ KernelArgument checked_argument(const ferry_arg &arg, size_t index, const Kernel
   const Access access = checked_access(arg, index);
   if (arg.kind == FERRY_ARG_BUFFER) {
     const auto [buffer, size] = checked_range(arg, index, access);
-    if (&buffer.context() != &kernel.context())
-      fail(FERRY_ERR_CONTEXT_MISMATCH, "expected args[", index, "] to be a buffer of ",
-           kernel.context().description(), ", but got one of ", buffer.context().description(),
-           "; see ferry_buffer_transfer");
+    check_argument_context(buffer, index, kernel.context());
     return {Kind::buffer, access, &buffer, nullptr, arg.offset, size};
   }
   if (arg.kind != FERRY_ARG_VALUE && arg.kind != FERRY_ARG_HOST)

@@ -1,18 +1,12 @@
 #include "api/guard.hpp"
 
-#include <cstdio>
+#include "support/last_error.hpp"
 
 namespace ferry::api {
-namespace {
-
-// It has no destructor, so it is still there when another thread-local object's destructor runs.
-thread_local constinit char last_error[2048] = "";
-
-} // namespace
 
 ferry_status record_current_exception(const char *call) noexcept {
   const Failure failure = Failure::current();
-  std::snprintf(last_error, sizeof last_error, "%s: %s", call, failure.message());
+  set_last_error(call, failure.message());
   return failure.status();
 }
 
@@ -24,4 +18,9 @@ uint32_t ferry_version(void) {
 
 const char *ferry_status_name(ferry_status status) { return ferry::status_name(status); }
 
-const char *ferry_last_error(void) { return ferry::api::last_error; }
+const char *ferry_last_error(void) { return ferry::last_error(); }
+
+ferry_status ferry_set_error(ferry_status status, const char *message) {
+  ferry::set_last_error(message ? message : "");
+  return status;
+}

@@ -1,17 +1,20 @@
 #include "api/checks.hpp"
+#include "core/task.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
 
 namespace {
 
-BufferArgument checked_argument(const ferry_arg &arg, size_t index) {
-  if (arg.kind != FERRY_ARG_BUFFER)
-    fail(FERRY_ERR_INVALID, "args[", index, "].kind is ", arg.kind,
-         "; a host function takes only FERRY_ARG_BUFFER");
-  const Access access = checked_access(arg, index);
-  const auto [buffer, size] = checked_range(arg, index, access);
-  return {Ref(buffer), arg.offset, size, access};
+std::vector<BufferArgument> checked_call(bool has_function, const ferry_arg *args, size_t count,
+                                         const char *taker) {
+  if (!has_function)
+    fail(FERRY_ERR_INVALID, "fn is NULL");
+  check_array(args, count);
+  std::vector<BufferArgument> arguments;
+  for (size_t index = 0; index < count; ++index)
+    arguments.push_back(checked_buffer_argument(args[index], index, taker));
+  return arguments;
 }
 
 } // namespace
@@ -40,6 +43,7 @@ ferry_status ferry_stream_sync(ferry_stream *stream) {
   return guard(__func__, [&] {
     Stream &object = unwrap_any(stream, "stream");
     check_may_block();
+    const trace::Waiting waiting("ferry_stream_sync");
     object.sync();
   });
 }
@@ -48,6 +52,7 @@ ferry_status ferry_stream_pending(ferry_stream *stream, size_t *count) {
   return guard(__func__, [&] {
     Stream &object = unwrap_any(stream, "stream");
     check_given(count, "count");
+    object.check_not_captured();
     *count = object.lane().pending();
     object.context().health().check();
   });
@@ -57,12 +62,14 @@ ferry_status ferry_stream_call(ferry_stream *stream, ferry_host_fn fn, void *use
                                size_t count) {
   return guard(__func__, [&] {
     Stream &object = unwrap(stream, "stream");
-    if (!fn)
-      fail(FERRY_ERR_INVALID, "fn is NULL");
-    check_array(args, count);
-    std::vector<BufferArgument> arguments;
-    for (size_t index = 0; index < count; ++index)
-      arguments.push_back(checked_argument(args[index], index));
-    queue_host_function(object, fn, user, std::move(arguments));
+    queue_host_function(object, fn, user, checked_call(fn != nullptr, args, count, "a host function"));
+  });
+}
+
+ferry_status ferry_stream_task(ferry_stream *stream, ferry_task_fn fn, void *user, const ferry_arg *args,
+                               size_t count) {
+  return guard(__func__, [&] {
+    Stream &object = unwrap(stream, "stream");
+    queue_task(object, fn, user, checked_call(fn != nullptr, args, count, "a task"));
   });
 }

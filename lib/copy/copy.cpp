@@ -1,7 +1,7 @@
 #include "copy/copy.hpp"
 
 #include "copy/peer.hpp"
-#include "copy/staged.hpp"
+#include "copy/scratch.hpp"
 #include "core/host_function.hpp"
 #include "core/host_map.hpp"
 #include "core/pins.hpp"
@@ -9,8 +9,6 @@
 
 namespace ferry {
 namespace {
-
-constexpr size_t most_scratch_bytes = 16 * MiB;
 
 bool on_host(const Place &place) noexcept { return !place.buffer || place.buffer->on_host(); }
 
@@ -29,6 +27,15 @@ bool pageable(const Place &place, const Range &bytes, const Place &other, Footpr
   return !pinned_flag || place.buffer->context().session().pin_domain() != device.pin_domain();
 }
 
+void add_use(const Place &place, size_t size, Access access, Footprint &footprint) {
+  if (place.buffer)
+    place.buffer->add_use(place.offset, size, access, footprint);
+  else
+    host_map::add_uses(Range::at(place.raw, size), access, 0, footprint);
+}
+
+} // namespace
+
 Endpoint endpoint(const Place &place, const Place &other, size_t size, Footprint &footprint) {
   Endpoint end;
   if (place.buffer)
@@ -38,40 +45,6 @@ Endpoint endpoint(const Place &place, const Place &other, size_t size, Footprint
   end.pageable = end.on_host && pageable(place, Range::at(end.address.host, size), other, footprint);
   return end;
 }
-
-void add_use(const Place &place, size_t size, Access access, Footprint &footprint) {
-  if (place.buffer)
-    place.buffer->add_use(place.offset, size, access, footprint);
-  else
-    host_map::add_uses(Range::at(place.raw, size), access, 0, footprint);
-}
-
-/// No vendor copies between overlapping ranges. If the device has no memory to spare, the ring does.
-Ref<Buffer> add_scratch(CopyPlan &plan, const Stream *stream, Footprint &footprint) {
-  const size_t size = std::min(plan.size, most_scratch_bytes);
-  Ref<Buffer> scratch;
-  attempt([&] {
-    scratch = Buffer::allocate(*plan.dst.context, size, false, stream ? &stream->lane() : nullptr,
-                               Pool::Patience::none);
-  });
-  if (!scratch) {
-    plan.route = Route::staged;
-    return {};
-  }
-  scratch->add_use(0, size, Access::write, footprint);
-  plan.scratch = scratch->address();
-  plan.scratch_size = size;
-  return scratch;
-}
-
-std::string describe(const Endpoint &end) {
-  if (!end.context)
-    return "a raw pointer";
-  const bool hosts_own = !end.on_host || end.context->caps().host_memory;
-  return concat(hosts_own ? "" : "host memory of ", end.context->description());
-}
-
-} // namespace
 
 CopyPlan plan_copy(const Place &dst, const Place &src, size_t size, Footprint &footprint) {
   if (!on_host(dst) && !on_host(src) && &dst.buffer->context() == &src.buffer->context())
@@ -89,9 +62,9 @@ void copy(const Place &dst, const Place &src, size_t size, Stream *stream) {
   add_use(src, size, Access::read, footprint);
   add_use(dst, size, Access::write, footprint);
   CopyPlan plan = plan_copy(dst, src, size, footprint);
-  Ref<Buffer> scratch;
-  if (plan.route == Route::device && overlap(plan.dst, plan.src, size))
-    scratch = add_scratch(plan, stream, footprint);
+  Scratch scratch(stream, footprint);
+  if (plan.route == Route::device && overlap(plan.dst, size, plan.src, size))
+    plan.pass_through(scratch.exclusive(*plan.dst.context, std::min(size, most_scratch_bytes)));
   if (settings().debug)
     log_debug("copy of ", size, " bytes from ", describe(plan.src), " to ", describe(plan.dst), ": route ",
               route_name(plan.route));
@@ -100,7 +73,7 @@ void copy(const Place &dst, const Place &src, size_t size, Stream *stream) {
   if (stream)
     stream->lane().enqueue(work, footprint);
   else
-    Lane::run_blocking(work, footprint);
+    Lane::run_blocking(work, footprint, (dst.buffer ? dst : src).buffer->context().streamless_tally());
 }
 
 Route route_between(const Buffer &dst, const Buffer &src) {

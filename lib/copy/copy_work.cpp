@@ -1,5 +1,6 @@
 #include "copy/copy_work.hpp"
 
+#include "copy/host_view.hpp"
 #include "copy/peer.hpp"
 #include "copy/staged.hpp"
 #include "support/host_copy.hpp"
@@ -9,6 +10,15 @@ namespace {
 
 using driver::Channel;
 
+/// A CPU device's own copy is one thread's memcpy, which at some offsets within a page is four times slower
+/// than usual.
+bool cpu_is_faster(const CopyPlan &plan) noexcept {
+  if (plan.size < least_large_copy || (plan.route != Route::direct && plan.route != Route::dma))
+    return false;
+  const Endpoint &device = plan.dst.on_host ? plan.src : plan.dst;
+  return device.mappable() && suits_cpu(device);
+}
+
 Work::Kind kind_of(const CopyPlan &plan, Context *stream) noexcept {
   const auto is_streams_device = [&](const Endpoint &end) { return !end.on_host && end.context == stream; };
   const bool on_own_queue =
@@ -17,7 +27,7 @@ Work::Kind kind_of(const CopyPlan &plan, Context *stream) noexcept {
   case Route::device:
   case Route::dma:
   case Route::direct:
-    return on_own_queue ? Work::Kind::native : Work::Kind::task;
+    return on_own_queue && !cpu_is_faster(plan) ? Work::Kind::native : Work::Kind::task;
   case Route::peer:
     return on_own_queue && known_peer_copy(*plan.dst.context, *plan.src.context).value_or(false)
                ? Work::Kind::native
@@ -29,32 +39,6 @@ Work::Kind kind_of(const CopyPlan &plan, Context *stream) noexcept {
     return Work::Kind::task;
   }
 }
-
-/// Device memory, for as long as the host may address it.
-class Mapping {
-public:
-  Mapping(const Endpoint &end, size_t size, bool overwrite)
-      : address_(end.address), channel_(end.context->channels()),
-        bytes_(channel_.queue().map(address_, size, overwrite)) {}
-  Mapping(const Mapping &) = delete;
-  Mapping &operator=(const Mapping &) = delete;
-  ~Mapping() {
-    if (bytes_)
-      attempt([&] { end(); });
-  }
-
-  [[nodiscard]] std::byte *bytes() const noexcept { return bytes_; }
-  void end() {
-    channel_.queue().unmap(address_, bytes_);
-    bytes_ = nullptr;
-    channel_.finish();
-  }
-
-private:
-  const driver::Address address_;
-  Channel channel_;
-  std::byte *bytes_;
-};
 
 } // namespace
 
@@ -88,7 +72,7 @@ void CopyWork::run(ferry_status) {
     copy_host(dst.address.host, src.address.host, bytes);
   else if (plan_.route == Route::staged)
     copy_staged(dst, src, bytes, started);
-  else if (plan_.route == Route::mapped)
+  else if (plan_.route == Route::mapped || cpu_is_faster(plan_))
     run_mapped();
   else
     run_on(*(dst.on_host ? src : dst).context);
@@ -101,12 +85,13 @@ void CopyWork::run_on(Context &device) {
 }
 
 void CopyWork::run_mapped() {
-  Mapping from(plan_.src, bytes, false);
-  Mapping to(plan_.dst, bytes, true);
+  HostView view;
+  view.add(plan_.src, bytes, Access::read);
+  view.add(plan_.dst, bytes, Access::write);
+  view.open();
   started = true;
-  copy_host(to.bytes(), from.bytes(), bytes);
-  from.end();
-  to.end();
+  copy_host(view.pointer(plan_.dst.address), view.pointer(plan_.src.address), bytes);
+  view.close();
 }
 
 } // namespace ferry

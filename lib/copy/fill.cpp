@@ -19,16 +19,37 @@ Work::Kind kind_of(const Buffer &dst, size_t size) noexcept {
   return dst.context().caps().queued ? Work::Kind::native : Work::Kind::task;
 }
 
+/// The shortest pattern that gives the same bytes.
+std::span<const std::byte> shortest(std::span<const std::byte> pattern) noexcept {
+  for (size_t half; (half = pattern.size() / 2) != 0; pattern = pattern.first(half))
+    for (size_t index = 0; index < half; ++index)
+      if (pattern[index] != pattern[half + index])
+        return pattern;
+  return pattern;
+}
+
+/// Tries Lane::repeat(), if one fill of the vendor's does it all.
+bool repeat_fill(const Buffer &dst, size_t offset, size_t size, std::span<const std::byte> pattern,
+                 Lane &lane) {
+  const driver::Address start = dst.address() + offset;
+  if (!dst.block() || dst.on_host() || size > longest_fill || (start.offset & (pattern.size() - 1)) != 0 ||
+      pattern.size() > dst.context().caps().max_fill_pattern)
+    return false;
+  return lane.repeat(
+      std::array{dst.use(offset, size, Access::write)}, size,
+      [&](driver::Queue &queue, Tally &) { queue.fill(start, size, pattern.data(), pattern.size()); });
+}
+
 class FillWork final : public WorkOf<FillWork> {
 public:
   FillWork(const Buffer &dst, size_t offset, size_t size, std::span<const std::byte> pattern) noexcept
       : WorkOf(kind_of(dst, size), size), context_(&dst.context()), dst_(dst.address() + offset),
         period_(pattern.size()) {
     for (size_t index = 0; index < twice_.size(); ++index)
-      twice_[index] = pattern[index % period_];
-    while (period_ > 1 && std::memcmp(twice_.data(), twice_.data() + period_ / 2, period_ / 2) == 0)
-      period_ /= 2;
+      twice_[index] = pattern[index & (period_ - 1)];
   }
+
+  [[nodiscard]] const char *name() const noexcept override { return "fill"; }
 
   void run(ferry_status) override {
     if (dst_.host) {
@@ -44,7 +65,7 @@ public:
     if (vendor_can) {
       submit(channel.queue());
     } else {
-      const size_t seed = std::min(bytes, lease->slot_bytes());
+      const size_t seed = std::min(bytes, StagingLease::slot_bytes());
       fill_host(lease->slot(0), seed, twice_.data(), period_);
       channel.queue().copy(dst_, {lease->slot(0)}, seed);
       started = true;
@@ -85,13 +106,16 @@ private:
 
   Context *context_;
   driver::Address dst_;
-  size_t period_; // The shortest that the pattern has.
+  size_t period_;
   std::array<std::byte, 2 * longest_pattern> twice_;
 };
 
 } // namespace
 
 void fill(const Buffer &dst, size_t offset, size_t size, std::span<const std::byte> pattern, Lane &lane) {
+  pattern = shortest(pattern);
+  if (repeat_fill(dst, offset, size, pattern, lane))
+    return;
   Footprint footprint;
   dst.add_use(offset, size, Access::write, footprint);
   FillWork work(dst, offset, size, pattern);

@@ -5,9 +5,18 @@
 
 namespace ferry {
 
-const char *route_name(Route route) noexcept {
-  static constexpr const char *names[] = {"device", "peer", "dma", "direct", "mapped", "host", "staged"};
-  return names[static_cast<size_t>(route)];
+std::string describe(const Endpoint &end) {
+  if (!end.context)
+    return "a raw pointer";
+  const bool hosts_own = !end.on_host || end.context->caps().host_memory;
+  return concat(hosts_own ? "" : "host memory of ", end.context->description());
+}
+
+bool overlap(const Endpoint &dst, size_t dst_size, const Endpoint &src, size_t src_size) noexcept {
+  const auto [to_space, to] = location_of(dst.address);
+  const auto [from_space, from] = location_of(src.address);
+  return to_space == from_space && dst.address.session == src.address.session &&
+         Range{to, to + dst_size}.overlaps({from, from + src_size});
 }
 
 // NOLINTBEGIN(clang-analyzer-core.*): an end that is not on the host always has a context.
@@ -24,7 +33,7 @@ Route choose_route(const Endpoint &dst, const Endpoint &src) {
     const driver::Caps &caps = (dst.on_host ? src : dst).context->caps();
     return !pageable ? Route::dma : caps.direct_pageable ? Route::direct : Route::staged;
   }
-  if (dst.context->caps().mappable && src.context->caps().mappable)
+  if (dst.mappable() && src.mappable())
     return Route::mapped;
   return known_peer_copy(*dst.context, *src.context).value_or(true) ? Route::peer : Route::staged;
 }

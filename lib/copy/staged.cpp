@@ -1,7 +1,7 @@
 #include "copy/staged.hpp"
 
-#include "memory/staging.hpp"
 #include "support/host_copy.hpp"
+#include "support/parallel.hpp"
 
 #include <cstring>
 
@@ -14,113 +14,151 @@ constexpr size_t slots = StagingLease::slots;
 static_assert(Channel::fences >= 2 * slots, "each slot has a fence for its read and one for its write");
 /// A long copy gives its slab back this often, so that those waiting for one get a turn.
 constexpr size_t chunks_per_lease = 128;
+constexpr size_t least_per_pipeline = 8 * MiB;
 
-uint64_t position(const Endpoint &end) noexcept {
-  return end.on_host ? reinterpret_cast<uintptr_t>(end.address.host) : end.address.offset;
-}
-
-driver::Session *session_of(const Endpoint &end) noexcept {
-  return end.on_host ? nullptr : end.address.session;
+driver::Session *session_of(const Context *context) noexcept {
+  return context ? &context->session() : nullptr;
 }
 
 class Pipeline {
 public:
-  Pipeline(const Endpoint &dst, const Endpoint &src, size_t size)
-      : dst_(dst), src_(src), size_(size),
-        backwards_(overlap(dst, src, size) && position(dst) > position(src)),
-        lease_(session_of(dst), session_of(src)) {
-    if (!src.on_host)
-      reader_ = &channels_[0].emplace(src.context->channels());
+  Pipeline(Cargo &cargo, Context *dst, Context *src)
+      : cargo_(cargo), lease_(session_of(dst), session_of(src)) {
+    if (src)
+      reader_ = &channels_[0].emplace(src->channels());
     // One allocation must not be used on two queues at once.
-    if (!dst.on_host)
-      writer_ =
-          reader_ && dst.context == src.context ? reader_ : &channels_[1].emplace(dst.context->channels());
+    if (dst)
+      writer_ = dst == src ? reader_ : &channels_[1].emplace(dst->channels());
   }
 
-  /// Copies on from `done` bytes, for one lease's worth. Returns how many are done then.
-  size_t run(size_t done, bool &started) {
-    done_ = done;
-    const size_t chunks = std::min(chunks_per_lease, (size_ - done - 1) / lease_.slot_bytes() + 1);
+  /// Carries one lease's worth.
+  void run() {
     // A device reads ahead while the host or the other device writes.
     const size_t lead = reader_ ? slots / 2 : 0;
-    for (size_t step = 0; step < chunks + lead; ++step) {
-      if (step < chunks)
-        read(step);
-      if (step >= lead)
-        write(step - lead, started);
+    size_t written = 0;
+    size_t begun = 0;
+    while (begun < chunks_per_lease && !cargo_.all_read()) {
+      read(begun++ % slots);
+      if (begun > lead)
+        write(written++ % slots);
     }
+    while (written < begun)
+      write(written++ % slots);
     for (std::optional<Channel> &channel : channels_)
       if (channel)
         channel->finish();
-    return std::min(size_, done + chunks * lease_.slot_bytes());
   }
 
 private:
-  struct Chunk {
-    size_t offset;
-    size_t size;
-    std::byte *slot;
-    size_t read_fence;
-    size_t write_fence;
-  };
-
-  [[nodiscard]] Chunk chunk(size_t index) const noexcept {
-    const size_t before = done_ + index * lease_.slot_bytes();
-    const size_t size = std::min(lease_.slot_bytes(), size_ - before);
-    const size_t slot = index % slots;
-    return {backwards_ ? size_ - before - size : before, size, lease_.slot(slot), slot, slots + slot};
-  }
-
-  void read(size_t index) {
+  void read(size_t slot) {
     process::check_running();
-    const Chunk part = chunk(index);
     if (writer_)
-      writer_->await(part.write_fence);
-    if (reader_) {
-      reader_->queue().copy({part.slot}, src_.address + part.offset, part.size);
-      reader_->signal(part.read_fence);
-    } else {
-      std::memcpy(part.slot, src_.address.host + part.offset, part.size);
-    }
-  }
-
-  void write(size_t index, bool &started) {
-    const Chunk part = chunk(index);
+      writer_->await(slots + slot);
+    cargo_.read({slot, lease_.slot(slot), reader_ ? &reader_->queue() : nullptr});
     if (reader_)
-      reader_->await(part.read_fence);
-    if (writer_) {
-      writer_->queue().copy(dst_.address + part.offset, {part.slot}, part.size);
-      started = true;
-      writer_->signal(part.write_fence);
-    } else {
-      started = true;
-      copy_host_part(dst_.address.host + part.offset, part.slot, part.size, size_);
-    }
+      reader_->signal(slot);
   }
 
-  const Endpoint &dst_;
-  const Endpoint &src_;
-  const size_t size_;
-  const bool backwards_;
-  size_t done_ = 0;
+  void write(size_t slot) {
+    if (reader_)
+      reader_->await(slot);
+    cargo_.write({slot, lease_.slot(slot), writer_ ? &writer_->queue() : nullptr});
+    if (writer_)
+      writer_->signal(slots + slot);
+  }
+
+  Cargo &cargo_;
   const StagingLease lease_; // Before the channels, which drain when they are destroyed.
   std::array<std::optional<Channel>, 2> channels_;
   Channel *reader_ = nullptr;
   Channel *writer_ = nullptr;
 };
 
+/// A flat copy. Each of its pipelines takes the next chunk that no other has.
+struct FlatCopy {
+  [[nodiscard]] size_t claim() noexcept { return claimed.fetch_add(chunk_bytes, std::memory_order_relaxed); }
+
+  const driver::Address dst;
+  const driver::Address src;
+  const size_t size;
+  const bool backwards;
+  const size_t chunk_bytes = StagingLease::slot_bytes();
+  std::atomic<size_t> claimed{0};
+  std::atomic<bool> started{false};
+};
+
+class FlatCargo final : public Cargo {
+public:
+  explicit FlatCargo(FlatCopy &copy) : copy_(copy), next_(copy.claim()) {}
+
+  [[nodiscard]] bool all_read() const noexcept override { return next_ >= copy_.size; }
+
+  void read(const Slot &slot) override {
+    const size_t size = std::min(copy_.chunk_bytes, copy_.size - next_);
+    const size_t offset = copy_.backwards ? copy_.size - next_ - size : next_;
+    chunks_[slot.index] = {offset, size};
+    if (slot.queue)
+      slot.queue->copy({slot.bytes}, copy_.src + offset, size);
+    else
+      std::memcpy(slot.bytes, copy_.src.host + offset, size);
+    next_ = copy_.claim();
+  }
+
+  void write(const Slot &slot) override {
+    const auto [offset, size] = chunks_[slot.index];
+    if (slot.queue)
+      slot.queue->copy(copy_.dst + offset, {slot.bytes}, size);
+    else
+      copy_host_part(copy_.dst.host + offset, slot.bytes, size, copy_.size);
+    copy_.started = true;
+  }
+
+private:
+  struct Chunk {
+    size_t offset;
+    size_t size;
+  };
+
+  FlatCopy &copy_;
+  size_t next_;
+  std::array<Chunk, slots> chunks_{};
+};
+
+/// One core cannot fill or empty slots as fast as a device's bus moves them, so a large copy between a
+/// device and the host runs several pipelines, each with a thread, a slab and a queue. They never wait for
+/// each other, which threads that shared each slot would do every few microseconds.
+size_t pipelines_for(const Endpoint &dst, const Endpoint &src, size_t size) {
+  if (dst.on_host == src.on_host || (!dst.on_host && dst.context->caps().whole_object_hazards))
+    return 1;
+  const size_t spare_slabs = StagingLease::most_at_once() * 3 / 4; // The rest are for other copies.
+  return std::clamp<size_t>(size / least_per_pipeline, 1,
+                            std::min(spare_slabs, Workers::assistants().width() + 1));
+}
+
 } // namespace
 
-bool overlap(const Endpoint &dst, const Endpoint &src, size_t size) noexcept {
-  const uint64_t to = position(dst);
-  const uint64_t from = position(src);
-  return dst.on_host == src.on_host && dst.address.session == src.address.session &&
-         dst.address.handle == src.address.handle && Range{to, to + size}.overlaps({from, from + size});
+void carry(Cargo &cargo, Context *dst, Context *src) {
+  while (!cargo.all_read())
+    Pipeline(cargo, dst, src).run();
 }
 
 void copy_staged(const Endpoint &dst, const Endpoint &src, size_t size, bool &started) {
-  for (size_t done = 0; done < size;)
-    done = Pipeline(dst, src, size).run(done, started);
+  FlatCopy copy{dst.address, src.address, size,
+                overlap(dst, size, src, size) && location_of(dst.address) > location_of(src.address)};
+  std::atomic<bool> failed{false};
+  Failure first_failure;
+  in_parallel(Workers::assistants(), pipelines_for(dst, src, size), 1, [&](size_t, size_t) {
+    Failure failure = attempt([&] {
+      FlatCargo cargo(copy);
+      carry(cargo, dst.on_host ? nullptr : dst.context, src.on_host ? nullptr : src.context);
+    });
+    if (failure && !failed.exchange(true)) {
+      copy.claimed = size; // The others stop.
+      first_failure = std::move(failure);
+    }
+  });
+  started |= copy.started;
+  first_failure.check();
 }
 
 } // namespace ferry

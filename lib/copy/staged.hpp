@@ -2,13 +2,33 @@
 #pragma once
 
 #include "copy/route.hpp"
+#include "memory/staging.hpp"
 
 namespace ferry {
 
-/// Whether the ends are the same memory and share bytes.
-bool overlap(const Endpoint &dst, const Endpoint &src, size_t size) noexcept;
+/// What a staged copy carries. Each chunk is read into a slot and later written from it, both in order.
+class Cargo {
+public:
+  /// A chunk's place in the ring. `queue` is null for an end that the CPU reads or writes.
+  struct Slot {
+    size_t index;
+    std::byte *bytes;
+    driver::Queue *queue;
+  };
 
-/// Blocks until it has finished, and behaves like memmove. Sets `started` before it changes `dst`.
+  [[nodiscard]] virtual bool all_read() const noexcept = 0;
+  /// Cuts the next chunk, and reads it or queues that.
+  virtual void read(const Slot &slot) = 0;
+  virtual void write(const Slot &slot) = 0;
+
+protected:
+  ~Cargo() = default;
+};
+
+/// Blocks until all of it is there. A context is null for an end that the CPU reads or writes.
+void carry(Cargo &cargo, Context *dst, Context *src);
+
+/// Blocks until it has finished, and behaves like memmove. Sets `started` once `dst` may have changed.
 void copy_staged(const Endpoint &dst, const Endpoint &src, size_t size, bool &started);
 
 } // namespace ferry

@@ -33,8 +33,13 @@ TrackedBlock::~TrackedBlock() {
       pins::remove_block(session_, range);
     host_map::uncover(range);
   }
-  if (!process::stopped())
+  if (process::stopped()) { // Freeing would call the vendor.
+    process::abandon(source_.release());
+    process::abandon(memory.handle);
+    process::abandon(memory.host);
+  } else if (!source_) {
     free_memory(session_, pinned_, memory);
+  }
 }
 
 void TrackedBlock::publish() {
@@ -119,7 +124,7 @@ std::unique_ptr<Block> Allocator::make_block(size_t size) {
   driver::Session &session = context_.session();
   auto record =
       make_ref<Record>(context_.id(), Ref(session.health()), !pinned_ && session.caps().whole_object_hazards);
-  const driver::Memory memory = pinned_ ? session.allocate_pinned(size) : session.allocate(size);
+  const driver::Memory memory = pinned_ ? session.allocate_pinned_nearby(size) : session.allocate(size);
   ScopeExit undo([&] { free_memory(session, pinned_, memory); });
   auto block = std::make_unique<TrackedBlock>(session, pinned_, memory, std::move(record));
   undo.dismiss();
@@ -143,7 +148,7 @@ void Allocator::shrink_later() noexcept {
 void Allocator::run() noexcept {
   shrinking_ = false;
   pool_.shrink();
-  if (pool_.over_bound())
+  if (pool_.wants_to_shrink())
     reminder_.set(any_pending());
   context_.let_go();
 }

@@ -10,9 +10,15 @@ class Context;
 
 class TrackedBlock final : public Block {
 public:
-  TrackedBlock(driver::Session &session, bool pinned, const driver::Memory &allocation,
-               Ref<Record> record) noexcept
-      : Block(allocation), session_(session), record_(std::move(record)), pinned_(pinned) {}
+  /// Owns memory that is not the session's to free.
+  struct Source {
+    virtual ~Source() = default;
+  };
+
+  TrackedBlock(driver::Session &session, bool pinned, const driver::Memory &allocation, Ref<Record> record,
+               std::unique_ptr<Source> source = nullptr) noexcept
+      : Block(allocation), session_(session), record_(std::move(record)), source_(std::move(source)),
+        pinned_(pinned) {}
   ~TrackedBlock() override;
 
   [[nodiscard]] Record &record() const noexcept { return *record_; }
@@ -27,12 +33,15 @@ public:
   bool busy_only_on(const void *stream) noexcept override;
   std::function<void()> waiter() override;
 
+  /// What other libraries know it by, once ferry_buffer_native() has told them; else 0. See adoption.hpp.
+  std::atomic<uint64_t> lent_as{0};
   /// For the buffer that has the block.
   alignas(std::max_align_t) std::byte handle_room[96];
 
 private:
   driver::Session &session_;
   const Ref<Record> record_;
+  std::unique_ptr<Source> source_;
   const bool pinned_;
   std::atomic<bool> published_{false};
   SpinLock publishing_;

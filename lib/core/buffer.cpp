@@ -1,13 +1,22 @@
 #include "core/buffer.hpp"
 
+#include "core/adoption.hpp"
+
 namespace ferry {
 namespace {
+
+driver::Address address_of(Context &context, const TrackedBlock &block) noexcept {
+  if (block.memory.host)
+    return {block.memory.host};
+  return {nullptr, &context.session(), block.memory.handle, 0};
+}
 
 /// It lives in memory that its block keeps, so that a cached allocation does not touch the heap.
 class Allocation final : public Buffer {
 public:
   Allocation(Context &context, TrackedBlock &block, size_t size) noexcept
-      : Buffer(context, &block, nullptr, size, block.pinned() ? FERRY_BUFFER_PINNED : 0, false) {
+      : Buffer(context, &block, address_of(context, block), size, block.pinned() ? FERRY_BUFFER_PINNED : 0,
+               false) {
     context.retain();
   }
 
@@ -15,6 +24,8 @@ private:
   void last_release() noexcept override {
     Context &owner = context();
     TrackedBlock &memory = *block();
+    if (memory.lent_as.load(std::memory_order_relaxed) != 0) [[unlikely]]
+      forget_lent(memory);
     this->~Allocation();
     owner.allocator(memory.pinned()).pool().give(memory);
     owner.release();
@@ -25,7 +36,7 @@ static_assert(sizeof(Allocation) <= sizeof(TrackedBlock::handle_room));
 class Empty final : public Buffer {
 public:
   Empty(Context &context, bool pinned) noexcept
-      : Buffer(context, nullptr, nullptr, 0, pinned ? FERRY_BUFFER_PINNED : 0, false), owner_(context) {}
+      : Buffer(context, nullptr, {}, 0, pinned ? FERRY_BUFFER_PINNED : 0, false), owner_(context) {}
 
 private:
   const Ref<Context> owner_;
@@ -38,24 +49,19 @@ public:
 
 private:
   Buffer &root() noexcept override { return *root_; }
+  void add_blockless_use(Range bytes, Access access, Footprint &footprint) const override {
+    root_->add_blockless_use(bytes, access, footprint);
+  }
 
   const Ref<Buffer> root_;
 };
 
-driver::Address address_of(Context &context, const TrackedBlock *block, std::byte *host) noexcept {
-  if (!block)
-    return {host};
-  if (block->memory.host)
-    return {block->memory.host};
-  return {nullptr, &context.session(), block->memory.handle, 0};
-}
-
 } // namespace
 
-Buffer::Buffer(Context &context, TrackedBlock *block, std::byte *host, size_t size, uint32_t flags,
-               bool wrapped) noexcept
-    : Handle(type_tag), context_(context), block_(block), address_(address_of(context, block, host)),
-      size_(size), flags_(flags), wrapped_(wrapped) {}
+Buffer::Buffer(Context &context, TrackedBlock *block, const driver::Address &address, size_t size,
+               uint32_t flags, bool wrapped) noexcept
+    : Handle(type_tag), context_(context), block_(block), address_(address), size_(size), flags_(flags),
+      wrapped_(wrapped) {}
 
 Buffer::Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) noexcept
     : Handle(type_tag), context_(whole.context_), block_(whole.block_), address_(whole.address_ + offset),

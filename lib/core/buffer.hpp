@@ -26,6 +26,11 @@ public:
   [[nodiscard]] bool on_host() const noexcept { return on_host_; }
   [[nodiscard]] bool wrapped() const noexcept { return wrapped_; }
 
+  /// The buffer that owns the memory.
+  virtual Buffer &root() noexcept { return *this; }
+  /// Null for memory that is tracked by its address, or by the task that has it on loan.
+  [[nodiscard]] TrackedBlock *block() const noexcept { return block_; }
+
   /// Only wraps are kept in tables, so the last reference to another buffer needs no atomic operation.
   void release() noexcept {
     if (!wrapped_ && references() == 1)
@@ -37,29 +42,34 @@ public:
   std::byte *host_pointer();
   /// The range has been checked, and is not empty.
   void add_use(size_t offset, size_t size, Access access, Footprint &footprint) const {
-    const uint64_t begin =
-        (address_.host ? reinterpret_cast<uintptr_t>(address_.host) : address_.offset) + offset;
+    const uint64_t begin = start_ + offset;
     if (block_)
       footprint.add(block_->record(), {begin, begin + size}, access, context_.id());
     else
-      host_map::add_uses({begin, begin + size}, access, context_.id(), footprint);
+      add_blockless_use({begin, begin + size}, access, footprint);
+  }
+  /// The same, for a buffer that has no block.
+  virtual void add_blockless_use(Range bytes, Access access, Footprint &footprint) const {
+    host_map::add_uses(bytes, access, context_.id(), footprint);
+  }
+  /// The same, for a buffer that has a block.
+  [[nodiscard]] Use use(size_t offset, size_t size, Access access) const noexcept {
+    Record &record = block_->record();
+    return {&record, record.poison.get(), {start_ + offset, start_ + offset + size}, context_.id(), access};
   }
   void sync(size_t offset, size_t size, Access access) const;
 
 protected:
-  /// With no block, it is a wrap of `host`, or empty.
-  Buffer(Context &context, TrackedBlock *block, std::byte *host, size_t size, uint32_t flags,
+  /// With no block, it is tracked by its address, or empty.
+  Buffer(Context &context, TrackedBlock *block, const driver::Address &address, size_t size, uint32_t flags,
          bool wrapped) noexcept;
   Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) noexcept;
-
-  /// The buffer that owns the memory.
-  virtual Buffer &root() noexcept { return *this; }
-  [[nodiscard]] TrackedBlock *block() const noexcept { return block_; }
 
 private:
   Context &context_;
   TrackedBlock *const block_;
   const driver::Address address_;
+  const uint64_t start_ = address_.host ? reinterpret_cast<uintptr_t>(address_.host) : address_.offset;
   const size_t size_;
   const uint32_t flags_;
   const bool wrapped_;

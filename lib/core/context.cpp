@@ -11,14 +11,22 @@ constinit std::atomic<uint64_t> contexts_made{0};
 
 } // namespace
 
-Context::Context(const driver::Device &device, bool exclusive, bool is_private)
-    : Handle(type_tag), session_(device.open(exclusive)), device_(device.info),
-      janitor_(Workers::janitor(device.backend_index())), id_(++contexts_made), is_private_(is_private),
+Context::Context(const driver::Device &device, std::unique_ptr<driver::Session> session, Kind kind)
+    : Handle(type_tag), session_(std::move(session)), device_(device.info),
+      janitor_(Workers::janitor(device.backend_index())), id_(++contexts_made), kind_(kind),
       channels_(*session_), device_memory_(*this, false), pinned_memory_(*this, true),
-      default_stream_(*this, open_lane()) {}
+      default_stream_(*this, open_lane(nullptr, "default stream")) {}
 
 std::string Context::description() const {
-  return is_private_ ? concat(info().name, " (private context ", id_, ")") : info().name;
+  if (kind_ == Kind::shared)
+    return info().name;
+  return concat(info().name, kind_ == Kind::adopted ? " (adopted" : " (private", " context ", id_, ")");
+}
+
+void Context::on_close(ReleaseFunction release) {
+  const std::lock_guard lock(mutex_);
+  if (release.function)
+    on_close_.push_back(release);
 }
 
 Ref<Stream> Context::retain_default_stream() noexcept {
@@ -35,8 +43,12 @@ void Context::for_each_lane(const auto &visit) {
       visit(lane);
 }
 
-Lane &Context::open_lane() {
-  Lane &lane = Lane::open(*session_, id_);
+Lane &Context::open_lane(std::unique_ptr<driver::Queue> adopted, const char *name) {
+  Lane &lane = Lane::open(*session_, id_, std::move(adopted));
+  if (lane.track())
+    attempt([&] {
+      lane.name_track(concat(description(), " ", name ? name : concat("stream ", ++streams_traced_)));
+    });
   const std::lock_guard lock(mutex_);
   lanes_.push_back(lane);
   return lane;
@@ -47,7 +59,7 @@ Lane &Context::service_lane(size_t bytes) {
   Lane *lane = slot.load(std::memory_order_acquire);
   if (lane)
     return *lane;
-  Lane &fresh = open_lane();
+  Lane &fresh = open_lane(nullptr, "zeroing of new buffers");
   if (slot.compare_exchange_strong(lane, &fresh))
     return fresh;
   abandon_lane(fresh);
@@ -69,10 +81,40 @@ void Context::close_abandoned(size_t attempts) noexcept {
     if (!lane.poll(lane.tail().number)) {
       abandoned_.push_back(lane);
       first_busy = first_busy ? first_busy : &lane;
-    } else if (Failure failure = lane.close(); !abandoned_failure_) {
-      abandoned_failure_ = std::move(failure);
+      continue;
     }
+    streamless_tally().include(lane.tally());
+    if (Failure failure = lane.close(); !abandoned_failure_)
+      abandoned_failure_ = std::move(failure);
   }
+}
+
+ferry_ctx_stats Context::stats() {
+  Tally work;
+  {
+    const std::lock_guard lock(mutex_);
+    for_each_lane([&](Lane &lane) { work.include(lane.tally()); });
+    for (const Tally &tally : tallies_)
+      work.include(tally);
+  }
+  const Pool::Usage memory = device_memory_.pool().usage();
+  const Pool::Usage pinned = pinned_memory_.pool().usage();
+  const std::optional<uint64_t> unused = session_->free_bytes();
+  return {.struct_size = sizeof(ferry_ctx_stats),
+          .free_bytes = unused ? std::min(*unused, info().memory_bytes) : FERRY_UNKNOWN_BYTES,
+          .in_use_bytes = memory.in_use,
+          .cached_bytes = memory.cached,
+          .peak_bytes = memory.peak,
+          .pinned_bytes = pinned.in_use + pinned.cached,
+          .copied_device = work.copied(Route::device),
+          .copied_peer = work.copied(Route::peer),
+          .copied_dma = work.copied(Route::dma),
+          .copied_direct = work.copied(Route::direct),
+          .copied_mapped = work.copied(Route::mapped),
+          .copied_host = work.copied(Route::host),
+          .copied_staged = work.copied(Route::staged),
+          .waits_inserted = work.waits_inserted(),
+          .waits_avoided = work.waits_avoided()};
 }
 
 void Context::sync() {
@@ -151,10 +193,13 @@ void Context::close() noexcept {
   contexts::forget(*this);
   device_memory_.pool().trim();
   pinned_memory_.pool().trim();
+  built_ins.functions.clear();
   channels_.reset();
   const void *const session = session_.get();
   session_.reset();
   forget_staging(session); // NOLINT(clang-analyzer-cplusplus.NewDelete): the address is only compared.
+  for (const ReleaseFunction &release : on_close_)
+    release.call();
   let_go();
 }
 

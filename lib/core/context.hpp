@@ -6,6 +6,8 @@
 #include "driver/channel.hpp"
 #include "driver/registry.hpp"
 
+#include <gpuferry/stats.h>
+
 #include <optional>
 
 namespace ferry {
@@ -16,7 +18,9 @@ class Context final : public Handle, private Continuation, public Link<Context> 
 public:
   static constexpr Tag type_tag = Tag::context;
 
-  Context(const driver::Device &device, bool exclusive, bool is_private);
+  enum class Kind : uint8_t { shared, is_private, adopted };
+
+  Context(const driver::Device &device, std::unique_ptr<driver::Session> session, Kind kind);
 
   /// Never 0, and larger for later contexts.
   [[nodiscard]] uint64_t id() const noexcept { return id_; }
@@ -37,9 +41,17 @@ public:
   /// its own, so that it never queues behind large.
   Lane &service_lane(size_t bytes);
 
-  Lane &open_lane();
+  /// With a queue of another library's, see Lane::open(). Without a `name`, a trace numbers it as a stream.
+  Lane &open_lane(std::unique_ptr<driver::Queue> adopted = nullptr, const char *name = nullptr);
   /// The lane is closed some time after its work has finished.
   void abandon_lane(Lane &lane) noexcept;
+
+  /// Has `release` called when the context has closed.
+  void on_close(ReleaseFunction release);
+
+  /// For work that none of its lanes counts. Use only Tally::include().
+  Tally &streamless_tally() noexcept { return tallies_[thread_slot()]; }
+  ferry_ctx_stats stats();
 
   void sync();
   /// Whether the vendor has none of its work in hand, so that a call which waits for that would not.
@@ -57,6 +69,12 @@ public:
     std::map<std::pair<uint64_t, uint64_t>, bool> works; ///< By the ids of destination and source.
   } peers;
 
+  /// The library's own kernels, by name. One that the device cannot run is null.
+  struct BuiltIns {
+    std::mutex mutex;
+    std::map<std::string_view, std::unique_ptr<driver::Function>> functions;
+  } built_ins;
+
 private:
   ~Context() override = default;
   void last_release() noexcept override;
@@ -73,13 +91,18 @@ private:
   const ferry_device_info *const device_;
   Workers &janitor_;
   const uint64_t id_;
-  const bool is_private_;
+  const Kind kind_;
   std::atomic<size_t> holds_{1};
+  std::atomic<uint64_t> streams_traced_{0};
   std::optional<driver::Channels> channels_;
   Allocator device_memory_;
   Allocator pinned_memory_;
 
+  struct alignas(cache_line) Shard : Tally {};
+  std::array<Shard, thread_slots> tallies_;
+
   std::mutex mutex_;
+  std::vector<ReleaseFunction> on_close_;
   List<Lane> lanes_;
   List<Lane> abandoned_;
   Failure abandoned_failure_; // The first that a closed lane had yet to report.

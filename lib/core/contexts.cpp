@@ -1,5 +1,6 @@
 #include "core/contexts.hpp"
 
+#include "driver/profiler.hpp"
 #include "support/log.hpp"
 #include "support/scope_exit.hpp"
 
@@ -18,9 +19,26 @@ struct Table {
 };
 constinit process::Global<Table> table;
 
-Ref<Context> make(const driver::Device &device, bool exclusive, bool is_private) {
-  auto context = make_ref<Context>(device, exclusive, is_private);
-  log_debug("opened a ", is_private ? "private" : "shared", " context on ", device.info->name, ": ",
+using Kind = Context::Kind;
+
+void prepare() {
+  settings().problem.check();
+  trace::start();
+  driver::profiler::attach();
+  // What releases need is allocated now, since they cannot fail.
+  prepare_continuations();
+  *table;
+}
+
+Sharing &sharing_of(const driver::Device &device) {
+  const std::lock_guard lock(table->mutex);
+  return table->shared[device.info];
+}
+
+Ref<Context> make(const driver::Device &device, std::unique_ptr<driver::Session> session, Kind kind) {
+  constexpr const char *kinds[] = {"a shared", "a private", "an adopted"};
+  auto context = make_ref<Context>(device, std::move(session), kind);
+  log_debug("opened ", kinds[static_cast<size_t>(kind)], " context on ", device.info->name, ": ",
             device.info->model);
   const std::lock_guard lock(table->mutex);
   table->open.push_back(*context);
@@ -28,11 +46,9 @@ Ref<Context> make(const driver::Device &device, bool exclusive, bool is_private)
 }
 
 Ref<Context> open_shared(const driver::Device &device) {
-  std::unique_lock lock(table->mutex);
-  Sharing &sharing = table->shared[device.info];
-  lock.unlock();
+  Sharing &sharing = sharing_of(device);
   const std::lock_guard opening(sharing.opening);
-  lock.lock();
+  std::unique_lock lock(table->mutex);
   const bool lost = sharing.context && sharing.context->health().lost();
   if (sharing.context && !lost && sharing.context->try_retain())
     return Ref<Context>::adopt(sharing.context);
@@ -41,25 +57,44 @@ Ref<Context> open_shared(const driver::Device &device) {
   // The vendor's own shared context stays broken for as long as anyone holds it.
   Ref<Context> context;
   if (!lost)
-    if (const Failure failure = attempt([&] { context = make(device, false, false); });
+    if (const Failure failure = attempt([&] { context = make(device, device.open(false), Kind::shared); });
         failure.status() != FERRY_ERR_DEVICE_LOST)
       failure.check();
   if (!context)
-    context = make(device, true, false);
+    context = make(device, device.open(true), Kind::shared);
   lock.lock();
   sharing.context = context.get();
   return context;
 }
 
+Ref<Context> open_adopted(const driver::Device &device, driver::NativeContext native) {
+  const std::lock_guard opening(sharing_of(device).opening);
+  {
+    const std::lock_guard lock(table->mutex);
+    for (Context &context : table->open)
+      if (context.device() == device.info && context.session().native() == native && context.try_retain())
+        return Ref<Context>::adopt(&context);
+  }
+  return make(device, device.adopt(native), Kind::adopted);
+}
+
 } // namespace
 
 Ref<Context> open(const char *device, bool is_private) {
-  settings().problem.check();
-  // What releases need is allocated now, since they cannot fail.
-  prepare_continuations();
-  *table;
+  prepare();
   const driver::Device found = driver::find_device(device);
-  return is_private ? make(found, true, true) : open_shared(found);
+  return is_private ? make(found, found.open(true), Kind::is_private) : open_shared(found);
+}
+
+Ref<Context> adopt(const driver::Loaded &backend, const driver::Origin &origin) {
+  prepare();
+  const driver::Device device{&backend, &backend.devices()[origin.ordinal]};
+  Ref<Context> context = origin.shared ? open_shared(device) : open_adopted(device, origin.native);
+  context->health().check();
+  if (origin.native.context && context->session().native() != origin.native)
+    fail(FERRY_ERR_DEVICE_LOST, "that context on ", device.info->name,
+         " has been lost; release all that uses it, or start a new process");
+  return context;
 }
 
 void forget(Context &context) noexcept {

@@ -7,6 +7,8 @@ namespace ferry::contexts {
 
 /// `device` is as for ferry_ctx_make().
 Ref<Context> open(const char *device, bool is_private);
+/// The context that stands for the vendor's, made if there is none yet.
+Ref<Context> adopt(const driver::Loaded &backend, const driver::Origin &origin);
 /// For a context that is closing.
 void forget(Context &context) noexcept;
 

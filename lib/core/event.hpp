@@ -1,7 +1,7 @@
 // The object behind ferry_event.
 #pragma once
 
-#include "core/context.hpp"
+#include "core/buffer.hpp"
 
 namespace ferry {
 
@@ -17,6 +17,8 @@ public:
 
   /// Records it.
   Event(Stream &stream, bool timing);
+  /// See ferry_buffer_record(). The range has been checked.
+  Event(const Buffer &buffer, size_t offset, size_t size, Access access);
 
   [[nodiscard]] Context &context() const noexcept { return *context_; }
   [[nodiscard]] bool timing() const noexcept { return static_cast<bool>(moment_); }
@@ -31,9 +33,13 @@ private:
   [[nodiscard]] const Moment &reached_moment() const;
 
   const Ref<Context> context_;
+  Marks marks_;
+  // For a stream's:
   const Ref<Report> report_;
   const Ref<Moment> moment_;
-  Mark mark_;
+  uint64_t number_ = 0;
+  // For a buffer's, the bytes that it reads:
+  std::vector<std::pair<Ref<Poison>, Range>> inputs_;
 };
 
 } // namespace ferry

@@ -24,7 +24,7 @@ void settle(Uses uses, const Failure &outcome) noexcept {
       use.poison->add(use.bytes, outcome);
       if (!use.record)
         raw_poison::note(*use.poison);
-    } else {
+    } else if (!use.sparse) {
       use.poison->lift(use.bytes);
       if (use.poison->of_callers_memory())
         raw_poison::lift(use.bytes);
@@ -43,7 +43,7 @@ void Footprint::collect(Marks &waits) const {
 
 void Claim::list_records() {
   for (const Use &use : uses_)
-    if (use.record)
+    if (use.record && (records_.empty() || records_.back() != use.record))
       records_.push_back(use.record);
   std::sort(records_.begin(), records_.end(), std::less<>());
   records_.truncate(std::unique(records_.begin(), records_.end()));

@@ -33,6 +33,7 @@ struct Use {
   uint64_t context; ///< The id of the context whose buffer it is.
   Access access;
   bool across_streams = false; ///< Raw memory that is ordered by its address, so any stream's failure counts.
+  bool sparse = false;         ///< A write that leaves gaps, so it lifts no poison.
 
   [[nodiscard]] Range ordered_bytes() const noexcept {
     return record->whole_object ? Range::everything() : bytes;
@@ -61,10 +62,17 @@ public:
   void add(Record &record, Range bytes, Access access, uint64_t context) {
     uses_.push_back({&record, record.poison.get(), bytes, context, access});
   }
+  void add(const Use &use) { uses_.push_back(use); }
   void add_untracked(Range bytes, Access access, bool across_streams = false) {
     if (raw_poison_)
       uses_.push_back({nullptr, raw_poison_, bytes, 0, access, across_streams});
   }
+  /// Says that the writes so far leave gaps.
+  void mark_sparse() noexcept {
+    for (Use &use : uses_)
+      use.sparse = true;
+  }
+  void reserve(size_t uses) { uses_.reserve(uses); }
   /// Keeps an object that was found in a table alive until the call ends. False if it is dying.
   bool keep(RefCounted &object) {
     kept_.push_back(nullptr);
@@ -127,5 +135,40 @@ private:
   Uses uses_;
   SmallVector<Record *, 8> records_;
 };
+
+/// A whole Claim with its repeat(), for one use or for two of different records. Sets `queued` to the mark's
+/// number before the records show the mark.
+template <size_t Count>
+[[gnu::always_inline]] inline bool repeat_uses(const std::array<Use, Count> &uses, Mark mark,
+                                               uint64_t unfenced, const Health *owner,
+                                               std::atomic<uint64_t> &queued) noexcept {
+  static_assert(Count == 1 || Count == 2);
+  constexpr bool two = Count == 2;
+  const Use &one = uses.front();
+  const Use &other = uses.back();
+  const auto fits = [&](const Use &use) {
+    return use.poison->owner() == owner && use.poison->clean() &&
+           use.record->tracker.find_repeatable(use.ordered_bytes(), writes(use.access), *mark.clock,
+                                               unfenced);
+  };
+  Record *first = one.record;
+  Record *second = other.record;
+  if (std::less<>()(second, first))
+    std::swap(first, second);
+  first->lock.lock();
+  if (two)
+    second->lock.lock();
+  const bool repeated = fits(one) && (!two || fits(other));
+  if (repeated) {
+    one.record->tracker.repeat(one.ordered_bytes(), writes(one.access), mark);
+    if (two)
+      other.record->tracker.repeat(other.ordered_bytes(), writes(other.access), mark);
+    queued.store(mark.number, std::memory_order_release);
+  }
+  first->lock.unlock();
+  if (two)
+    second->lock.unlock();
+  return repeated;
+}
 
 } // namespace ferry

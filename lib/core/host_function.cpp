@@ -3,23 +3,23 @@
 namespace ferry {
 namespace {
 
-thread_local constinit bool inside = false;
-
 class HostFunction final : public WorkOf<HostFunction> {
 public:
   HostFunction(ferry_host_fn function, void *user, std::vector<BufferArgument> arguments) noexcept
       : WorkOf(Kind::host_function), function_(function), user_(user), arguments_(std::move(arguments)) {}
 
+  [[nodiscard]] const char *name() const noexcept override { return "host function"; }
+
   void run(ferry_status status) override {
     status_ = status;
-    inside = true;
+    this_caller.inside_host_function = true;
     const Failure thrown = Workers::call_user(
         [](void *pointer) {
           auto &self = *static_cast<HostFunction *>(pointer);
           self.status_ = self.function_(self.user_, self.status_);
         },
         this);
-    inside = false;
+    this_caller.inside_host_function = false;
     thrown.prefixed("a host function threw: ").check();
     if (status_ != FERRY_OK)
       fail(status_, "a host function returned ", status_name(status_), " (", status_, ")");
@@ -33,8 +33,6 @@ private:
 };
 
 } // namespace
-
-bool inside_host_function() noexcept { return inside; }
 
 void queue_host_function(Stream &stream, ferry_host_fn function, void *user,
                          std::vector<BufferArgument> arguments) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/buffer.hpp"
+#include "core/caller.hpp"
 
 #include <gpuferry/stream.h>
 
@@ -17,13 +18,5 @@ struct BufferArgument {
 
 void queue_host_function(Stream &stream, ferry_host_fn function, void *user,
                          std::vector<BufferArgument> arguments);
-
-/// Whether the calling thread is in one. There, waiting for a stream could wait for the function itself.
-bool inside_host_function() noexcept;
-
-/// How long an allocation by the calling thread may wait.
-inline Pool::Patience callers_patience() noexcept {
-  return inside_host_function() ? Pool::Patience::brief : Pool::Patience::full;
-}
 
 } // namespace ferry

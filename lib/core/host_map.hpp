@@ -1,4 +1,4 @@
-// The process's tracked host memory, by address.
+// The process's tracked host memory, and the device memory that was adopted by its pointer, by address.
 #pragma once
 
 #include "core/footprint.hpp"

@@ -1,7 +1,6 @@
 #include "core/timeline.hpp"
 
 #include "core/progress.hpp"
-#include "core/work.hpp"
 #include "driver/channel.hpp"
 #include "support/process.hpp"
 #include "support/scope_exit.hpp"
@@ -13,32 +12,30 @@ namespace {
 
 using std::chrono::steady_clock;
 
-/// The most later work that a consumer can be made to wait for, because no fence came sooner.
-constexpr size_t most_unfenced_bytes = MiB;
-/// What an operation counts for at least: it takes time however small it is.
-constexpr size_t least_operation_bytes = 4 * KiB;
 /// With this many fences in flight, making another first looks for one that can be reused.
 constexpr uint64_t posts_before_reuse = 8;
 /// But no more often than this: asking about a running command contends with the vendor's own threads.
 constexpr uint64_t operations_between_looks = 64;
 
 struct Sleeper final : Waiter {
-  std::condition_variable woken;
-  void wake() noexcept override { woken.notify_one(); }
+  Condition woken;
+  void wake() noexcept override { woken.notify_all(); }
 };
 
 } // namespace
 
-void Timeline::open(driver::Session &session) {
-  std::unique_ptr<driver::Queue> queue = session.caps().queued ? session.make_queue() : nullptr;
+void Timeline::open(driver::Session &session, std::unique_ptr<driver::Queue> adopted) {
+  std::unique_ptr<driver::Queue> own = !adopted && session.caps().queued ? session.make_queue() : nullptr;
   const std::lock_guard lock(mutex_);
-  queue_ = std::move(queue);
+  adopted_ = adopted != nullptr;
+  queue_ = std::move(adopted ? adopted : own);
   session_ = &session;
 }
 
 void Timeline::close() noexcept {
   Lock lock(mutex_);
-  returned_.wait(lock, [&] { return borrowers_ == 0; }); // Their work is done: they are on their way.
+  // Their work is done: they are on their way.
+  returned_.wait_until(lock, Deadline::max(), [&] { return borrowers_ == 0; });
   while (first_live_post_ != posts_.tail())
     retire_next();
   for (; !spare_fences_.empty(); spare_fences_.pop())
@@ -46,6 +43,8 @@ void Timeline::close() noexcept {
   posts_.shrink();
   spare_fences_.shrink();
   exposures_.shrink();
+  if (track_)
+    track_->close();
   queue_.reset();
   session_ = nullptr;
   troubled_ = false;
@@ -55,12 +54,7 @@ void Timeline::close() noexcept {
 
 driver::Queue &Timeline::Submission::begin(uint64_t number, size_t bytes, Uses uses) {
   Timeline &self = timeline_;
-  const bool endless = bytes == Work::unknown_length;
-  bytes = std::max(endless ? 0 : bytes, least_operation_bytes);
-  if (endless || self.unfenced_bytes_ + bytes > most_unfenced_bytes)
-    self.record_fence_if_possible();
-  self.unfenced_bytes_ += bytes;
-
+  driver::Queue &queue = begin(bytes);
   const Health *own = &self.session_.load(std::memory_order_relaxed)->health();
   for (const Use &use : uses) {
     if (writes(use.access) && use.record && use.poison->owner() != own) {
@@ -68,11 +62,16 @@ driver::Queue &Timeline::Submission::begin(uint64_t number, size_t bytes, Uses u
       self.exposures_.push({number, Ref(*use.poison), use.bytes});
     }
   }
-  return *self.queue_;
+  if (self.track_)
+    self.track_->starting(number, &queue);
+  return queue;
 }
 
-void Timeline::publish(uint64_t number) noexcept {
-  submitted_.store(number, std::memory_order_release);
+void Timeline::announce(uint64_t number) noexcept {
+  if (track_ && queue_)
+    track_->submitted(number, *queue_);
+  if (adopted_)
+    record_fence_if_possible();
   while (!waiters_.empty() && waiters_.front()->awaited.number <= number)
     waiters_.pop_front()->wake();
 }
@@ -204,6 +203,8 @@ void Timeline::advance(uint64_t number) noexcept {
   for (; !exposures_.empty() && exposures_.front().number <= number; exposures_.pop())
     if (const Failure lost = session_.load()->health().failure())
       exposures_.front().poison->add(exposures_.front().bytes, lost);
+  if (track_)
+    track_->finished(number);
   set_finished(std::max(number, finished()));
 }
 
@@ -256,6 +257,11 @@ bool Timeline::wait_until_submitted(Lock &lock, uint64_t number, Deadline deadli
   });
   process::wait(sleeper.woken, lock, done, deadline);
   return done();
+}
+
+void Timeline::wait_until_submitted(uint64_t number) {
+  Lock lock(mutex_);
+  wait_until_submitted(lock, number, Deadline::max());
 }
 
 void Timeline::wait(uint64_t number) {

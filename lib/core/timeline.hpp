@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/footprint.hpp"
+#include "core/trace.hpp"
+#include "core/work.hpp"
 #include "driver/driver.hpp"
 #include "support/fifo.hpp"
 #include "support/workers.hpp"
-
-#include <condition_variable>
 
 namespace ferry {
 
@@ -35,12 +35,23 @@ public:
   bool poll(uint64_t number) noexcept;
   /// Blocks until it has. Throws only if the process is exiting.
   void wait(uint64_t number);
+  /// Blocks until it has been submitted.
+  void wait_until_submitted(uint64_t number);
   bool wait_for(uint64_t number, std::chrono::nanoseconds timeout);
   /// Wakes the waiter when its mark has been submitted. False, with no waking, if it has been already.
   bool wake_when_submitted(Waiter &waiter) noexcept;
 
+  /// The vendor's queue, for the calls that may be made at any time. Null without Caps::queued.
+  [[nodiscard]] const driver::Queue *queue() const noexcept { return queue_.get(); }
+
+  /// Null unless FERRY_TRACE is set.
+  [[nodiscard]] trace::Track *track() const noexcept { return track_; }
+  /// Gives its work a track of its own, once it is open.
+  void name_track(std::string name) noexcept { track_->open(std::move(name), *session_, queue_.get()); }
+
 protected:
-  void open(driver::Session &session);
+  /// An `adopted` queue gets a fence after every operation, since its owner's work may come next.
+  void open(driver::Session &session, std::unique_ptr<driver::Queue> adopted);
   /// Once all work has finished. Frees the vendor's objects.
   void close() noexcept;
 
@@ -59,16 +70,36 @@ protected:
     explicit Submission(Timeline &timeline) : timeline_(timeline), lock_(timeline.mutex_) {}
     /// The queue, for operation `number`, which moves that many bytes.
     driver::Queue &begin(uint64_t number, size_t bytes, Uses uses);
+    /// The same, with no trace, for one that writes only memory of this context.
+    driver::Queue &begin(size_t bytes) noexcept {
+      const bool endless = bytes == Work::unknown_length;
+      bytes = std::max(endless ? 0 : bytes, least_operation_bytes);
+      if (endless || timeline_.unfenced_bytes_ + bytes > most_unfenced_bytes) [[unlikely]]
+        timeline_.record_fence_if_possible();
+      timeline_.unfenced_bytes_ += bytes;
+      return *timeline_.queue_;
+    }
+    /// The number from which operations will get no fence before the next one, of that many bytes, does.
+    [[nodiscard]] uint64_t first_to_share_fence(size_t bytes) const noexcept {
+      const bool fits =
+          timeline_.unfenced_bytes_ + std::max(bytes, least_operation_bytes) <= most_unfenced_bytes;
+      return fits ? timeline_.fenced_ + 1 : UINT64_MAX;
+    }
     void publish(uint64_t number) noexcept { timeline_.publish(number); }
     /// For an operation that the vendor refused. If it followed nothing, it may have finished already.
     void publish_nothing(uint64_t number, bool followed_nothing) noexcept;
 
   private:
     Timeline &timeline_;
-    const std::lock_guard<std::mutex> lock_;
+    const std::lock_guard<Mutex> lock_;
   };
 
 private:
+  /// The most later work that a consumer can be made to wait for, because no fence came sooner.
+  static constexpr size_t most_unfenced_bytes = MiB;
+  /// What an operation counts for at least: it takes time however small it is.
+  static constexpr size_t least_operation_bytes = 4 * KiB;
+
   /// A recorded fence.
   struct Post {
     driver::Fence fence = nullptr;
@@ -86,13 +117,18 @@ private:
     void run() noexcept override;
     Timeline &timeline;
   };
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<Mutex>;
   using Deadline = std::chrono::steady_clock::time_point;
 
   // These need the mutex.
   bool wait_until_submitted(Lock &lock, uint64_t number, Deadline deadline);
   void add_waiter(Waiter &waiter) noexcept;
-  void publish(uint64_t number) noexcept;
+  void publish(uint64_t number) noexcept {
+    submitted_.store(number, std::memory_order_release);
+    if (track_ || adopted_ || !waiters_.empty()) [[unlikely]]
+      announce(number);
+  }
+  void announce(uint64_t number) noexcept;
   void publish_finished(uint64_t number) noexcept;
   void record_fence();
   void record_fence_if_possible() noexcept;
@@ -105,12 +141,13 @@ private:
   void note_trouble() noexcept;
   void recover(Lock &lock) noexcept;
 
+  trace::Track *const track_ = trace::Track::make();
   std::atomic<uint64_t> submitted_{0};
   std::atomic<driver::Session *> session_{nullptr};
   /// Marks of other queues that this one already waits for. Only the submitting thread uses it.
   std::array<Mark, 4> followed_{};
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unique_ptr<driver::Queue> queue_;
   List<Waiter> waiters_; // By number.
   Fifo<Post> posts_;
@@ -121,7 +158,8 @@ private:
   uint64_t next_look_ = 0;
   size_t unfenced_bytes_ = 0;
   size_t borrowers_ = 0;
-  std::condition_variable returned_;
+  Condition returned_;
+  bool adopted_ = false;
   bool troubled_ = false; // A fence has failed, so the whole queue has to be waited for.
   bool recovery_posted_ = false;
   Recovery recovery_{*this};

@@ -15,9 +15,37 @@ void add_conflicts(const auto &segment, bool writes, const Clock *own, Marks &wa
 } // namespace
 
 Tracker::Iterator Tracker::first_in(Range range) noexcept {
-  if (latest_ == segments_.end() || latest_->first != range.begin)
-    latest_ = first_ending_after(segments_, range.begin);
-  return latest_;
+  if (latest_ != segments_.end() && latest_->first == range.begin)
+    return latest_;
+  // A batch comes in order, so what it wants next is seldom further than the next segment.
+  if (latest_ != segments_.end() && latest_->second.end <= range.begin &&
+      (++latest_ == segments_.end() || latest_->second.end > range.begin))
+    return latest_;
+  return latest_ = first_ending_after(segments_, range.begin);
+}
+
+bool Tracker::find_elsewhere(Range range, bool writes, const Clock &own, uint64_t unfenced) noexcept {
+  if (latest_ == segments_.end() || latest_->second.end != range.begin) {
+    first_in(range);
+    return can_repeat(range, own);
+  }
+  const auto next = std::next(latest_);
+  const bool gap = next == segments_.end() || next->first >= range.end;
+  if (!gap && (next->first != range.begin || next->second.end < range.end || !only(own, next->second)))
+    return false;
+  eroded_ = gap ? segments_.end() : next;
+  const auto &[end, write, reads] = latest_->second;
+  const auto shares_fence = [&](Mark mark) { return mark.clock == &own && mark.number >= unfenced; };
+  const Mark written = gap ? Mark() : next->second.write;
+  const bool merges = writes ? shares_fence(write) && reads.empty()
+                             : reads.size() == 1 && shares_fence(reads[0]) &&
+                                   (written == write || !(written.pending() || write.pending()));
+  if (gap || next->second.end != range.end)
+    return merges;
+  // A run swallows what is left of an earlier one. Slots that are used in turn stay apart.
+  if (!merges || end - latest_->first <= range.end - range.begin)
+    latest_ = next;
+  return true;
 }
 
 /// Returns the second half.
@@ -38,7 +66,7 @@ void Tracker::prepare(Range range, bool writes, Clock &own, Marks &waits) {
   auto segment = first_in(range);
   for (uint64_t at = range.begin;; ++segment) {
     if (segment == segments_.end() || segment->first > at) {
-      const uint64_t end = segment == segments_.end() ? range.end : std::min(range.end, segment->first);
+      const uint64_t end = segment == segments_.end() ? range.end : std::min(range.end, segment->first.at);
       segment = segments_.emplace_hint(segment, at, Segment{end, {}, {}});
     } else if (segment->first < at) {
       segment = split(segment, at);
@@ -76,6 +104,7 @@ void Tracker::tidy(Range range) noexcept {
   if (segments_.size() > next_sweep_at_ + slack) {
     sweep(Range::everything());
     next_sweep_at_ = 2 * segments_.size();
+    first_in(range); // So that a run can carry on from it.
   } else if (const auto first = first_in(range); first != segments_.end() && first->second.end < range.end) {
     sweep(range);
   }

@@ -1,6 +1,7 @@
 // What an operation does, apart from when it may do it.
 #pragma once
 
+#include "core/tally.hpp"
 #include "driver/driver.hpp"
 
 namespace ferry {
@@ -26,6 +27,11 @@ public:
   virtual void submit(driver::Queue &) {}
   /// Does the work and waits for it. `status` matters only to host functions.
   virtual void run(ferry_status /*status*/) {}
+
+  /// For traces. Asked for only during the call that queues it.
+  [[nodiscard]] virtual const char *name() const noexcept = 0;
+  /// Adds the bytes that it copies.
+  virtual void count(Tally &) const noexcept {}
 
   const Kind kind;
   const size_t bytes;

@@ -10,10 +10,10 @@ namespace {
 
 class Wrap final : public Buffer, private Continuation {
 public:
-  Wrap(Context &context, std::byte *host, size_t size, uint32_t flags, ferry_release_fn done, void *user,
+  Wrap(Context &context, const driver::Address &at, size_t size, uint32_t flags, ReleaseFunction done,
        bool temporary)
-      : Buffer(context, nullptr, host, size, flags, true), owner_(context), release_(done), user_(user) {
-    cover_.range = Range::at(host, size);
+      : Buffer(context, nullptr, at, size, flags, !at.session), owner_(context), release_(done) {
+    cover_.range = wrapped() ? Range::at(at.host, size) : Range{at.offset, at.offset + size};
     if (size == 0)
       return;
     host_map::cover(cover_.range, context.id(), temporary);
@@ -33,7 +33,7 @@ private:
     revoke();
     if (pin_.session)
       pins::note_release(pin_);
-    else
+    else if (wrapped()) // Work on device memory needs its context, whichever stream it is on.
       owner_ = {};
     if (suspend_while_in_use())
       return;
@@ -70,16 +70,15 @@ private:
   }
 
   void end() noexcept {
-    const ferry_release_fn done = release_;
-    void *const user = user_;
+    const ReleaseFunction done = release_;
+    // The owner of device memory hears of that before it hears of the context.
+    const Ref<Context> context = wrapped() ? Ref<Context>() : std::move(owner_);
     delete this;
-    if (done)
-      Workers::call_user(done, user);
+    done.call();
   }
 
   Ref<Context> owner_;
-  const ferry_release_fn release_;
-  void *const user_;
+  const ReleaseFunction release_;
   pins::Request pin_;
   host_map::Lingering cover_;
   bool lingering_ = false;
@@ -90,11 +89,16 @@ private:
 
 Ref<Buffer> wrap(Context &context, std::byte *host, size_t size, uint32_t flags, ferry_release_fn release,
                  void *user) {
-  return make_ref<Wrap>(context, host, size, flags, release, user, false);
+  return make_ref<Wrap>(context, driver::Address{host}, size, flags, ReleaseFunction{release, user}, false);
+}
+
+Ref<Buffer> wrap_device_memory(Context &context, const driver::Address &address, size_t size, uint32_t flags,
+                               ReleaseFunction release) {
+  return make_ref<Wrap>(context, address, size, flags, release, false);
 }
 
 Ref<Buffer> wrap_temporarily(Context &context, std::byte *host, size_t size) {
-  return make_ref<Wrap>(context, host, size, 0, nullptr, nullptr, true);
+  return make_ref<Wrap>(context, driver::Address{host}, size, 0, ReleaseFunction(), true);
 }
 
 } // namespace ferry

@@ -6,10 +6,14 @@
 
 #include "driver/health.hpp"
 #include "driver/kernel.hpp"
+#include "support/numa.hpp"
+#include "support/range.hpp"
 
 #include <gpuferry/device.h>
 
+#include <array>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace ferry::driver {
@@ -23,10 +27,14 @@ struct Caps {
   bool host_memory = false;
   /// A write conflicts with any use of the same allocation.
   bool whole_object_hazards = false;
+  /// Allocations are objects, which other libraries know by Memory::handle and not by an address.
+  bool memory_objects = false;
   /// Copies to and from pageable memory are as fast as through the ring, and do not block.
   bool direct_pageable = false;
-  /// Queue::map() works, and copies nothing.
+  /// Queue::map() works, and copies nothing. Never for an adopted pointer.
   bool mappable = false;
+  /// The largest pitch that Queue::copy_box() takes, or 0 if it does not work.
+  size_t max_box_pitch = 0;
   /// Session::pin() works.
   bool can_pin = false;
   /// The longest pattern that Queue::fill() takes.
@@ -41,6 +49,8 @@ struct Caps {
   bool compiles_late = false;
   /// A kernel's memory argument starts at a multiple of this within its allocation.
   size_t argument_alignment = 1;
+  /// Session::share() takes allocations whose size is a multiple of this power of two. 0 if it does not work.
+  size_t share_unit = 0;
 };
 
 /// One allocation.
@@ -49,6 +59,53 @@ struct Memory {
   std::byte *host = nullptr; ///< Its address, if the CPU can use it.
   size_t size = 0;
 };
+
+/// How the vendor names an allocation to other processes.
+using SharedHandle = std::array<std::byte, 64>;
+
+/// How the vendor's API names a context.
+struct NativeContext {
+  void *context = nullptr;
+  void *device = nullptr; ///< If the context alone does not say.
+
+  bool operator==(const NativeContext &) const = default;
+};
+
+/// Where another library's context or memory belongs.
+struct Origin {
+  size_t ordinal = 0; ///< In Driver::devices.
+  NativeContext native;
+  bool shared = false; ///< It is what Driver::open() gives when that is not exclusive.
+};
+
+/// Another library's memory.
+struct ForeignMemory {
+  Address address;        ///< Pinned host memory, a pointer, or a place in an object.
+  size_t object_size = 0; ///< Of all that object.
+};
+
+/// For memory that is to be adopted, and that starts in that allocation.
+inline void check_within(Range allocation, Range adopted) {
+  if (!allocation.contains(adopted))
+    fail(FERRY_ERR_RANGE, "out of range: ", adopted.end - adopted.begin, " bytes at offset ",
+         adopted.begin - allocation.begin, ", but the allocation holds ", allocation.end - allocation.begin);
+}
+
+/// Slices of rows of bytes. On each side, rows do not overlap, and the pitch of slices is a multiple of
+/// that of rows and leaves room for them all.
+struct Box {
+  struct Pitches {
+    size_t row;
+    size_t slice;
+  };
+  size_t width;
+  size_t rows;
+  size_t slices;
+  Pitches dst;
+  Pitches src;
+};
+
+enum class MapFor : uint8_t { reading, overwriting, updating };
 
 /// The backend's own handle for a point in a queue, such as a vendor's event.
 using Fence = struct OpaqueFence *;
@@ -70,6 +127,11 @@ public:
   /// The ranges do not overlap, and `size` is not 0. One end is this session's device memory; the
   /// other is too, or is host memory, or device memory of a session that has been connected.
   virtual void copy(const Address &dst, const Address &src, size_t size) = 0;
+  /// Caps::max_box_pitch. One end is host memory. The other is this session's device memory and, with
+  /// Caps::memory_objects, no adopted pointer.
+  virtual void copy_box(const Address & /*dst*/, const Address & /*src*/, const Box &) {
+    missing("copy_box");
+  }
   /// `dst`'s offset and `size` are multiples of `pattern_size`, a power of two. At most 1 GiB.
   virtual void fill(const Address &dst, size_t size, const std::byte *pattern, size_t pattern_size) = 0;
 
@@ -95,8 +157,17 @@ public:
   /// Caps::queued.
   virtual std::unique_ptr<Stamp> stamp() { missing("stamp"); }
 
-  /// Caps::mappable. Blocks until the host may read the bytes or, with `overwrite`, write them all.
-  virtual std::byte *map(const Address &, size_t /*size*/, bool /*overwrite*/) { missing("map"); }
+  /// Caps::queued. The vendor's stream. May be called at any time.
+  [[nodiscard]] virtual void *native() const noexcept { return nullptr; }
+  /// Caps::queued. Another library is about to add work, which must come after all so far, waits included,
+  /// and before the next fence.
+  virtual void hand_over() {}
+  /// For an adopted queue: throws FERRY_ERR_UNSUPPORTED if its owner is recording work instead of running
+  /// it. May be called at any time.
+  virtual void check_not_captured() const {}
+
+  /// Caps::mappable. Blocks until the host may use the bytes.
+  virtual std::byte *map(const Address &, size_t /*size*/, MapFor) { missing("map"); }
   /// Caps::mappable. Queued like a copy.
   virtual void unmap(const Address &, std::byte * /*mapped*/) { missing("unmap"); }
 
@@ -115,13 +186,15 @@ enum class Pinning {
 /// A vendor's context. It outlives its memory, its queues and their stamps.
 class Session {
 public:
-  Session(const ferry_device_info &info, const Caps &caps)
-      : info_(info), caps_(caps), health_(make_ref<Health>(info.name)) {}
+  Session(const ferry_device_info &info, const Caps &caps) : Session(info, caps, numa_node_of(info.pci)) {}
+  Session(const ferry_device_info &info, const Caps &caps, int numa_node)
+      : info_(info), caps_(caps), numa_node_(numa_node), health_(make_ref<Health>(info.name)) {}
   virtual ~Session() = default;
 
   [[nodiscard]] const ferry_device_info &info() const noexcept { return info_; }
   [[nodiscard]] const Caps &caps() const noexcept { return caps_; }
   [[nodiscard]] Health &health() const noexcept { return *health_; }
+  [[nodiscard]] int numa_node() const noexcept { return numa_node_; }
 
   /// `size` is not 0. Throws FERRY_ERR_OUT_OF_MEMORY now, not at first use.
   virtual Memory allocate(size_t size) = 0;
@@ -129,6 +202,13 @@ public:
   /// Host memory that the device reaches by DMA.
   virtual Memory allocate_pinned(size_t size) = 0;
   virtual void free_pinned(const Memory &memory) noexcept = 0;
+  /// allocate_pinned(), on the device's NUMA node.
+  Memory allocate_pinned_nearby(size_t size) {
+    const PreferNode nearby(numa_node_);
+    return allocate_pinned(size);
+  }
+  /// The device's memory that nobody has allocated, if the vendor says.
+  virtual std::optional<uint64_t> free_bytes() { return std::nullopt; }
 
   /// Memory pinned by one session is pinned for all that give the same value here.
   [[nodiscard]] virtual const void *pin_domain() const noexcept { return this; }
@@ -137,6 +217,38 @@ public:
   virtual void unpin(std::byte * /*host*/) noexcept {}
 
   virtual std::unique_ptr<Queue> make_queue() = 0;
+
+  /// Caps::queued. Checks another library's stream. It is never destroyed, and may be adopted many times.
+  virtual std::unique_ptr<Queue> adopt_queue(void * /*native*/) {
+    fail(FERRY_ERR_UNSUPPORTED, info_.name, " has no streams of the vendor's; use ferry_stream_make");
+  }
+  /// Checks `size` bytes, which is not 0, of another library's memory. Unless Caps::host_memory.
+  /// `as_pointer`: with Caps::memory_objects, `native` is an address all the same.
+  virtual ForeignMemory find_memory(void * /*native*/, size_t /*size*/, bool /*as_pointer*/) {
+    fail(FERRY_ERR_UNSUPPORTED, info_.name, " cannot use other libraries' memory");
+  }
+  /// Caps::memory_objects. Takes a reference to an object that was found, which free_device() drops.
+  virtual void retain(const Memory &) {}
+
+  /// Caps::share_unit. For device memory that has just been allocated.
+  virtual SharedHandle share(const Memory &) { fail(FERRY_ERR_INTERNAL, info_.name, " cannot share memory"); }
+  /// Caps::share_unit. The pointer to all `size` bytes that another process has shared on this device.
+  virtual void *attach(const SharedHandle &, size_t /*size*/) {
+    fail(FERRY_ERR_INVALID, "the ticket is damaged: ", info_.name, " cannot share device memory");
+  }
+  /// Once no work uses it. It may wait for the device.
+  virtual void detach(void * /*pointer*/) noexcept {}
+
+  [[nodiscard]] virtual NativeContext native() const noexcept { return {}; }
+  /// Whether the vendor keeps this context for all users of the device.
+  [[nodiscard]] virtual bool is_primary() const noexcept { return false; }
+  /// The address by which the vendor's calls know those bytes: device memory that is no object, or host
+  /// memory that is pinned for this session. Null if there is none.
+  virtual void *native_pointer(const Address &address) {
+    return address.host
+               ? address.host
+               : reinterpret_cast<void *>(reinterpret_cast<uintptr_t>(address.handle) + address.offset);
+  }
 
   /// Unless Caps::host_kernels. It lives as long as the session.
   virtual Toolchain &toolchain() { fail(FERRY_ERR_UNSUPPORTED, info_.name, " cannot run kernels"); }
@@ -152,6 +264,7 @@ public:
 private:
   const ferry_device_info info_;
   const Caps caps_;
+  const int numa_node_;
   const Ref<Health> health_;
 };
 
@@ -167,6 +280,16 @@ public:
 
   /// `exclusive`: it must share nothing with other users of the device.
   virtual std::unique_ptr<Session> open(const ferry_device_info &device, bool exclusive) = 0;
+
+  /// Checks another library's context.
+  virtual Origin origin_of(NativeContext) { unsupported(); }
+  /// For memory that says which context it belongs to. If it has only a device, `native` stays empty.
+  virtual Origin origin_of_pointer(const void *) { unsupported(); }
+  /// For a context that origin_of() gave and that is not shared. It is never destroyed.
+  virtual std::unique_ptr<Session> adopt(const ferry_device_info &, NativeContext) { unsupported(); }
+
+private:
+  [[noreturn]] static void unsupported() { fail(FERRY_ERR_UNSUPPORTED, "the driver has nothing to adopt"); }
 };
 
 /// A backend's entry point throws if the vendor's library cannot be used, and says why.

@@ -66,7 +66,8 @@ struct Argument {
   const std::byte *value = nullptr;
   /// Of the value, or of the bytes that the kernel may use. Memory of size 0 is a null pointer.
   size_t size = 0;
-  /// Device memory of the kernel's session. Its offset is a multiple of Caps::argument_alignment.
+  /// Device memory of the kernel's session. Its offset is a multiple of Caps::argument_alignment,
+  /// unless it is an adopted pointer.
   Address address;
 };
 
@@ -95,6 +96,8 @@ public:
   virtual std::string identity() = 0;
   /// Throws FERRY_ERR_COMPILE with the log, or FERRY_ERR_INVALID if there is no such entry.
   virtual Binary compile(const Source &source) = 0;
+  /// One of the library's own kernels, if the backend has it in a form that needs no compiler.
+  [[nodiscard]] virtual std::optional<Binary> built_in(std::string_view /*entry*/) const { return {}; }
   /// Throws FERRY_ERR_COMPILE if the code is damaged or is for another device, or FERRY_ERR_INVALID if
   /// there is no such entry.
   virtual std::unique_ptr<Function> load(const Binary &binary) = 0;

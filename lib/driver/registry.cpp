@@ -91,6 +91,18 @@ Device find_named(std::string_view typed, const char *source) {
        ". The devices here are ", device_list());
 }
 
+void check_not_inherited(const Loaded &loaded) {
+  if (loaded.epoch != process::epoch() && !loaded.backend->embedded)
+    fail_forked(*loaded.backend);
+}
+
+// Vendors finish setting up, exit handlers included, with their first context.
+std::unique_ptr<Session> opened(const Device &device, std::unique_ptr<Session> session) noexcept {
+  if (!slots[device.backend_index()].opened.exchange(true))
+    process::stop_first_at_exit();
+  return session;
+}
+
 } // namespace
 
 const Loaded &load(size_t backend) {
@@ -114,13 +126,22 @@ const Loaded &load(size_t backend) {
 }
 
 std::unique_ptr<Session> Device::open(bool exclusive) const {
-  if (loaded->epoch != process::epoch() && !loaded->backend->embedded)
-    fail_forked(*loaded->backend);
-  std::unique_ptr<Session> session = loaded->driver->open(*info, exclusive);
-  // Vendors finish setting up, exit handlers included, with their first context.
-  if (!slots[backend_index()].opened.exchange(true))
-    process::stop_first_at_exit();
-  return session;
+  check_not_inherited(*loaded);
+  return opened(*this, loaded->driver->open(*info, exclusive));
+}
+
+std::unique_ptr<Session> Device::adopt(NativeContext native) const {
+  return opened(*this, loaded->driver->adopt(*info, native));
+}
+
+const Loaded &require(std::string_view name) {
+  const auto named = [&](const Backend &backend) { return backend.name == name; };
+  const Loaded &loaded =
+      load(static_cast<size_t>(std::ranges::find_if(backends(), named) - backends().begin()));
+  if (loaded.devices().empty())
+    fail(FERRY_ERR_NO_DEVICE, "there is no ", name, " device: ", loaded.problem);
+  check_not_inherited(loaded);
+  return loaded;
 }
 
 std::vector<Device> all_devices() {

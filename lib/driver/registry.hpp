@@ -32,7 +32,11 @@ struct Device {
     return static_cast<size_t>(loaded->backend - backends().data());
   }
   [[nodiscard]] std::unique_ptr<Session> open(bool exclusive) const;
+  [[nodiscard]] std::unique_ptr<Session> adopt(NativeContext native) const;
 };
+
+/// The backend of that name, ready for calls. Throws if it cannot be used, and says why.
+const Loaded &require(std::string_view name);
 
 /// Loads every driver.
 std::vector<Device> all_devices();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/error.hpp"
+#include "support/process.hpp"
 
 #include <dlfcn.h>
 
@@ -10,7 +11,9 @@ namespace ferry::driver {
 class SharedLibrary {
 public:
   /// `advice` says how to get the library.
-  SharedLibrary(const char *name, const char *advice) : name_(name), handle_(dlopen(name, RTLD_NOW)) {
+  SharedLibrary(const char *name, const char *advice) : name_(name) {
+    const process::ForkDelay delay;
+    handle_ = dlopen(name, RTLD_NOW);
     if (!handle_)
       fail(FERRY_ERR_NO_DEVICE, dlerror(), "; ", advice);
   }
@@ -31,7 +34,7 @@ public:
 
 private:
   const char *name_;
-  void *handle_;
+  void *handle_ = nullptr;
 };
 
 } // namespace ferry::driver

@@ -27,10 +27,17 @@ void *open_image(std::string_view image) {
   std::string path = "/proc/self/fd/";
   for (uint64_t bits = ++images_loaded; bits != 0; bits /= 2)
     path += bits % 2 != 0 ? "./" : ".//";
+  const process::ForkDelay delay;
   void *library = dlopen(concat(path, file.descriptor()).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library)
     driver::fail_to_load("the host", dlerror());
   return library;
+}
+
+// A library thread gets here when it drops the last launch, at a time that the program cannot know.
+int close_image(void *library) {
+  const process::ForkDelay delay;
+  return dlclose(library);
 }
 
 /// For the threads of a block. Only the pages that they touch take memory.
@@ -69,7 +76,7 @@ thread_local Stacks own_stacks; // Only library threads run kernels.
 } // namespace
 
 HostKernel::HostKernel(std::string_view image)
-    : library_(open_image(image), dlclose),
+    : library_(open_image(image), close_image),
       module_(static_cast<const host_source::Module *>(dlsym(library_.get(), "ferry_module"))) {
   if (!module_)
     driver::fail_to_load("the host", "it does not export ferry_module");

@@ -1,55 +1,13 @@
 #include "kernel/kernel.hpp"
 
-#include "core/contexts.hpp"
-#include "kernel/cache.hpp"
+#include "compile/load.hpp"
 #include "kernel/host_toolchain.hpp"
 #include "kernel/spelling.hpp"
-#include "support/log.hpp"
-
-#include <thread>
 
 namespace ferry {
 namespace {
 
 using Kind = driver::Parameter::Kind;
-
-std::unique_ptr<driver::Function> compile_and_load(driver::Toolchain &toolchain,
-                                                   const PreparedSource &prepared, const char *device) {
-  const driver::Source &source = prepared.source;
-  const std::string key = kernel_cache::key(toolchain.identity(), source);
-  if (const auto cached = prepared.self_contained ? kernel_cache::find(key) : nullptr) {
-    try {
-      log_debug("kernel ", prepared.name, " for ", device, ": found in the cache");
-      return toolchain.load(*cached);
-    } catch (const Error &error) {
-      if (error.status() != FERRY_ERR_COMPILE) // Otherwise the vendor has changed in a way that no key shows.
-        throw;
-    }
-  }
-  log_debug("kernel ", prepared.name, " for ", device, ": compiling");
-  const auto binary = std::make_shared<const driver::Binary>(toolchain.compile(source));
-  std::unique_ptr<driver::Function> function = toolchain.load(*binary);
-  if (prepared.self_contained)
-    kernel_cache::store(key, binary);
-  return function;
-}
-
-/// A vendor's compiler sets up its exit handlers when it first loads a kernel.
-void note_exit_handlers(driver::Language language) noexcept {
-  static constinit std::atomic<unsigned> seen{0};
-  const unsigned bit = 1U << static_cast<unsigned>(language);
-  if ((seen.fetch_or(bit) & bit) == 0)
-    process::stop_first_at_exit();
-}
-
-/// Such a compiler crashes if exit() destroys its static objects while it runs.
-void outwait_late_compilers() noexcept {
-  using namespace std::chrono;
-  const auto deadline = steady_clock::now() + seconds(5);
-  while (!contexts::quiet([](const driver::Session &session) { return session.caps().compiles_late; }) &&
-         steady_clock::now() < deadline)
-    std::this_thread::sleep_for(milliseconds(1));
-}
 
 } // namespace
 
@@ -63,19 +21,17 @@ Ref<Kernel> Kernel::make(Context &context, SourceKind kind, driver::Source sourc
   std::unique_ptr<driver::Function> function;
   if (kind == SourceKind::binary) {
     prepared.name = source.entry;
-    function = toolchain.load({std::move(source.text), source.entry, {}});
+    function = load(context, toolchain, {std::move(source.text), source.entry, {}});
   } else {
     source.portable = kind == SourceKind::portable;
     prepared = prepare_source(std::move(source), toolchain.language(), caps.argument_alignment > 1);
     try {
-      function = compile_and_load(toolchain, prepared, context.info().name);
+      function =
+          compile_and_load(context, toolchain, prepared.source, prepared.name, prepared.self_contained);
     } catch (const Error &error) {
       fail(error.status(), prepared.source.portable ? in_users_names(error.what()) : error.what());
     }
   }
-  note_exit_handlers(toolchain.language());
-  if (caps.compiles_late)
-    process::before_exit(outwait_late_compilers);
   return Ref<Kernel>::adopt(new Kernel(context, std::move(function), prepared));
 }
 

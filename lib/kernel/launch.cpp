@@ -34,6 +34,7 @@ void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const Kern
   Footprint footprint(&stream.lane().failures().raw_poison());
   kernel.add_use(footprint);
   LaunchPlan plan(context, kernel.function(), grid);
+  plan.label = kernel.name().c_str();
 
   Ref<Buffer> error_word;
   if (extras.error_word) {
@@ -61,7 +62,7 @@ void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const Kern
   SmallVector<uint64_t, 8> offsets;
   for (const size_t index : extras.offsets) {
     driver::Argument &pointer = plan.arguments[first + index];
-    offsets.push_back(std::exchange(pointer.address.offset, 0));
+    offsets.push_back(pointer.address.handle ? std::exchange(pointer.address.offset, 0) : 0);
     pointer.size += offsets.back();
   }
   for (const uint64_t &offset : offsets)

@@ -38,6 +38,12 @@ std::unique_ptr<Work> LaunchWork::move_to_heap() {
   return work;
 }
 
+void LaunchWork::count(Tally &tally) const noexcept {
+  for (const auto *copies : {&plan_->before, &plan_->after})
+    for (const CopyPlan &copy : *copies)
+      tally.add_copy(copy.route, copy.size);
+}
+
 // Once any copy is queued it may use the caller's memory, so the call can no longer be refused.
 void LaunchWork::submit_copies(const std::vector<CopyPlan> &copies, driver::Queue &queue) {
   for (const CopyPlan &copy : copies) {

@@ -17,6 +17,7 @@ struct LaunchPlan {
   /// The first argument is an error word. Host kernels get theirs when they run.
   bool error_word = false;
   std::string name;             ///< Set if there is an error word.
+  const char *label = nullptr;  ///< The same name, which lasts only for the call.
   std::vector<CopyPlan> before; ///< To temporary device memory.
   std::vector<CopyPlan> after;  ///< From it.
 };
@@ -29,6 +30,8 @@ public:
   std::unique_ptr<Work> move_to_heap() override;
   void submit(driver::Queue &queue) override;
   void run(ferry_status status) override;
+  [[nodiscard]] const char *name() const noexcept override { return plan_->label; }
+  void count(Tally &tally) const noexcept override;
 
 private:
   /// These return the error word.

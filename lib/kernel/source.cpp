@@ -1,7 +1,7 @@
 #include "kernel/source.hpp"
 
+#include "compile/prelude.hpp"
 #include "kernel/edits.hpp"
-#include "kernel/prelude.hpp"
 #include "kernel/spelling.hpp"
 #include "support/error.hpp"
 

@@ -116,7 +116,7 @@ std::vector<Ref<Buffer>> add_stand_ins(const Kernel &kernel, std::span<const Ker
   SmallVector<Piece, 8> pieces;
   for (size_t index = 0; index < arguments.size(); ++index) {
     driver::Argument &slot = plan.arguments[first + index];
-    if (slot.value || slot.size == 0)
+    if (slot.value || slot.size == 0 || slot.address.is_adopted_pointer())
       continue;
     const driver::Address &at = slot.address;
     const uint64_t begin = at.host ? reinterpret_cast<uintptr_t>(at.host) : at.offset;

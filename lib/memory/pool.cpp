@@ -110,10 +110,16 @@ Block *Pool::try_reuse(size_t size, const void *stream) noexcept {
 
 Block &Pool::take(size_t size, const void *stream, Patience patience) {
   Block *block = size <= max_block_ ? try_reuse(size, stream) : nullptr;
-  return block ? *block : take_uncached(size, stream, patience);
+  return block ? *block : take_uncached(size, stream, patience, nullptr);
 }
 
-Block &Pool::take_uncached(size_t size, const void *stream, Patience patience) {
+Block &Pool::take_special(size_t size, Patience patience, const Maker &make) {
+  Block &block = take_uncached(size, nullptr, patience, &make);
+  block.retired = true;
+  return block;
+}
+
+Block &Pool::take_uncached(size_t size, const void *stream, Patience patience, const Maker *special) {
   if (size > max_block_)
     fail_out_of_memory(size, concat("the largest single buffer is ", max_block_, " bytes").c_str());
   // Past the bound, the caller is running ahead of the device: let the device catch up.
@@ -121,13 +127,13 @@ Block &Pool::take_uncached(size_t size, const void *stream, Patience patience) {
     shrink();
     if (!over_bound() || !wait_for_one(search_depth))
       break;
-    if (Block *block = try_reuse(size, stream))
+    if (Block *block = special ? nullptr : try_reuse(size, stream))
       return *block;
   }
 
-  const size_t rounded = rounded_size(size) <= max_block_ ? rounded_size(size) : size;
+  const size_t rounded = !special && rounded_size(size) <= max_block_ ? rounded_size(size) : size;
   Failure refusal;
-  if (Block *block = try_make(rounded, refusal))
+  if (Block *block = try_make(rounded, special, refusal))
     return *block;
   for (bool again = patience != Patience::none; again;) {
     {
@@ -135,15 +141,15 @@ Block &Pool::take_uncached(size_t size, const void *stream, Patience patience) {
       if (size > limit_)
         break;
       reap_all();
-      if (Block *block = reuse(size, stream))
+      if (Block *block = special ? nullptr : reuse(size, stream))
         return *block;
     }
     trim();
     if (refusal.status() == FERRY_ERR_OUT_OF_MEMORY)
       supplier_.relieve();
-    if (Block *block = try_make(rounded, refusal))
+    if (Block *block = try_make(rounded, special, refusal))
       return *block;
-    if (Block *block = rounded != size ? try_make(size, refusal) : nullptr)
+    if (Block *block = rounded != size ? try_make(size, special, refusal) : nullptr)
       return *block;
     again = patience == Patience::full && wait_for_one(SIZE_MAX);
   }
@@ -156,7 +162,7 @@ Block &Pool::take_uncached(size_t size, const void *stream, Patience patience) {
 }
 
 /// Null if the limit is in the way, or the vendor is out of memory, which sets `refusal`.
-Block *Pool::try_make(size_t size, Failure &refusal) {
+Block *Pool::try_make(size_t size, const Maker *special, Failure &refusal) {
   refusal = {};
   {
     const std::lock_guard lock(lock_);
@@ -165,11 +171,11 @@ Block *Pool::try_make(size_t size, Failure &refusal) {
     held_ += size;
   }
   Block *block = nullptr;
-  refusal = attempt([&] { block = supplier_.make_block(size).release(); });
-  if (refusal) {
-    const std::lock_guard lock(lock_);
+  refusal = attempt([&] { block = (special ? (*special)(size) : supplier_.make_block(size)).release(); });
+  if (const std::lock_guard lock(lock_); refusal)
     held_ -= size;
-  }
+  else
+    peak_ = std::max(peak_, held_);
   if (refusal.status() != FERRY_ERR_OUT_OF_MEMORY)
     refusal.check();
   return block;
@@ -203,7 +209,9 @@ void Pool::fail_out_of_memory(size_t size, const char *reason) {
 
 void Pool::give(Block &block) noexcept {
   const bool idle = block.known_idle();
-  bool too_much = false;
+  bool too_much = block.retired.load(std::memory_order_relaxed);
+  if (too_much) [[unlikely]]
+    block.size_class = retired_class;
   {
     const std::lock_guard lock(lock_);
     if (idle) {
@@ -213,7 +221,7 @@ void Pool::give(Block &block) noexcept {
       busy_.push_back(block);
       cached_ += block.memory.size;
     }
-    too_much = cached_ > bound_ || held_ > limit_;
+    too_much = too_much || cached_ > bound_ || held_ > limit_;
   }
   if (too_much)
     supplier_.shrink_later();
@@ -222,8 +230,12 @@ void Pool::give(Block &block) noexcept {
 void Pool::free_idle_while(const auto &wanted) noexcept {
   const std::lock_guard freeing(freeing_);
   std::unique_lock lock(lock_);
-  while (wanted() && !idle_.empty()) {
-    Block *block = idle_.front();
+  for (;;) {
+    Block *block = wanted() ? idle_.front() : nullptr;
+    if (Block *retired = classes_[retired_class].idle.front())
+      block = retired;
+    if (!block)
+      return;
     const size_t size = block->memory.size;
     remove_idle(*block);
     lock.unlock();
@@ -244,8 +256,16 @@ void Pool::trim() noexcept {
 void Pool::shrink() noexcept {
   free_idle_while([&] {
     oldest_busy();
+    if (SizeClass &retired = classes_[retired_class]; retired.idle.empty() && !retired.busy.empty())
+      reap_one(retired);
     return cached_ > bound_ || held_ > limit_;
   });
+}
+
+bool Pool::wants_to_shrink() noexcept {
+  const std::lock_guard lock(lock_);
+  const SizeClass &retired = classes_[retired_class];
+  return cached_ > bound_ || !retired.idle.empty() || !retired.busy.empty();
 }
 
 void Pool::set_limit(uint64_t bytes) noexcept {
@@ -259,7 +279,7 @@ void Pool::set_limit(uint64_t bytes) noexcept {
 
 Pool::Usage Pool::usage() noexcept {
   const std::lock_guard lock(lock_);
-  return {held_ - cached_, cached_};
+  return {held_ - cached_, cached_, peak_};
 }
 
 } // namespace ferry

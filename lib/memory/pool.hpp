@@ -28,7 +28,9 @@ public:
   virtual std::function<void()> waiter() = 0;
 
   const driver::Memory memory;
-  const size_t size_class;
+  size_t size_class;
+  /// Work that the pool cannot see may use it, so it is freed rather than reused.
+  std::atomic<bool> retired{false};
 };
 
 /// The size of the block that serves a request: eight classes for each doubling.
@@ -64,12 +66,16 @@ public:
 
   /// A block of at least `size` bytes, which is not 0. It is idle, or busy only on `stream`.
   Block &take(size_t size, const void *stream, Patience patience);
+  using Maker = std::function<std::unique_ptr<Block>(size_t size)>;
+  /// A new block of exactly `size` bytes from `make`. It counts towards the limit, and is never reused.
+  Block &take_special(size_t size, Patience patience, const Maker &make);
   /// Returns at once, and calls no vendor.
   void give(Block &block) noexcept;
 
   /// Frees every idle block.
   void trim() noexcept;
-  /// Frees idle blocks, oldest first, while the cache is past its bound or the pool past its limit.
+  /// Frees the idle blocks that are retired. Frees others, oldest first, while the cache is past its bound
+  /// or the pool past its limit.
   void shrink() noexcept;
   /// For all blocks, in use or cached. 0 is no limit.
   void set_limit(uint64_t bytes) noexcept;
@@ -84,9 +90,12 @@ public:
   struct Usage {
     uint64_t in_use = 0;
     uint64_t cached = 0;
+    uint64_t peak = 0; ///< Of both together.
   };
   Usage usage() noexcept;
   bool over_bound() noexcept { return usage().cached > bound_; }
+  /// Whether shrink() will have something to free once a busy block has become idle.
+  bool wants_to_shrink() noexcept;
 
 private:
   struct SizeClass {
@@ -95,7 +104,8 @@ private:
     Block *cursor = nullptr; // Roves over `busy`, so that stuck blocks at its front hide no others.
   };
   static constexpr uint64_t largest_block = uint64_t{1} << 48;
-  static constexpr size_t class_count = 321; // Enough for that.
+  static constexpr size_t class_count = 321;           // Enough for that.
+  static constexpr size_t retired_class = class_count; // No request is served from it.
 
   // These need lock_.
   SizeClass &class_of(const Block &block) noexcept { return classes_[block.size_class]; }
@@ -108,9 +118,9 @@ private:
   void reap_all() noexcept;
   Block *oldest_busy() noexcept;
 
-  Block &take_uncached(size_t size, const void *stream, Patience patience);
+  Block &take_uncached(size_t size, const void *stream, Patience patience, const Maker *special);
   Block *try_reuse(size_t size, const void *stream) noexcept;
-  Block *try_make(size_t size, Failure &refusal);
+  Block *try_make(size_t size, const Maker *special, Failure &refusal);
   bool wait_for_one(size_t candidates);
   void free_idle_while(const auto &wanted) noexcept;
   [[noreturn]] void fail_out_of_memory(size_t size, const char *reason);
@@ -125,9 +135,10 @@ private:
   uint64_t limit_ = UINT64_MAX;
   uint64_t held_ = 0; // In use, cached, or on its way to or from the vendor.
   uint64_t cached_ = 0;
+  uint64_t peak_ = 0;
   List<Block, ByAge> idle_;
   List<Block, ByAge> busy_;
-  std::array<SizeClass, class_count> classes_;
+  std::array<SizeClass, class_count + 1> classes_;
 };
 
 } // namespace ferry

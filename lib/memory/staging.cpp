@@ -7,6 +7,8 @@
 #include "support/settings.hpp"
 #include "support/small_vector.hpp"
 
+#include <cstring>
+
 namespace ferry {
 
 using driver::Session;
@@ -17,6 +19,7 @@ struct Slab : Link<Slab> {
   /// Set if the memory is this session's pinned block, for a vendor that cannot pin ours.
   Session *allocator = nullptr;
   SmallVector<Session *, 4> pinners;
+  int numa_node = no_numa_node;
   bool lent = false;
   /// Sessions that are waiting to detach from it. They come before transfers.
   size_t detaching = 0;
@@ -60,11 +63,20 @@ bool must_allocate(const Session *session) noexcept {
   return session && !session->caps().can_pin && !session->caps().direct_pageable;
 }
 
+int numa_node_for(const Session *first, const Session *second) noexcept {
+  for (const Session *session : {first, second})
+    if (session && session->numa_node() != no_numa_node)
+      return session->numa_node();
+  return no_numa_node;
+}
+
 /// The free slab that needs the least work to suit both sessions, or a new one. Null if neither is
 /// to be had.
 Slab *choose(const Session *first, const Session *second) {
+  const int node = numa_node_for(first, second);
   const auto merit = [&](const Slab &slab) {
-    int sum = slab.memory.host ? 1 : 0;
+    // One on another node is slow for good, where pinning is slow once.
+    int sum = !slab.memory.host ? 0 : node == no_numa_node || node == slab.numa_node ? 1 : -5;
     for (const Session *session : {first, second})
       sum += slab.pinned_for(session) ? 2 : slab.memory.host && must_allocate(session) ? -2 : 0;
     return sum;
@@ -81,15 +93,19 @@ Slab *choose(const Session *first, const Session *second) {
   return fresh;
 }
 
-void give_memory(Slab &slab, Session *allocator) {
+void give_memory(Slab &slab, Session *allocator, int node) {
+  const PreferNode nearby(node);
   driver::Memory memory;
   if (!allocator || attempt([&] { memory = allocator->allocate_pinned(store->slab_bytes); })) {
     allocator = nullptr;
     memory = {nullptr, allocate_host_memory(store->slab_bytes), store->slab_bytes};
+    if (nearby)
+      std::memset(memory.host, 0, memory.size); // A page is placed when it is first touched.
   }
   const std::lock_guard lock(store->mutex);
   slab.memory = memory;
   slab.allocator = allocator;
+  slab.numa_node = node;
 }
 
 // A slab that cannot be pinned is slower, but works.
@@ -128,7 +144,11 @@ StagingLease::StagingLease(Session *first, Session *second) {
   }
   ScopeExit undo([&] { give_back(*slab_); });
   if (!slab_->memory.host)
-    give_memory(*slab_, must_allocate(first) ? first : must_allocate(second) ? second : nullptr);
+    give_memory(*slab_,
+                must_allocate(first)    ? first
+                : must_allocate(second) ? second
+                                        : nullptr,
+                numa_node_for(first, second));
   pin(*slab_, first);
   pin(*slab_, second);
   undo.dismiss();
@@ -136,9 +156,10 @@ StagingLease::StagingLease(Session *first, Session *second) {
 
 StagingLease::~StagingLease() { give_back(*slab_); }
 
-size_t StagingLease::slot_bytes() const noexcept { return slab_->memory.size / slots; }
+size_t StagingLease::most_at_once() { return store->most_slabs; }
+size_t StagingLease::slot_bytes() { return store->slab_bytes / slots; }
 std::byte *StagingLease::slot(size_t index) const noexcept {
-  return slab_->memory.host + index * slot_bytes();
+  return slab_->memory.host + index * (slab_->memory.size / slots);
 }
 
 bool staging_depends_on(const Session &session) noexcept {

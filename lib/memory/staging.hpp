@@ -19,7 +19,9 @@ public:
   StagingLease &operator=(const StagingLease &) = delete;
   ~StagingLease();
 
-  [[nodiscard]] size_t slot_bytes() const noexcept;
+  /// These two throw if there is no memory, since the first use of either sets staging up.
+  static size_t most_at_once();
+  static size_t slot_bytes();
   [[nodiscard]] std::byte *slot(size_t index) const noexcept;
 
 private:

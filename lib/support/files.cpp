@@ -45,6 +45,15 @@ void write_file(const std::string &path, std::string_view bytes) {
   file.write_all(bytes);
 }
 
+std::optional<uint64_t> available_memory_bytes() {
+  constexpr std::string_view key = "MemAvailable:";
+  const std::string text = read_file("/proc/meminfo");
+  const size_t at = text.find(key);
+  if (at == text.npos)
+    return std::nullopt;
+  return uint64_t{1024} * std::strtoull(&text[at + key.size()], nullptr, 10);
+}
+
 TemporaryFolder::TemporaryFolder() {
   for (const char *parent : std::initializer_list<const char *>{secure_getenv("TMPDIR"), "/tmp"})
     if (parent && *parent == '/' && mkdtemp((path_ = concat(parent, "/gpuferry-XXXXXX")).data()))

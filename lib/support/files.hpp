@@ -4,6 +4,7 @@
 #include "support/error.hpp"
 
 #include <fcntl.h>
+#include <optional>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,6 +40,9 @@ private:
 /// Empty if it cannot be opened.
 std::string read_file(const std::string &path);
 void write_file(const std::string &path, std::string_view bytes);
+
+/// The host's memory that can be had without swapping, if /proc says.
+std::optional<uint64_t> available_memory_bytes();
 
 /// A private folder of plain files, in $TMPDIR or /tmp.
 class TemporaryFolder {

@@ -12,8 +12,6 @@
 namespace ferry {
 namespace {
 
-/// Below this, memcpy on one thread is as fast, and leaves the bytes in the cache.
-constexpr size_t least_large_copy = 16 * MiB;
 constexpr size_t share_bytes = 2 * MiB;
 
 #ifdef __x86_64__
@@ -27,25 +25,37 @@ constexpr size_t share_bytes = 2 * MiB;
     _mm256_stream_si256(to, low);
     _mm256_stream_si256(to + 1, high);
   }
-  _mm_sfence();
 }
 #endif
 
 void copy_past_cache(std::byte *dst, const std::byte *src, size_t size) noexcept {
+  stream_host(dst, src, size);
+  finish_streaming();
+}
+
+} // namespace
+
+void stream_host(std::byte *dst, const std::byte *src, size_t size) noexcept {
   size_t done = 0;
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) {
     const size_t head = std::min(size, -reinterpret_cast<uintptr_t>(dst) % cache_line);
     const size_t lines = (size - head) / cache_line;
-    std::memcpy(dst, src, head);
+    if (head != 0)
+      std::memcpy(dst, src, head);
     stream_lines(dst + head, src + head, lines);
     done = head + lines * cache_line;
   }
 #endif
-  std::memcpy(dst + done, src + done, size - done);
+  if (done != size)
+    std::memcpy(dst + done, src + done, size - done);
 }
 
-} // namespace
+void finish_streaming() noexcept {
+#ifdef __x86_64__
+  _mm_sfence();
+#endif
+}
 
 void copy_host(std::byte *dst, const std::byte *src, size_t size) noexcept {
   if (size < least_large_copy || Range::at(dst, size).overlaps(Range::at(src, size)))

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <mutex>
 
 namespace ferry {
 
@@ -37,6 +39,52 @@ private:
   void contend() noexcept;
 
   std::atomic<bool> held_{false};
+};
+
+/// For sections that may block. It is a std::mutex in a tenth of the instructions, and must outlive its
+/// users.
+class Mutex {
+public:
+  bool try_lock() noexcept {
+    uint32_t expected = unlocked;
+    return state_.compare_exchange_strong(expected, locked, std::memory_order_acquire);
+  }
+  void lock() noexcept {
+    if (!try_lock()) [[unlikely]]
+      contend();
+  }
+  void unlock() noexcept {
+    if (state_.exchange(unlocked, std::memory_order_release) == awaited) [[unlikely]]
+      wake_one();
+  }
+
+private:
+  enum : uint32_t { unlocked, locked, awaited };
+  void contend() noexcept;
+  void wake_one() noexcept;
+
+  std::atomic<uint32_t> state_{unlocked};
+};
+
+/// A condition variable for a Mutex, which every call needs.
+class Condition {
+public:
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  bool wait_until(std::unique_lock<Mutex> &lock, Deadline deadline, const auto &ready) {
+    while (!ready())
+      if (!sleep(lock, deadline))
+        return false;
+    return true;
+  }
+  void notify_all() noexcept;
+
+private:
+  /// False if the deadline had passed.
+  bool sleep(std::unique_lock<Mutex> &lock, Deadline deadline);
+
+  std::atomic<uint32_t> notifications_{0};
+  uint32_t sleepers_ = 0;
 };
 
 /// For tables that are read often and changed seldom. A reader locks only its own thread's shard.

@@ -5,7 +5,9 @@
 #include "support/workers.hpp"
 
 #include <cstdlib>
+#include <new>
 #include <pthread.h>
+#include <thread>
 #include <unistd.h>
 
 namespace ferry::process {
@@ -15,8 +17,28 @@ constinit std::atomic<bool> detail::stopped{false};
 
 namespace {
 
+constinit std::atomic<int> forks_under_way{0}, fork_delays{0};
+
+constexpr std::chrono::microseconds nap(200);
+
+// It gives up, because a holder may be waiting for this thread: a library's constructor can fork while it
+// holds the loader's lock.
+void before_fork() {
+  ++forks_under_way;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  while (fork_delays != 0 && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(nap);
+}
+
+void after_fork_in_parent() { --forks_under_way; }
+
+void after_fork_in_child() {
+  forks_under_way = fork_delays = 0;
+  detail::epoch.fetch_add(1, std::memory_order_relaxed);
+}
+
 [[gnu::constructor]] void notice_forks() {
-  pthread_atfork(nullptr, nullptr, [] { detail::epoch.fetch_add(1, std::memory_order_relaxed); });
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 constinit std::atomic<void (*)() noexcept> exit_step{nullptr};
@@ -45,8 +67,33 @@ void fail_stopped() {
   Failure(FERRY_ERR_DEVICE_LOST, "the library has stopped, because the process is exiting").raise();
 }
 
+void abandon(const void *allocation) noexcept {
+  struct Entry {
+    const void *allocation;
+    const Entry *next;
+  };
+  static constinit std::atomic<const Entry *> newest{nullptr};
+  if (Entry *entry = allocation ? new (std::nothrow) Entry{allocation, nullptr} : nullptr)
+    entry->next = newest.exchange(entry);
+}
+
 void before_exit(void (*step)() noexcept) noexcept { exit_step = step; }
 
-void stop_first_at_exit() noexcept { std::atexit(stop); }
+void stop_first_at_exit() noexcept {
+  const ForkDelay delay;
+  std::atexit(stop);
+}
+
+ForkDelay::ForkDelay() noexcept {
+  for (++fork_delays; forks_under_way != 0; ++fork_delays) {
+    --fork_delays;
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+ForkDelay::~ForkDelay() {
+  if (epoch_ == epoch())
+    --fork_delays;
+}
 
 } // namespace ferry::process

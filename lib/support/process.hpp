@@ -28,6 +28,9 @@ inline void check_running() {
     fail_stopped();
 }
 
+/// For what is not freed because the library has stopped: keeps it reachable, for leak checkers.
+void abandon(const void *allocation) noexcept;
+
 /// Makes exit() stop the library before it runs the handlers that exist by now. Call it again after
 /// anything that may have added a vendor's.
 void stop_first_at_exit() noexcept;
@@ -36,9 +39,22 @@ void stop_first_at_exit() noexcept;
 /// before any static destructor. There is room for one.
 void before_exit(void (*step)() noexcept) noexcept;
 
+/// Makes fork() wait while it lives. It goes around dlopen(), dlclose() and atexit(), since a child that
+/// inherits one of them half done hangs or dies in its own. Holders do not exclude each other.
+class ForkDelay {
+public:
+  ForkDelay() noexcept;
+  ForkDelay(const ForkDelay &) = delete;
+  ForkDelay &operator=(const ForkDelay &) = delete;
+  ~ForkDelay();
+
+private:
+  const uint32_t epoch_ = epoch();
+};
+
 /// Waits for `ready`, which only library threads bring about, or for the deadline. Throws if they have
 /// stopped for exit(), since a static destructor may be about to join the calling thread.
-void wait(std::condition_variable &changed, std::unique_lock<std::mutex> &lock, auto ready,
+void wait(auto &changed, auto &lock, auto ready,
           std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max()) {
   for (;; check_running()) {
     const auto until = std::min(deadline, std::chrono::steady_clock::now() + std::chrono::milliseconds(500));

@@ -50,7 +50,7 @@ std::optional<bool> run_program(const std::vector<std::string> &command, const s
                                          S_IRUSR | S_IWUSR));
   check(posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO));
 
-  // Library threads block every signal, and a compiler cannot wait for its parts with SIGCHLD ignored.
+  // Library threads block most signals, and a compiler cannot wait for its parts with SIGCHLD ignored.
   posix_spawnattr_t attributes;
   check(posix_spawnattr_init(&attributes));
   const ScopeExit free_attributes([&] { posix_spawnattr_destroy(&attributes); });

@@ -32,7 +32,7 @@ std::optional<uint64_t> parse_staging_bytes(std::string_view word) {
   return bytes && *bytes >= least_staging_bytes ? bytes : std::nullopt;
 }
 
-/// For variables that choose code to run: a set-user-ID program ignores them.
+/// For variables that choose code to run or a file to write: a set-user-ID program ignores them.
 std::string_view trusted(const char *name) noexcept {
   const char *value = secure_getenv(name);
   return value ? value : "";
@@ -91,6 +91,7 @@ Settings::Settings() {
   read("FERRY_POOL_BYTES", pool_bytes, parse_bytes, "a size such as 0, 1048576, 64M or 1GiB");
   read("FERRY_CACHE_BYTES", cache_bytes, parse_bytes, "a size such as 0, 1048576, 64M or 1GiB");
   c_compiler = trimmed(trusted("FERRY_CC"));
+  trace_path = trimmed(trusted("FERRY_TRACE"));
   cache_folder = find_cache_folder();
 }
 

@@ -20,6 +20,7 @@ struct Settings {
   std::string c_compiler;
   std::string cache_folder; ///< Empty if there is none.
   uint64_t cache_bytes = 256 * MiB;
+  std::string trace_path; ///< Empty for no trace.
   Failure problem;
 };
 

@@ -14,12 +14,15 @@ class SmallVector {
 
 public:
   SmallVector() noexcept : data_(inline_.items) {}
-  SmallVector(const SmallVector &other) : SmallVector() {
-    reserve(other.size_);
-    std::uninitialized_copy_n(other.data_, other.size_, data_);
-    size_ = other.size_;
+  SmallVector(const SmallVector &other) : SmallVector() { *this = other; }
+  SmallVector &operator=(const SmallVector &other) {
+    if (this != &other) {
+      reserve(other.size_);
+      std::uninitialized_copy_n(other.data_, other.size_, data_);
+      size_ = other.size_;
+    }
+    return *this;
   }
-  SmallVector &operator=(const SmallVector &) = delete;
   ~SmallVector() { free(); }
 
   [[nodiscard]] size_t size() const noexcept { return size_; }
@@ -30,6 +33,8 @@ public:
   [[nodiscard]] const T *begin() const noexcept { return data_; }
   [[nodiscard]] const T *end() const noexcept { return data_ + size_; }
   T &operator[](size_t index) noexcept { return data_[index]; }
+  const T &operator[](size_t index) const noexcept { return data_[index]; }
+  [[nodiscard]] const T &back() const noexcept { return data_[size_ - 1]; }
   T &back() noexcept { return data_[size_ - 1]; }
 
   void push_back(T item) {

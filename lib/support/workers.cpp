@@ -30,7 +30,7 @@ struct AllWorkers {
   // More than the cores of a small machine, because these mostly wait for devices.
   Workers copiers{"ferry-copy", std::clamp<size_t>(cores, 8, 16)};
   // A few cores fill the memory bus.
-  Workers assistants{"ferry-assist", std::min<size_t>(cores, 4) - 1};
+  Workers assistants{"ferry-assist", std::min<size_t>(cores, 8) - 1};
   Workers launchers{"ferry-launch", 16};
   Workers other_cores{"ferry-kernel", cores - 1, true};
   Workers poller{"ferry-progress", 1};
@@ -120,6 +120,9 @@ int Workers::start_thread() noexcept {
   // The thread inherits the mask, so that it never takes a signal meant for the application.
   sigset_t every, before;
   sigfillset(&every);
+  // A blocked fault would end the process, though a host function's runtime may rely on catching it.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
+    sigdelset(&every, fault);
   pthread_sigmask(SIG_SETMASK, &every, &before);
   const auto body = [](void *set) -> void * {
     static_cast<Workers *>(set)->work();

@@ -1,5 +1,9 @@
 # One binary over the public headers. It needs only libgpuferry.so.0, beside it or in ../lib.
 add_executable(ferry_conformance
+  array_errors_test.cpp
+  array_values_test.cpp
+  arrays_test.cpp
+  batches_test.cpp
   buffers_test.cpp
   copies_test.cpp
   devices_test.cpp
@@ -11,10 +15,13 @@ add_executable(ferry_conformance
   kernel_errors_test.cpp
   kernel_ordering_test.cpp
   lifetimes_test.cpp
+  native_test.cpp
   ordering_test.cpp
   poison_test.cpp
   pool_test.cpp
   progress_test.cpp
+  stats_test.cpp
+  tasks_test.cpp
   threads_test.cpp
   transfer_test.cpp)
 target_link_libraries(ferry_conformance PRIVATE ferry_test_support ferry_catch)
@@ -23,10 +30,7 @@ set_target_properties(ferry_conformance PROPERTIES BUILD_WITH_INSTALL_RPATH ON
 
 ferry_add_test(NAME conformance COMMAND ferry_conformance)
 ferry_add_test(NAME conformance.staged COMMAND ferry_conformance ENVIRONMENT FERRY_FORCE_STAGING=1)
-if(FERRY_SANITIZE)
-  set(small_ring_label full) # It takes as long as the two above together.
-endif()
-ferry_add_test(NAME conformance.small_ring COMMAND ferry_conformance LABELS ${small_ring_label}
+ferry_add_test(NAME conformance.small_ring COMMAND ferry_conformance LABELS full
                ENVIRONMENT FERRY_FORCE_STAGING=1 FERRY_STAGING_BYTES=1M)
 ferry_add_test(NAME conformance.full COMMAND ferry_conformance "[full]" LABELS full)
 ferry_add_test(NAME conformance.full_staged COMMAND ferry_conformance "[full]" LABELS full

@@ -251,12 +251,33 @@ TEST_CASE("NULL and a handle of the wrong type are invalid", "[errors]") {
   INVALID(ferry_buffer_transfer, rig.ctx, bad_buffer, 0, 1, 0, rig.stream, NoBuffer());
   INVALID(ferry_buffer_route, bad_buffer, rig.buffer, &name);
   INVALID(ferry_buffer_route, rig.buffer, bad_buffer, &name);
+
+  CHECK(ferry_ctx_is_cuda_primary(bad_ctx) == 0);
+  INVALID(ferry_ctx_native, bad_ctx, &pointer);
+  INVALID(ferry_stream_adopt, bad_ctx, nullptr, nullptr, nullptr, NoStream());
+  INVALID(ferry_buffer_adopt, bad_ctx, &word, 1, 0, nullptr, nullptr, NoBuffer());
+  INVALID(ferry_stream_native, bad_stream, &pointer);
+  INVALID(ferry_stream_begin_native, bad_stream, nullptr, 0);
+  INVALID(ferry_stream_end_native, bad_stream, FERRY_OK);
+  INVALID(ferry_buffer_native, bad_buffer, &pointer, &count);
+  INVALID(ferry_buffer_bypass_pool, bad_buffer);
+  INVALID(ferry_buffer_record, bad_buffer, 0, 0, FERRY_IN, NoEvent());
 }
 
 TEST_CASE("NULL for data or for a result is invalid", "[errors]") {
   const Untouched rig("host");
   const Event event = record(rig.other, FERRY_EVENT_TIMING);
   uint8_t byte = 0;
+  void *native = nullptr;
+  INVALID(ferry_ctx_adopt_cuda, nullptr, nullptr, nullptr, NoCtx());
+  INVALID(ferry_ctx_adopt_hsa, 1, nullptr);
+  INVALID(ferry_ctx_adopt_opencl, nullptr, nullptr, NoCtx());
+  INVALID(ferry_ctx_of_cuda_pointer, nullptr, NoCtx());
+  INVALID(ferry_buffer_adopt, rig.ctx, nullptr, 1, 0, nullptr, nullptr, NoBuffer());
+  INVALID(ferry_buffer_adopt, rig.ctx, &byte, 1, FERRY_BUFFER_USM, nullptr, nullptr, NoBuffer());
+  INVALID(ferry_buffer_native, rig.buffer, &native, nullptr);
+  INVALID(ferry_ctx_native, rig.ctx, nullptr);
+  INVALID(ferry_stream_native, rig.stream, nullptr);
   INVALID(ferry_device_count, nullptr);
   INVALID(ferry_driver_count, nullptr);
   INVALID(ferry_device_get_info, 0, nullptr);

@@ -30,6 +30,20 @@ std::vector<Kind> addressable_kinds(const std::string &device) {
   return {all_kinds.begin() + (device == "host" ? 0 : 1), all_kinds.end()};
 }
 
+void for_each_context_pair(const std::function<void(ferry_ctx *, ferry_ctx *)> &body) {
+  std::vector<Ctx> contexts;
+  for (const std::string &device : devices())
+    contexts.push_back(make_ctx(device));
+  for (size_t to = 0; to < contexts.size(); ++to) {
+    for (size_t from = 0; from < contexts.size(); ++from) {
+      INFO(devices()[from] << " -> " << devices()[to]);
+      body(contexts[to], contexts[from]);
+    }
+    INFO(devices()[to] << " -> another context there");
+    body(make_ctx(devices()[to]), contexts[to]);
+  }
+}
+
 bool has_room(ferry_ctx *ctx, size_t size) {
   const ferry_device_info info = device_info(ctx);
   if (info.max_alloc_bytes < size)

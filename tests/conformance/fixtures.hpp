@@ -20,6 +20,10 @@ Buffer make_buffer(ferry_ctx *ctx, Kind kind, const Bytes &contents);
 /// The kinds that have a host pointer on `device`.
 std::vector<Kind> addressable_kinds(const std::string &device);
 
+/// Calls `body(dst, src)` with contexts of every ordered pair of devices, and with one context of each device
+/// twice. They are made once, since each has to load the library's kernels.
+void for_each_context_pair(const std::function<void(ferry_ctx *, ferry_ctx *)> &body);
+
 /// More than two of the largest staging chunks, and a multiple of nothing.
 constexpr size_t large_size = 17 * MiB + 13;
 

@@ -3,6 +3,8 @@ add_library(ferry_cuda_fixture OBJECT fixture.cpp)
 target_link_libraries(ferry_cuda_fixture PUBLIC ferry_sim_cuda ferry_test_support ferry_catch)
 
 add_executable(ferry_cuda_tests
+  arrays_test.cpp
+  batches_test.cpp
   contexts_test.cpp
   failures_test.cpp
   housekeeping_test.cpp
@@ -15,6 +17,18 @@ add_executable(ferry_cuda_tests
 target_link_libraries(ferry_cuda_tests PRIVATE ferry_cuda_fixture ${CMAKE_DL_LIBS})
 ferry_add_test(NAME cuda COMMAND ferry_cuda_tests)
 ferry_add_test(NAME cuda.no_nvrtc COMMAND ferry_cuda_tests "[no_nvrtc]" ENVIRONMENT LD_LIBRARY_PATH=)
+ferry_add_test(NAME cuda.small_ring COMMAND ferry_cuda_tests "[small_ring]"
+               ENVIRONMENT LD_LIBRARY_PATH= FERRY_STAGING_BYTES=64K)
+
+# The built-in kernels' PTX, which is committed.
+ferry_add_test(NAME cuda.ptx_is_current COMMAND "${PROJECT_SOURCE_DIR}/scripts/make-ptx" --check)
+find_program(FERRY_PTXAS ptxas HINTS "${FERRY_CUDA_INCLUDE_DIR}/../bin" DOC "NVIDIA's assembler, for one test")
+if(FERRY_PTXAS)
+  file(GLOB ptx CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/backends/cuda/ptx/*.ptx")
+  ferry_add_test(NAME cuda.ptxas COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/check_ptx.sh" "${FERRY_PTXAS}" ${ptx})
+else()
+  message(STATUS "gpuferry: cuda.ptxas is left out, since it needs NVIDIA's ptxas")
+endif()
 
 if(FERRY_TEST_NVRTC)
   add_executable(ferry_cuda_kernels host_arguments_test.cpp interpreter_test.cpp nvrtc_test.cpp)

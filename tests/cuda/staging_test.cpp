@@ -1,6 +1,8 @@
 // The pinned ring that pageable memory goes through.
 #include "fixture.hpp"
 
+#include <sched.h>
+
 namespace {
 
 constexpr size_t ring_bound = 64 * MiB;
@@ -39,6 +41,28 @@ SIM_TEST("the ring is pipelined: a chunk is queued before the one before it has 
     CHECK_OK(ferry_buffer_read_async(host.data(), rig.buffer, 0, rig.size, rig.stream));
   }
   CHECK(eventually([] { return stats().queued_transfers >= 2; }));
+}
+
+SIM_TEST("a large copy of pageable memory runs on several threads, and a failure on any is reported") {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2) {
+    WARN("skipped: there is only one core");
+    return;
+  }
+  const Bytes sent = pattern(ring_bound + 5);
+  const IdleRig rig("cuda:0", sent.size());
+  {
+    // Registering a slab may wait for the device, so this goes on until there are two.
+    for (int round = 0; round < 20 && stats().pinned_blocks < 2; ++round)
+      CHECK_BYTES(round_trip(rig, sent), sent);
+    const Stall stall;
+    CHECK_OK(ferry_buffer_write_async(rig.spare, 0, sent.data(), rig.size, rig.stream));
+    CHECK(eventually([] { return stats().queued_transfers > 4; })); // One ring has four slots.
+  }
+  CHECK_BYTES(download(rig.spare), sent);
+  ferry_sim_fail_call("cuMemcpyHtoDAsync", GENERATE(2, 9, 20, 33), CUDA_ERROR_INVALID_VALUE);
+  CHECK(ferry_buffer_write(rig.buffer, 0, sent.data(), rig.size) != FERRY_OK);
+  CHECK_BYTES(round_trip(rig, sent), sent);
 }
 
 SIM_TEST("the ring is registered once, not for each copy") {

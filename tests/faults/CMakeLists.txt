@@ -1,5 +1,5 @@
 # One scenario, swept by failing every vendor call and every heap allocation in turn.
-add_executable(ferry_faults heap.cpp judge.cpp kernels.cpp main.cpp run.cpp scenario.cpp vendors.cpp)
+add_executable(ferry_faults application.cpp heap.cpp judge.cpp kernels.cpp main.cpp run.cpp scenario.cpp vendors.cpp)
 target_link_libraries(ferry_faults PRIVATE ferry_test_support)
 # heap.cpp needs the addresses of libraries' functions, not of the program's stubs for them.
 set_target_properties(ferry_faults PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -59,7 +59,7 @@ if(TARGET ferry_opencl_layer)
   ferry_add_sweeps(opencl DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,mapped,dma,direct,host
                    FAMILIES opencl.ordinary opencl.work heap FULL opencl.memory)
   ferry_add_sweeps(opencl_discrete DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,dma,host,staged
-                   FAMILIES opencl.memory opencl.work FULL opencl.ordinary heap
+                   FAMILIES opencl.memory opencl.work heap FULL opencl.ordinary
                    ENVIRONMENT FERRY_CL_DISCRETE=1)
   ferry_add_cache_sweep(opencl opencl:0 opencl.ordinary LABELS full)
   ferry_add_cache_sweep(opencl opencl:0 heap LABELS full)

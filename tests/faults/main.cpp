@@ -158,8 +158,12 @@ private:
       run(chapter, nth, false);
       const int64_t now = library_blocks();
       flat_runs = now > highest ? 0 : flat_runs + 1;
-      if (now > highest && ++rises == rises_of_a_leak)
+      if (now > highest && ++rises == rises_of_a_leak) {
+        // Unless a library thread, which has the last word on them, has not had a turn for that long.
+        if (eventually([&] { return library_blocks() < before + rises; }))
+          return;
         complain("the library's heap blocks keep growing: by " + std::to_string(now - before) + " so far");
+      }
       highest = std::max(highest, now);
     }
   }
@@ -239,5 +243,12 @@ int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape)
   if (has_compiler(home))
     for (const Chapter &chapter : kernel_chapters(cast))
       all.push_back(chapter);
+  if (executes_kernels(home)) {
+    const std::vector<Chapter> more = built_in_chapters();
+    Progress progress{};
+    // That puts the built-in kernels in the cache. The sweep's own rehearsal reports any problem.
+    waitpid(spawn([&] { Sweep(faults[0], more, cast, progress).rehearse(""); }), nullptr, 0);
+    all.insert(all.end(), more.begin(), more.end());
+  }
   return sweep_family(faults, all, cast, arguments[4]);
 }

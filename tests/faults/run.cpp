@@ -2,7 +2,7 @@
 
 #include "kernels.hpp"
 #include "support/devices.hpp"
-#include "support/gate.hpp"
+#include "support/native.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -31,6 +31,8 @@ ferry_status round_trip(ferry_buffer *buffer, ferry_stream *stream) {
     compare("the next operation", received.data(), sent.data(), sent.size());
   return read != FERRY_OK ? read : synced;
 }
+
+void released(void *owed) { --*static_cast<std::atomic<int> *>(owed); }
 
 void add1(uint8_t *dst, const uint8_t *src, size_t size) {
   std::transform(src, src + size, dst, [](uint8_t byte) { return byte + 1; });
@@ -89,7 +91,6 @@ Tracked &Run::alloc(const Party &party, uint32_t flags, ferry_stream *stream) {
 
 Tracked &Run::wrap(const Party &party, uint32_t flags) {
   Bytes &memory = fresh_bytes(buffer_size);
-  const ferry_release_fn released = [](void *owed) { --*static_cast<std::atomic<int> *>(owed); };
   Buffer handle = MAKE(Buffer, ferry_buffer_wrap, party.ctx.get(), memory.data(), buffer_size, flags,
                        released, &releases_owed_);
   ++releases_owed_;
@@ -121,6 +122,74 @@ Launcher &Run::kernel(const Party &party, const ferry_kernel_source &source) {
   return kernels_.emplace_back(Launcher{MAKE(Kernel, ferry_kernel_make, party.ctx.get(), &source),
                                         source.kind == FERRY_SOURCE_NATIVE ? block_size : 0,
                                         executes_kernels(party.device)});
+}
+
+// ---- Other libraries' objects ----
+
+void Run::prepare_application(const std::string &device) {
+  const uint64_t before = vendor_objects();
+  application_ = make_belongings(device, buffer_size);
+  application_objects_ = vendor_objects() - before;
+}
+
+Party &Run::adopt_party(const std::string &device) {
+  if (!application_.call)
+    return party(device);
+  // Unlike a new context, an adopted one cannot be had again once it is lost.
+  Ctx ctx;
+  for (int tries = 0;
+       !judge.accepted(application_.call, application_.adopt_context(released, &releases_owed_, ctx.out()));)
+    if (++tries == 2)
+      throw CannotGoOn();
+  releases_owed_ += application_.context_is_released ? 1 : 0;
+  Party &party = parties_.emplace_back(Party{device, std::move(ctx)});
+  party.stream = MAKE(Stream, ferry_ctx_get_stream, party.ctx.get());
+  if (void *native = nullptr;
+      has_native_streams(device) && ACCEPTED(judge, ferry_stream_native, party.stream, &native)) {
+    party.other = MAKE(Stream, ferry_stream_adopt, party.ctx.get(), native, released, &releases_owed_);
+    ++releases_owed_;
+  } else {
+    party.other = MAKE(Stream, ferry_stream_make, party.ctx.get(), 0U);
+  }
+  return party;
+}
+
+Tracked &Run::adopt_memory(const Party &party) {
+  void *native = application_.call ? application_.memory : fresh_bytes(buffer_size).data();
+  Buffer handle =
+      MAKE(Buffer, ferry_buffer_adopt, party.ctx.get(), native, buffer_size, 0U, released, &releases_owed_);
+  ++releases_owed_;
+  Tracked &buffer = buffers_.emplace_back(Tracked{std::move(handle), Bytes(buffer_size)});
+  const uint8_t zero = 0;
+  for (int tries = 0;
+       !ACCEPTED(judge, ferry_buffer_fill_async, buffer.handle, 0, buffer_size, &zero, 1, party.stream);)
+    if (++tries == 2)
+      throw CannotGoOn();
+  return buffer;
+}
+
+Region Run::adopt_again(Region region) {
+  void *native = nullptr;
+  size_t offset = 0;
+  if (!ACCEPTED(judge, ferry_buffer_native, region.handle(), &native, &offset))
+    return region;
+  const Buffer whole = MAKE(Buffer, ferry_buffer_adopt, ferry_buffer_ctx(region.handle()), native,
+                            buffer_size, 0U, released, &releases_owed_);
+  ++releases_owed_;
+  return adopt(
+      MAKE(Buffer, ferry_buffer_view, whole.get(), region.offset, region.size, FERRY_BUFFER_READ_ONLY),
+      region);
+}
+
+void Run::bracket(Region bytes, ferry_stream *stream) {
+  const ferry_arg argument = bytes.argument(FERRY_INOUT);
+  if (CLEAN(judge, ferry_stream_begin_native, stream, &argument, 1))
+    ACCEPTED(judge, ferry_stream_end_native, stream, FERRY_OK);
+}
+
+void Run::await(Region bytes) {
+  const Event event = MAKE(Event, ferry_buffer_record, bytes.handle(), bytes.offset, bytes.size, FERRY_IN);
+  CLEAN(judge, ferry_event_wait, event, FERRY_FOREVER);
 }
 
 // ---- Moving bytes ----
@@ -165,6 +234,34 @@ Region Run::copy(Tracked &dst, Region src, ferry_stream *stream) {
 
 Region Run::shift(Region src, ferry_stream *stream) {
   return copy({src.buffer, src.offset + Tracked::slack / 2, src.size}, src, stream);
+}
+
+Region Run::copy_array(Region dst, Array to, Region src, Array from, ferry_stream *stream) {
+  to.offset += dst.offset;
+  from.offset += src.offset;
+  const ferry_array written = to.in(dst.handle()), read = from.in(src.handle());
+  if (ACCEPTED(judge, ferry_array_copy_async, &written, &read, stream))
+    dst.buffer->expected = copied(dst.buffer->expected, to, src.buffer->expected, from);
+  return dst;
+}
+
+Region Run::copy_array(Tracked &dst, const Array &to, Region src, const Array &from, ferry_stream *stream) {
+  return copy_array(dst.next(to.end()), to, src, from, stream);
+}
+
+Region Run::scatter(Tracked &buffer, Region src, size_t pieces, ferry_stream *stream, bool chains) {
+  const size_t size = src.size / pieces;
+  const Region dst = buffer.next(size * pieces);
+  std::vector<ferry_copy> copies;
+  for (size_t at = 0; at < dst.size; at += size)
+    copies.push_back({dst.handle(), dst.offset + at, src.handle(), src.offset + dst.size - size - at, size});
+  if (chains)
+    copies.push_back({dst.handle(), dst.offset + size, dst.handle(), dst.offset, size});
+  if (ACCEPTED(judge, ferry_buffer_copy_batch_async, copies.data(), copies.size(), stream))
+    for (const ferry_copy &copy : copies)
+      std::memcpy(&buffer.expected.at(copy.dst_offset),
+                  &(copy.src == dst.handle() ? dst : src).buffer->expected.at(copy.src_offset), size);
+  return dst;
 }
 
 Region Run::fill(Tracked &buffer, size_t size, size_t pattern_size, ferry_stream *stream) {
@@ -305,7 +402,12 @@ bool Run::finish() {
       check_recovery(party);
   }
   release_all();
-  return judge.disarm();
+  const bool happened = judge.disarm();
+  if (application_.destroy) { // Only now can a reference to its objects show.
+    application_.destroy();
+    check_leaks(0, happened);
+  }
+  return happened;
 }
 
 void Run::check_bytes(Tracked &buffer) {
@@ -342,16 +444,25 @@ void Run::check_recovery(const Party &party) {
   must(round_trip(test::alloc(fresh, buffer_size), default_stream(fresh)));
 }
 
+void Run::check_leaks(uint64_t applications, bool may_have_struck) const {
+  const auto allowed = [&] {
+    return objects_before_ + applications +
+           (judge.fault().frees && may_have_struck && judge.struck() ? 1 : 0);
+  };
+  if (!eventually([&] { return vendor_objects() <= allowed(); }))
+    complain(std::to_string(vendor_objects() - allowed()) + " of the vendors' objects have leaked");
+}
+
 void Run::release_all() {
   parties_.clear();
   events_.clear();
   kernels_.clear();
   buffers_.clear();
-  const auto allowed = [&] { return objects_before_ + (judge.fault().frees && judge.struck() ? 1 : 0); };
-  if (!eventually([&] { return vendor_objects() <= allowed(); }))
-    complain(std::to_string(vendor_objects() - allowed()) + " of the vendors' objects have leaked");
+  // A lost context frees nothing. What is in the application's goes when that destroys it.
+  if (!application_.destroy || std::ranges::count(judge.fault().statuses, FERRY_ERR_DEVICE_LOST) == 0)
+    check_leaks(application_objects_, true);
   if (!eventually([&] { return releases_owed_ == 0; }))
-    complain("a wrap's release function was not called exactly once");
+    complain("a release function was not called exactly once");
   for (const Function &function : functions_)
     if (function.calls_owed != 0)
       complain("a host function ran though it was refused, or did not run exactly once");

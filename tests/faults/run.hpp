@@ -4,7 +4,9 @@
 // later failure kept from arriving must be poisoned, so any read that succeeds must agree with the model.
 #pragma once
 
+#include "application.hpp"
 #include "judge.hpp"
+#include "support/arrays.hpp"
 #include "support/kernels.hpp"
 
 #include <atomic>
@@ -74,11 +76,30 @@ public:
   ferry_event *record(ferry_stream *stream, uint32_t flags = 0);
   Launcher &kernel(const Party &party, const ferry_kernel_source &source);
 
+  /// Has the application make a context and memory for the next two. Call it before arming.
+  void prepare_application(const std::string &device);
+  /// Where the vendor has streams, `other` is the default stream's own, adopted. On the host it is any party.
+  Party &adopt_party(const std::string &device);
+  /// Zeroed.
+  Tracked &adopt_memory(const Party &party);
+  /// As view(), by way of the native handle of the region's buffer.
+  Region adopt_again(Region region);
+  /// Foreign work that leaves the bytes as they are. Nothing may be holding them.
+  void bracket(Region bytes, ferry_stream *stream);
+  /// Waits for the region's event.
+  void await(Region bytes);
+
   Region write(Tracked &dst, size_t size, ferry_stream *stream);
   void read(Region src, ferry_stream *stream);
   Region copy(Tracked &dst, Region src, ferry_stream *stream);
   /// Copies a region onto most of itself.
   Region shift(Region src, ferry_stream *stream);
+  /// The arrays are measured from the start of their regions. Returns the span of `to`.
+  Region copy_array(Tracked &dst, const Array &to, Region src, const Array &from, ferry_stream *stream);
+  Region copy_array(Region dst, Array to, Region src, Array from, ferry_stream *stream);
+  /// A batch that copies the region in that many pieces, and reverses their order. If it `chains`, a last
+  /// entry copies the first piece that it wrote over the second.
+  Region scatter(Tracked &dst, Region src, size_t pieces, ferry_stream *stream, bool chains = false);
   Region fill(Tracked &dst, size_t size, size_t pattern_size, ferry_stream *stream);
   /// Copies in a host function. Both buffers have host pointers.
   Region copy_by_function(Tracked &dst, Region src, ferry_stream *stream);
@@ -128,9 +149,12 @@ private:
   void check_bytes(Tracked &buffer);
   void check_recovery(const Party &party);
   void release_all();
+  void check_leaks(uint64_t applications, bool may_have_struck) const;
 
   std::set<std::string> *routes_;
   const uint64_t objects_before_ = vendor_objects();
+  Belongings application_;
+  uint64_t application_objects_ = 0;
   std::atomic<bool> gate_is_open_ = false;
   std::atomic<int> releases_owed_ = 0;
   std::deque<Bytes> host_memory_;

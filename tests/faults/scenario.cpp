@@ -46,6 +46,15 @@ void first_use(Run &run, const Cast &cast) {
   run.copy(wrapped, run.write(memory, small, home->stream), home->other);
 }
 
+// The pieces are neighbours on the device, so nothing asks about the ring until the batch is under way.
+void first_use_by_a_batch(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  Tracked &memory = run.alloc(home);
+  Tracked &pageable = run.wrap(home);
+  run.judge.arm();
+  run.scatter(memory, pageable.next(small), 8, home.stream);
+}
+
 void lifetimes(Run &run, const Cast &cast) {
   run.judge.arm();
   Party &home = run.party(cast.home, 0);
@@ -110,6 +119,48 @@ void two_contexts(Run &run, const Cast &cast) {
   run.copy(far, run.copy(near_pinned, bytes, on<mode>(home.other)), on<mode>(foreign.other));
   if (mode != Mode::blocking)
     run.transfer(foreign, run.transfer(peer, bytes, home.other), foreign.stream);
+}
+
+// Integers, since the bits of a NaN are unspecified.
+const Array matrix{FERRY_I16, {16, 16}}, transposed{FERRY_I16, {16, 16}, {2, 32}};
+
+/// What the vendor's own copies can do, several calls at a time.
+template <Mode mode>
+void rows_and_pieces(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  Tracked &memory = run.alloc(home);
+  Tracked &second = run.alloc(home);
+  Tracked &pinned = run.alloc(home, FERRY_BUFFER_PINNED);
+  Region bytes = run.write(pinned, matrix.end(), nullptr);
+  start<mode>(run, home);
+
+  bytes = run.copy_array(memory, {FERRY_I16, {2, 128}, {300, 2}}, bytes, {FERRY_I16, {2, 128}}, home.stream);
+  run.scatter(pinned, run.scatter(second, bytes, 2, home.other, true), 2, home.stream);
+}
+
+template <Mode mode>
+void arrays(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  Tracked &memory = run.alloc(home);
+  Tracked &near = run.alloc(run.party(cast.peer));
+  Region bytes = run.write(memory, matrix.end(), nullptr);
+  start<mode>(run, home);
+
+  const Array reversed{FERRY_I16, {16, 16}, {-32, -2}, matrix.end() - 2};
+  bytes = run.copy_array(bytes, matrix, bytes, reversed, home.stream);
+  run.copy_array(near, {FERRY_I32, {16, 16}, {136, 8}}, bytes, transposed, home.other);
+}
+
+template <Mode mode>
+void batches(Run &run, const Cast &cast) {
+  const Party &home = run.party(cast.home);
+  Tracked &memory = run.alloc(home);
+  Tracked &second = run.alloc(home);
+  Tracked &pageable = run.wrap(home);
+  const Region bytes = run.write(memory, small, nullptr);
+  start<mode>(run, home);
+
+  run.scatter(pageable, run.scatter(second, bytes, 8, home.stream, true), 8, home.other);
 }
 
 template <Mode mode>
@@ -257,10 +308,34 @@ void uncached_kernel(Run &run, const Cast &cast) {
   }
 }
 
+template <Mode mode>
+void adoption(Run &run, const Cast &cast) {
+  Tracked &far = run.alloc(run.party(cast.peer));
+  run.prepare_application(cast.home);
+  if (mode == Mode::queued)
+    run.judge.arm();
+  const Party &home = run.adopt_party(cast.home);
+  Tracked &foreign = run.adopt_memory(home);
+  Tracked &own = run.alloc(home);
+  if (mode == Mode::held_back)
+    start<mode>(run, home);
+
+  Region bytes = run.copy(own, run.write(foreign, small, home.stream), home.other);
+  bytes = run.copy(foreign, run.adopt_again(bytes), home.other);
+  ACCEPTED(run.judge, ferry_buffer_bypass_pool, own.handle);
+  run.read(bytes, home.other);
+  run.record(home.other);
+  run.let_go();
+  run.bracket(bytes, home.other);
+  run.bracket(bytes, home.stream);
+  run.await(run.copy(far, bytes, home.other));
+}
+
 } // namespace
 
 std::vector<Chapter> chapters() {
   return {{"first use", first_use, true},
+          {"first use, by a batch", first_use_by_a_batch, true},
           {"lifetimes", lifetimes},
           {"one context, blocking", one_context<Mode::blocking>},
           {"one context, queued", one_context<Mode::queued>},
@@ -268,10 +343,14 @@ std::vector<Chapter> chapters() {
           {"two contexts, blocking", two_contexts<Mode::blocking>},
           {"two contexts, queued", two_contexts<Mode::queued>},
           {"two contexts, held back", two_contexts<Mode::held_back>},
+          {"rows and pieces, queued", rows_and_pieces<Mode::queued>},
+          {"rows and pieces, held back", rows_and_pieces<Mode::held_back>},
           {"fills, queued", fills<Mode::queued>},
           {"fills, held back", fills<Mode::held_back>},
           {"events and functions, queued", events_and_functions<Mode::queued>},
-          {"events and functions, held back", events_and_functions<Mode::held_back>}};
+          {"events and functions, held back", events_and_functions<Mode::held_back>},
+          {"adoption, queued", adoption<Mode::queued>},
+          {"adoption, held back", adoption<Mode::held_back>}};
 }
 
 std::vector<Chapter> kernel_chapters(const Cast &cast) {
@@ -284,6 +363,13 @@ std::vector<Chapter> kernel_chapters(const Cast &cast) {
     all.insert(all.end(), {{"native OpenCL, queued", native_opencl<Mode::queued>},
                            {"native OpenCL, held back", native_opencl<Mode::held_back>}});
   return all;
+}
+
+std::vector<Chapter> built_in_chapters() {
+  return {{"arrays, queued", arrays<Mode::queued>},
+          {"arrays, held back", arrays<Mode::held_back>},
+          {"batches, queued", batches<Mode::queued>},
+          {"batches, held back", batches<Mode::held_back>}};
 }
 
 std::vector<Chapter> cache_chapters() {

@@ -91,8 +91,8 @@ const std::vector<Vendor> vendors = {
 #define FERRY_NAME(name, since, until) "cu" #name,
     {.name = "cuda",
      .functions = {FERRY_SIM_FUNCTIONS(FERRY_NAME)}, // NOLINT(bugprone-suspicious-missing-comma)
-     .freeing = {"Free", "Destroy", "Release", "Unregister"},
-     .frequent = {"Current", "Query"},
+     .freeing = {"Free", "Destroy", "Release", "Unregister", "Push"}, // A free needs its context.
+     .frequent = {"Current", "Query", "Exchange"},
      .lingering = {"Pop"}, // The context stays on its thread's stack.
      .fail_call = ferry_sim_fail_call,
      .failure_pending = ferry_sim_failure_pending,

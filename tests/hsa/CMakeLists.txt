@@ -1,5 +1,5 @@
 # The library over the real ROCr, judged mostly by what the checking layer sees.
-add_executable(ferry_hsa_tests routes_test.cpp submission_test.cpp)
+add_executable(ferry_hsa_tests adoption_test.cpp routes_test.cpp submission_test.cpp)
 target_link_libraries(ferry_hsa_tests PRIVATE ferry_hsa_layer ferry_test_support ferry_catch)
 foreach(gpu off on small-bar)
   ferry_add_test(NAME hsa.gpu_${gpu} COMMAND ferry_hsa_tests ENVIRONMENT FERRY_HSA_GPU=${gpu})
@@ -8,7 +8,9 @@ foreach(tag fault foreign_fault)
   ferry_add_test(NAME hsa.${tag} COMMAND ferry_hsa_tests "[${tag}]" ENVIRONMENT FERRY_HSA_GPU=on)
 endforeach()
 ferry_add_test(NAME hsa.apu COMMAND ferry_hsa_tests "[apu]" ENVIRONMENT FERRY_HSA_GPU=apu)
-set_tests_properties(hsa.fault hsa.foreign_fault hsa.apu
+ferry_add_test(NAME hsa.third_node COMMAND ferry_hsa_tests "[third_node]"
+               ENVIRONMENT FERRY_HSA_GPU=on FERRY_HSA_THIRD_NODE=1)
+set_tests_properties(hsa.fault hsa.foreign_fault hsa.apu hsa.third_node
                      PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
 
 if(FERRY_TEST_COMGR)
@@ -24,7 +26,8 @@ if(FERRY_TEST_COMGR)
   target_compile_options(ferry_comgr_layer PRIVATE -fno-sanitize=all) # Its namespace has no sanitizer.
   target_link_options(ferry_comgr_layer PRIVATE -fno-sanitize=all)
 
-  add_executable(ferry_hsa_kernel_tests compile_test.cpp dispatch_test.cpp packets_test.cpp processor_test.cpp)
+  add_executable(ferry_hsa_kernel_tests built_in_test.cpp compile_test.cpp dispatch_test.cpp packets_test.cpp
+                                        processor_test.cpp)
   target_link_libraries(ferry_hsa_kernel_tests PRIVATE ferry_hsa_layer ferry_test_support ferry_catch)
   add_dependencies(ferry_hsa_kernel_tests ferry_comgr_layer)
 
@@ -52,9 +55,12 @@ endif()
 # Those tagged [kernels] check what kernels compute, and the posing GPU cannot execute GCN code.
 set(no_icds "${CMAKE_CURRENT_BINARY_DIR}/no-icds")
 file(MAKE_DIRECTORY "${no_icds}")
-ferry_add_test(NAME hsa.conformance_gpu COMMAND ferry_conformance "~[kernels]~[.]"
-               ENVIRONMENT FERRY_HSA_GPU=on FERRY_SIM_DEVICES=0 "OCL_ICD_VENDORS=${no_icds}"
-                           FERRY_TEST_DEVICES=host,hsa:0,hsa:1)
+set(posing FERRY_HSA_GPU=on FERRY_SIM_DEVICES=0 "OCL_ICD_VENDORS=${no_icds}" FERRY_TEST_DEVICES=host,hsa:0,hsa:1)
+ferry_add_test(NAME hsa.conformance_gpu COMMAND ferry_conformance "~[kernels]~[arrays]~[batches]~[.]"
+               ENVIRONMENT ${posing})
+# With no comgr, strided copies and batches do without the library's own kernels.
+ferry_add_test(NAME hsa.conformance_gpu_arrays COMMAND ferry_conformance "[arrays]~[.],[batches]~[.]"
+               ENVIRONMENT ${posing} "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}/no-comgr:${FERRY_VENDOR_DIR}")
 
 if(FERRY_BUILD_TOOLS)
   set(check_absent sh "${CMAKE_CURRENT_SOURCE_DIR}/check_absent.sh" $<TARGET_FILE:ferry_cli>)

@@ -52,6 +52,22 @@ HSA_TEST("a CPU agent with no coarse-grained pool is listed, and serves the GPU"
   CHECK_BYTES(download(gpu.spare), pattern(gpu.size));
 }
 
+HSA_TEST("a GPU's pinned memory is its nearest CPU agent's", "[.third_node]") {
+  const Loaded gpu("hsa:0");
+  const Ctx nearest = make_ctx("hsa:2");
+  const auto owner = [](const Buffer &buffer) {
+    hsa_amd_pointer_info_t info{};
+    info.size = sizeof info;
+    REQUIRE_HSA(hsa_amd_pointer_info(host_pointer(buffer), &info, nullptr, nullptr, nullptr));
+    return info.agentOwner.handle;
+  };
+  const Buffer pinned = alloc(gpu.ctx, gpu.size, FERRY_BUFFER_PINNED);
+  CHECK(owner(pinned) == owner(alloc(nearest, 1, FERRY_BUFFER_PINNED)));
+  CHECK(owner(pinned) != owner(alloc(make_ctx("hsa:1"), 1, FERRY_BUFFER_PINNED)));
+  copy_and_wait(pinned, gpu.buffer);
+  CHECK_BYTES(download(pinned), pattern(gpu.size));
+}
+
 HSA_TEST("a copy within a context, or with pinned memory of either agent, is one vendor copy") {
   FOR_EACH_AGENT();
   const Loaded rig(device, 20 * MiB + 1);

@@ -2,21 +2,26 @@
 // CMakeLists.txt supplies the functions that ROCr imports but does not need there.
 #include <hsakmt.h>
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace {
 
-constexpr HSAuint32 node_count = 2;
+const HSAuint32 node_count = std::getenv("FERRY_HSA_THIRD_NODE") ? 3 : 2;
 constexpr HSAuint64 node_bytes = HSAuint64{16} << 30;
 constexpr HSAKMT_STATUS ok = HSAKMT_STATUS_SUCCESS;
 
@@ -26,9 +31,16 @@ struct Event {
   std::condition_variable *waiter = nullptr;
 };
 
+// The words of a HsaSharedMemoryHandle. ROCr keeps the last two for itself.
+struct Shared {
+  HSAuint32 process, descriptor, inode, node, flags, pages;
+};
+constexpr HSAuint64 page = 4096;
+
 struct Machine {
   std::mutex mutex;
   std::map<uintptr_t, HsaPointerInfo> blocks;
+  std::map<uintptr_t, Shared> shared; // Those blocks that are a file, which other processes can map.
   std::map<HsaEvent *, std::unique_ptr<Event>> events;
 };
 
@@ -52,7 +64,7 @@ HSAKMT_STATUS hsaKmtCloseKFD() { return ok; }
 HSAKMT_STATUS hsaKmtReleaseSystemProperties() { return ok; }
 HSAKMT_STATUS hsaKmtRuntimeDisable() { return ok; }
 HSAKMT_STATUS hsaKmtUnmapMemoryToGPU(void *) { return ok; }
-HSAKMT_STATUS hsaKmtDeregisterMemory(void *) { return ok; }
+HSAKMT_STATUS hsaKmtMapMemoryToGPU(void *, HSAuint64, HSAuint64 *) { return ok; }
 HSAKMT_STATUS hsaKmtGetNodeCacheProperties(HSAuint32, HSAuint32, HSAuint32, HsaCacheProperties *) {
   return ok;
 }
@@ -96,7 +108,7 @@ HSAKMT_STATUS hsaKmtGetNodeIoLinkProperties(HSAuint32 node, HSAuint32 count, Hsa
     links[index].IoLinkType = HSA_IOLINK_TYPE_QPI_1_1;
     links[index].NodeFrom = node;
     links[index].NodeTo = (node + 1 + index) % node_count;
-    links[index].Weight = 1; // 0 would mean no link.
+    links[index].Weight = node == 0 || links[index].NodeTo == 0 ? 2 : 1; // 0 would mean no link.
   }
   return ok;
 }
@@ -129,7 +141,68 @@ HSAKMT_STATUS hsaKmtFreeMemory(void *address, HSAuint64 size) {
   const std::lock_guard lock(machine.mutex);
   if (machine.blocks.erase(reinterpret_cast<uintptr_t>(address)) == 0)
     return HSAKMT_STATUS_MEMORY_NOT_REGISTERED;
+  if (const auto shared = machine.shared.extract(reinterpret_cast<uintptr_t>(address)))
+    close(static_cast<int>(shared.mapped().descriptor));
   munmap(address, size);
+  return ok;
+}
+
+HSAKMT_STATUS hsaKmtShareMemory(void *address, HSAuint64 size, HsaSharedMemoryHandle *handle) {
+  const std::lock_guard lock(machine.mutex);
+  const auto block = machine.blocks.find(reinterpret_cast<uintptr_t>(address));
+  if (block == machine.blocks.end() || block->second.SizeInBytes != size)
+    return HSAKMT_STATUS_INVALID_PARAMETER;
+  if (!machine.shared.contains(block->first)) {
+    const int file = memfd_create("stand-in-hsakmt", MFD_CLOEXEC);
+    struct stat status {};
+    if (file < 0 || write(file, address, size) != static_cast<ssize_t>(size) || fstat(file, &status) != 0 ||
+        mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED) {
+      close(file);
+      return HSAKMT_STATUS_NO_MEMORY;
+    }
+    machine.shared[block->first] = {
+        static_cast<HSAuint32>(getpid()),      static_cast<HSAuint32>(file),
+        static_cast<HSAuint32>(status.st_ino), block->second.Node,
+        block->second.MemFlags.Value,          static_cast<HSAuint32>(size / page)};
+  }
+  std::memset(handle, 0, sizeof *handle);
+  std::memcpy(handle, &machine.shared[block->first], sizeof(Shared));
+  return ok;
+}
+
+HSAKMT_STATUS hsaKmtRegisterSharedHandle(const HsaSharedMemoryHandle *handle, void **address,
+                                         HSAuint64 *size) {
+  Shared shared{};
+  std::memcpy(&shared, handle, sizeof shared);
+  const std::string path =
+      "/proc/" + std::to_string(shared.process) + "/fd/" + std::to_string(shared.descriptor);
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || static_cast<HSAuint32>(status.st_ino) != shared.inode)
+    return HSAKMT_STATUS_INVALID_HANDLE;
+  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  *size = shared.pages * page;
+  *address = mmap(nullptr, *size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  close(file);
+  if (*address == MAP_FAILED)
+    return HSAKMT_STATUS_NO_MEMORY;
+  const std::lock_guard lock(machine.mutex);
+  HsaPointerInfo &info = machine.blocks[reinterpret_cast<uintptr_t>(*address)];
+  info.Type = HSA_POINTER_REGISTERED_SHARED;
+  info.Node = shared.node;
+  info.MemFlags.Value = shared.flags;
+  info.CPUAddress = *address;
+  info.GPUAddress = reinterpret_cast<uintptr_t>(*address);
+  info.SizeInBytes = *size;
+  return ok;
+}
+
+HSAKMT_STATUS hsaKmtDeregisterMemory(void *address) {
+  const std::lock_guard lock(machine.mutex);
+  const auto block = machine.blocks.find(reinterpret_cast<uintptr_t>(address));
+  if (block != machine.blocks.end() && block->second.Type == HSA_POINTER_REGISTERED_SHARED) {
+    munmap(address, block->second.SizeInBytes);
+    machine.blocks.erase(block);
+  }
   return ok;
 }
 

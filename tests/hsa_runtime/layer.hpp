@@ -32,6 +32,9 @@
   X(hsa_amd_agents_allow_access)                                                                             \
   X(hsa_amd_memory_lock)                                                                                     \
   X(hsa_amd_memory_unlock)                                                                                   \
+  X(hsa_amd_ipc_memory_create)                                                                               \
+  X(hsa_amd_ipc_memory_attach)                                                                               \
+  X(hsa_amd_ipc_memory_detach)                                                                               \
   X(hsa_amd_pointer_info)                                                                                    \
   X(hsa_amd_memory_async_copy)                                                                               \
   X(hsa_amd_memory_fill)                                                                                     \
@@ -87,6 +90,7 @@ struct Region {
   const Pool *pool;         ///< Null if it is locked memory.
   std::set<Handle> granted; ///< Besides the pool's owner.
   size_t locks = 0;
+  bool attached = false; ///< It is another process's allocation.
 };
 
 /// Part of a region, at its backing address.

@@ -70,6 +70,7 @@ Region &require_allocation(Entry &entry, const void *address) {
   const auto found = entry.layer.regions.find(static_cast<const std::byte *>(address));
   entry.require(found != entry.layer.regions.end() && found->second.pool, address,
                 " is not the start of an allocation");
+  entry.require(!found->second.attached, address, " is another process's allocation");
   return found->second;
 }
 
@@ -85,7 +86,9 @@ std::set<Handle> require_agents(Entry &entry, std::span<const hsa_agent_t> agent
 void describe(const Layer &layer, const Region &region, hsa_amd_pointer_info_t &out) {
   hsa_amd_pointer_info_t info{};
   info.size = std::min<uint32_t>(out.size, sizeof info);
-  info.type = region.pool ? HSA_EXT_POINTER_TYPE_HSA : HSA_EXT_POINTER_TYPE_LOCKED;
+  info.type = region.attached ? HSA_EXT_POINTER_TYPE_IPC
+              : region.pool   ? HSA_EXT_POINTER_TYPE_HSA
+                              : HSA_EXT_POINTER_TYPE_LOCKED;
   info.agentBaseAddress = region.address;
   info.hostBaseAddress = region.pool ? region.address : region.backing;
   info.sizeInBytes = region.size;
@@ -205,6 +208,51 @@ hsa_status_t hsa_amd_memory_unlock(void *host) {
     else
       --region.locks;
     return layer.real.hsa_amd_memory_unlock(host);
+  });
+}
+
+hsa_status_t hsa_amd_ipc_memory_create(void *address, size_t size, hsa_amd_ipc_memory_t *handle) {
+  return fallible(__func__, [&](Entry &entry, Layer &layer) {
+    const Region &region = require_allocation(entry, address);
+    entry.require(size == region.size, size, " bytes are not all ", region.size, " of the allocation");
+    return layer.real.hsa_amd_ipc_memory_create(region.backing, size, handle);
+  });
+}
+
+hsa_status_t hsa_amd_ipc_memory_attach(const hsa_amd_ipc_memory_t *handle, size_t size, uint32_t count,
+                                       const hsa_agent_t *agents, void **address) {
+  return fallible(__func__, [&](Entry &entry, Layer &layer) {
+    std::set<Handle> granted = require_agents(entry, {agents, count});
+    void *backing = nullptr;
+    const hsa_status_t status = layer.real.hsa_amd_ipc_memory_attach(handle, size, 0, nullptr, &backing);
+    if (status != HSA_STATUS_SUCCESS)
+      return status;
+    hsa_amd_pointer_info_t info{};
+    info.size = sizeof info;
+    layer.real.hsa_amd_pointer_info(backing, &info, nullptr, nullptr, nullptr);
+    const Pool *pool = nullptr;
+    for (const auto &[name, each] : layer.pools)
+      if (name != group_pool && each.owner == info.agentOwner.handle && (!pool || each.coarse))
+        pool = &each;
+    entry.require(pool != nullptr, "the memory is of no agent that this process has");
+    for (const Handle agent : layer.agents)
+      if (count == 0 && access(layer, agent, *pool) != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
+        granted.insert(agent);
+    Region &region = add_region(layer, backing, size, pool);
+    region.granted = granted;
+    region.attached = true;
+    *address = region.address;
+    return status;
+  });
+}
+
+hsa_status_t hsa_amd_ipc_memory_detach(void *address) {
+  return fallible(__func__, [&](Entry &entry, Layer &layer) {
+    const Region *region = region_at(layer, address);
+    entry.require(region && region->address == address && region->attached, address, " was not attached");
+    void *backing = region->backing;
+    remove_region(entry, *region);
+    return layer.real.hsa_amd_ipc_memory_detach(backing);
   });
 }
 

@@ -1,4 +1,4 @@
-# Builds of the library that each lack one wait. The model must catch every one.
+# Builds of the library that each lack one wait, or one rule. The model must catch every one.
 
 # ferry_add_mutant(NAME FILE OLD NEW)
 # Links the library's own objects with a copy of lib/FILE in which the text OLD is replaced by NEW.
@@ -47,6 +47,13 @@ ferry_add_mutant(launch core/lane.cpp "${find_waits}" "${find_waits}
 # What a launch does to its host arguments is not tracked.
 ferry_add_mutant(host_argument kernel/launch.cpp "(argument.buffer ? *argument.buffer : *wraps.back())"
                  "if (argument.buffer) (*argument.buffer)")
+
+# A strided copy lifts the poison between its elements.
+ferry_add_mutant(gaps copy/strided.cpp "footprint.mark_sparse();" ";")
+
+# What a batch reads is not tracked.
+ferry_add_mutant(batch_reads copy/waves.cpp
+                 "add_uses(reads, &Entry::src, &Entry::src_offset, Access::read, footprint);" "")
 
 # Queued work waits only for streams of its own driver.
 if(FERRY_TEST_DEVICES MATCHES ",")

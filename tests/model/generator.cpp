@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <random>
+#include <utility>
 
 namespace ferry::test::model {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 /// With few objects, operations meet on the same bytes often.
 constexpr size_t most_buffers = 10, most_streams = 8, most_contexts = 5, most_of_the_rest = 4;
 constexpr uint32_t most_threads = 4;
+/// Enough for several chunks of the smallest staging ring.
+constexpr size_t most_elements = 3000;
 
 // It proposes steps freely, and keeps those that the model accepts. Random numbers are drawn in separate
 // statements or inside braces, where their order does not depend on the compiler.
@@ -62,7 +65,7 @@ private:
         {&Generator::call, 7},         {&Generator::host_access, 2}, {&Generator::verify, 1},
         {&Generator::hold, 5},         {&Generator::open, 3},        {&Generator::record, 3},
         {&Generator::stream_wait, 3},  {&Generator::sync, 2},        {&Generator::poll, 1},
-        {&Generator::launch, 14}};
+        {&Generator::launch, 14},      {&Generator::copy_array, 8},  {&Generator::batch, 6}};
     for (const auto &[move, weight] : usual) {
       const size_t factor = move == &Generator::copy ? 1 : one_of<size_t>({0, 1, 1, 1, 3});
       moves_.insert(moves_.end(), weight * factor, move);
@@ -327,6 +330,64 @@ private:
     }
     const Span ours = part_of(room(plain), size), theirs = part_of(room(buffer), size);
     add(one_in(2) ? Copy{ours, theirs, Copy::Raw::dst, stream} : Copy{theirs, ours, Copy::Raw::src, stream});
+  }
+
+  /// Moves the array to some place in `whole`, if it fits. Most keep their alignment.
+  bool place(Array &array, const Span &whole) {
+    if (array.end() > whole.size)
+      return false;
+    const size_t shift = below(whole.size - array.end() + 1);
+    array.offset += whole.offset + (one_in(4) ? shift : shift / 16 * 16);
+    return true;
+  }
+
+  void copy_array() {
+    const Id dst = any(Kind::buffer), src = one_in(5) ? dst : any(Kind::buffer);
+    const Id stream = stream_near(one_in(2) ? dst : src);
+    for (size_t most = std::min({room(dst).size, room(src).size, most_elements}); most != 0; most /= 2) {
+      auto [to, from] = random_arrays(random_, most);
+      if (place(to, room(dst)) && place(from, room(src)) && add(ArrayCopy{dst, src, to, from, stream}))
+        return;
+    }
+  }
+
+  /// The buffer, and perhaps others of its context.
+  std::vector<Id> with_siblings(Id buffer, bool writable) {
+    std::vector<Id> buffers{buffer};
+    for (const Id id : one_in(2) ? all(Kind::buffer) : std::vector<Id>())
+      if (object(id).context == object(buffer).context && !(writable && object(id).read_only))
+        buffers.push_back(id);
+    return buffers;
+  }
+
+  /// Entries that are scattered, neighbours, or read what an earlier one wrote.
+  void batch() {
+    const Id first = any(Kind::buffer), second = one_in(3) ? first : any(Kind::buffer);
+    const std::vector<Id> dsts = with_siblings(first, true), srcs = with_siblings(second, false);
+    const size_t count = 1 + below(one_in(3) ? 40 : 6), shares = one_of<size_t>({1, count, count * count});
+    Batch op{{}, stream_near(one_in(2) ? first : second)};
+    while (op.entries.size() < count) {
+      const Span dst = room(one_of(dsts)), src = room(one_of(srcs));
+      const size_t size = size_up_to((std::min(dst.size, src.size) + shares - 1) / shares);
+      Batch::Entry entry{part_of(dst, size), part_of(src, size)};
+      if (!op.entries.empty() && one_in(count)) {
+        const Batch::Entry last = op.entries.back();
+        if (object(first).context == object(second).context && last.dst.size >= size)
+          entry.src = part_of(last.dst, size);
+      }
+      op.entries.push_back(entry);
+      if (size > 1 && one_in(6))
+        split(op.entries, 1 + below(size - 1));
+    }
+    add(std::move(op));
+  }
+
+  /// Makes two neighbours of the last entry.
+  static void split(std::vector<Batch::Entry> &entries, size_t size) {
+    const auto rest = [&](Span &span) {
+      return Span{span.object, span.offset + size, std::exchange(span.size, size) - size};
+    };
+    entries.push_back({rest(entries.back().dst), rest(entries.back().src)});
   }
 
   void fill() {

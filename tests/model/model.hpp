@@ -135,6 +135,8 @@ private:
   void apply(const Write &op);
   void apply(const Read &op);
   void apply(const Copy &op);
+  void apply(const ArrayCopy &op);
+  void apply(const Batch &op);
   void apply(const Fill &op);
   void apply(const Launch &op);
   void apply(const Call &op);

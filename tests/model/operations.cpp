@@ -2,9 +2,45 @@
 #include "model/kernels.hpp"
 #include "model/model.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace ferry::test::model {
+namespace {
+
+/// From the lowest byte of the elements to the highest.
+Span span_of(Id buffer, const std::vector<size_t> &offsets, ferry_dtype type) {
+  const auto [lowest, highest] = std::minmax_element(offsets.begin(), offsets.end());
+  return {buffer, *lowest, *highest - *lowest + item_size(type)};
+}
+
+bool is_nan(const uint8_t *element, ferry_dtype type) {
+  double parts[2];
+  convert_element(reinterpret_cast<uint8_t *>(parts), FERRY_C128, element, type);
+  return std::isnan(parts[0]) || std::isnan(parts[1]);
+}
+
+/// One element. It leaves the poison as it is.
+void convert(Cell *dst, ferry_dtype to, const Cell *src, ferry_dtype from) {
+  uint8_t given[16], made[16];
+  bool known = true;
+  for (size_t at = 0; at < item_size(from); ++at) {
+    given[at] = src[at].value;
+    known = known && src[at].known;
+  }
+  convert_element(made, to, given, from);
+  known = known && (to == from || !is_nan(made, to));
+  for (size_t at = 0; at < item_size(to); ++at)
+    dst[at] = {made[at], known, dst[at].poison};
+}
+
+void lift_poison(std::span<Cell> cells) {
+  for (Cell &cell : cells)
+    cell.poison = 0;
+}
+
+} // namespace
 
 // ---- Objects ----
 
@@ -87,6 +123,43 @@ void Model::apply(const Copy &op) {
   const Operand dst = raw_dst ? pointer({op.dst, FERRY_OUT}, op.stream) : operand({op.dst, FERRY_OUT});
   const Operand src = raw_src ? pointer({op.src, FERRY_IN}, op.stream) : operand({op.src, FERRY_IN});
   copy(dst, src, op.stream);
+}
+
+void Model::apply(const ArrayCopy &op) {
+  check_stream(op.stream, get(op.dst).context, get(op.src).context);
+  const std::vector<size_t> written = op.to.offsets(op.to.shape), read = op.from.offsets(op.to.shape);
+  require(!written.empty());
+  const Span to = span_of(op.dst, written, op.to.type), from = span_of(op.src, read, op.from.type);
+  const Operand dst = operand({to, FERRY_OUT}), src = operand({from, FERRY_IN});
+  if (!run({dst, src}, op.stream))
+    return;
+  const Cells before = src.snapshot();
+  for (size_t index = 0; index < written.size(); ++index)
+    convert(&dst.cells()[written[index] - to.offset], op.to.type, &before[read[index] - from.offset],
+            op.from.type);
+  if (written.size() * item_size(op.to.type) == to.size)
+    lift_poison(dst.cells());
+}
+
+// The loop comes first, since only it shows which bytes are inputs. A failure then poisons all that it wrote.
+void Model::apply(const Batch &op) {
+  require(!op.entries.empty());
+  const Id to = get(op.entries[0].dst.object).context, from = get(op.entries[0].src.object).context;
+  check_stream(op.stream, to, from);
+  Operands used;
+  for (const auto &[dst, src] : op.entries) {
+    require(get(dst.object).context == to && get(src.object).context == from);
+    used.insert(used.end(), {operand({dst, FERRY_OUT}), operand({src, FERRY_IN})});
+  }
+  Failures failure = 0;
+  for (size_t index = 0; index < used.size(); index += 2) {
+    Operand &dst = used[index], &src = used[index + 1];
+    failure |= src.poison();
+    src.reads = false; // So that run() does not look for poison again.
+    std::ranges::copy(src.snapshot(), dst.cells().begin());
+    lift_poison(dst.cells());
+  }
+  run(used, op.stream, failure);
 }
 
 void Model::apply(const Fill &op) {

@@ -64,6 +64,17 @@ public:
     out_ << "copy " << form(Copy::Raw::dst) << op.dst << " <- " << form(Copy::Raw::src) << op.src;
     on(op.stream);
   }
+  void operator()(const ArrayCopy &op) {
+    out_ << "copy " << op.dst << " (" << op.to << ") <- " << op.src << " (" << op.from << ')';
+    on(op.stream);
+  }
+  void operator()(const Batch &op) {
+    const char *separator = "batch (";
+    for (const auto &[dst, src] : op.entries)
+      out_ << std::exchange(separator, ", ") << dst << " <- " << src;
+    out_ << ')';
+    on(op.stream);
+  }
   void operator()(const Fill &op) {
     out_ << "fill " << op.dst << " <- " << op.pattern_size << " bytes of pattern " << op.seed;
     on(op.stream);

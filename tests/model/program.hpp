@@ -4,7 +4,7 @@
 // program.cpp, operations.cpp, generator.cpp and runner.cpp.
 #pragma once
 
-#include <gpuferry/ferry.h>
+#include "support/arrays.hpp"
 
 #include <array>
 #include <compare>
@@ -123,6 +123,20 @@ struct Copy {
   Raw raw;
   Id stream;
 };
+/// ferry_array_copy_async(), between two buffers.
+struct ArrayCopy {
+  Id dst, src;
+  Array to, from;
+  Id stream;
+};
+/// ferry_buffer_copy_batch_async().
+struct Batch {
+  struct Entry {
+    Span dst, src;
+  };
+  std::vector<Entry> entries;
+  Id stream;
+};
 struct Fill {
   Span dst;
   size_t pattern_size;
@@ -186,8 +200,8 @@ struct Poll {
 };
 
 using Operation = std::variant<MakeContext, MakeStream, MakeMemory, Alloc, Wrap, View, Transfer, MakeKernel,
-                               Release, Trim, Write, Read, Copy, Fill, Launch, Call, HostAccess, Verify, Hold,
-                               Open, Record, StreamWait, Sync, Poll>;
+                               Release, Trim, Write, Read, Copy, ArrayCopy, Batch, Fill, Launch, Call,
+                               HostAccess, Verify, Hold, Open, Record, StreamWait, Sync, Poll>;
 
 /// Who makes a call. In section 0, threads take turns in the program's order. Neighbouring steps of any
 /// other section run at once, each thread keeping only its own order. No gate stays shut at either end.

@@ -319,6 +319,18 @@ private:
       judge_.compare_returned(ferry_buffer_copy(buffer(dst), dst.offset, buffer(src), src.offset, src.size),
                               turn.expected.status);
   }
+  void perform(const ArrayCopy &op, Turn &) {
+    must(copy_array(slot(op.dst).buffer, op.to, slot(op.src).buffer, op.from,
+                    stream_for(op.stream, Span{op.dst})));
+  }
+  void perform(const Batch &op, Turn &) {
+    std::vector<ferry_copy> copies;
+    copies.reserve(op.entries.size());
+    for (const auto &[dst, src] : op.entries)
+      copies.push_back({buffer(dst), dst.offset, buffer(src), src.offset, src.size});
+    must(ferry_buffer_copy_batch_async(copies.data(), copies.size(),
+                                       stream_for(op.stream, op.entries[0].dst)));
+  }
   void perform(const Fill &op, Turn &) {
     must(ferry_buffer_fill_async(buffer(op.dst), op.dst.offset, op.dst.size,
                                  pattern(op.pattern_size, op.seed).data(), op.pattern_size,

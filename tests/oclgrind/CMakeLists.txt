@@ -25,10 +25,17 @@ set(settings
   FERRY_TEST_DEVICES=host,opencl:0 FERRY_SIM_DEVICES=0 FERRY_HSA_NO_KFD=1)
 set(checked bash "${CMAKE_CURRENT_SOURCE_DIR}/check_silent.sh")
 
-# Oclgrind would report the sources and binaries that [vendor-errors] breaks on purpose.
-set(suite ${checked} $<TARGET_FILE:ferry_conformance> "~[threads]~[full]~[vendor-errors]")
+# Oclgrind would report the sources and binaries that [vendor-errors] breaks on purpose, and it interprets
+# kernels too slowly for [heavy].
+set(suite ${checked} $<TARGET_FILE:ferry_conformance> "~[threads]~[full]~[vendor-errors]~[heavy]")
 ferry_add_test(NAME oclgrind COMMAND ${suite} ENVIRONMENT ${settings})
 ferry_add_test(NAME oclgrind.staged COMMAND ${suite} ENVIRONMENT ${settings} FERRY_FORCE_STAGING=1 LABELS full)
+
+# The library's own kernels, checked for races too. The counts of instructions show that each has run.
+ferry_add_test(NAME oclgrind.built_in COMMAND ${checked} $<TARGET_FILE:ferry_conformance> "[built-in]"
+               ENVIRONMENT ${settings} OCLGRIND_DATA_RACES=1 OCLGRIND_INST_COUNTS=1)
+set_tests_properties(oclgrind.built_in PROPERTIES FAIL_REGULAR_EXPRESSION "Diagnostics:" PASS_REGULAR_EXPRESSION
+  "ferry_move'.*ferry_transpose'.*ferry_convert'.*ferry_convert_common'.*ferry_gather'.*All tests passed")
 
 # The check can fail: on a mistake, with Oclgrind's words, though the program itself succeeds.
 ferry_add_test(NAME oclgrind.catches_a_mistake ENVIRONMENT ${settings}

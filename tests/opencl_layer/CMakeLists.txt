@@ -7,7 +7,7 @@ if(NOT FERRY_OPENCL_LOADER)
   return()
 endif()
 
-add_library(ferry_opencl_forwarding OBJECT commands.cpp kernels.cpp layer.cpp objects.cpp)
+add_library(ferry_opencl_forwarding OBJECT commands.cpp kernels.cpp layer.cpp objects.cpp throttle.cpp)
 set_target_properties(ferry_opencl_forwarding PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(ferry_opencl_forwarding PRIVATE "REAL_LOADER_PATH=\"${FERRY_OPENCL_LOADER}\"")
 target_compile_options(ferry_opencl_forwarding PRIVATE -O1)

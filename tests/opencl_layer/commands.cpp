@@ -75,8 +75,10 @@ Fate decide(State &state, const Command &command) {
       return {.refusal = CL_MEM_OBJECT_ALLOCATION_FAILURE};
     fate.outcome = CL_MEM_OBJECT_ALLOCATION_FAILURE;
   }
-  if (any_fails(state, command.waits))
+  if (any_fails(state, command.waits)) {
     fate.outcome = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    state.stats.doomed_launches += command.launch ? 1 : 0;
+  }
   if ((command.transfer || command.launch) && state.transfers_to_failure.tick())
     fate.outcome = CL_OUT_OF_RESOURCES;
   if (command.blocking && fate.outcome != CL_COMPLETE)
@@ -102,9 +104,14 @@ cl_int enqueue(const Command &command, auto real, auto... arguments) {
 
   const auto count = static_cast<cl_uint>(command.waits.size());
   const cl_event *waits = command.waits.data();
-  const cl_int code = fate.outcome == CL_COMPLETE
-                          ? real(command.queue, arguments..., count, waits, command.event_out)
-                          : REAL(clEnqueueMarkerWithWaitList)(command.queue, count, waits, command.event_out);
+  const auto start = std::chrono::steady_clock::now();
+  const bool throttled = command.host && is_throttled();
+  cl_event *const event = throttled ? nullptr : command.event_out;
+  cl_int code = fate.outcome == CL_COMPLETE
+                    ? real(command.queue, arguments..., count, waits, event)
+                    : REAL(clEnqueueMarkerWithWaitList)(command.queue, count, waits, event);
+  if (code == CL_SUCCESS && throttled)
+    code = throttle(command.queue, start, command.size, command.blocking, command.event_out);
   if (code == CL_SUCCESS && command.event_out)
     Locked()->events.emplace(*command.event_out, Event{command.queue, fate.outcome});
   return code;
@@ -134,6 +141,26 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem dst, cl_bool blocking
                             const void *src, cl_uint count, const cl_event *waits, cl_event *event) {
   return enqueue({__func__, queue, {waits, count}, event, {dst}, true, blocking != CL_FALSE, src, size},
                  REAL(clEnqueueWriteBuffer), dst, blocking, offset, size, src);
+}
+
+cl_int clEnqueueReadBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, const size_t *origin,
+                               const size_t *host_origin, const size_t *region, size_t row, size_t slice,
+                               size_t host_row, size_t host_slice, void *host, cl_uint count,
+                               const cl_event *waits, cl_event *event) {
+  return enqueue(
+      {__func__, queue, {waits, count}, event, {buffer}, true, blocking != CL_FALSE, host, region[0]},
+      REAL(clEnqueueReadBufferRect), buffer, blocking, origin, host_origin, region, row, slice, host_row,
+      host_slice, host);
+}
+
+cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, const size_t *origin,
+                                const size_t *host_origin, const size_t *region, size_t row, size_t slice,
+                                size_t host_row, size_t host_slice, const void *host, cl_uint count,
+                                const cl_event *waits, cl_event *event) {
+  return enqueue(
+      {__func__, queue, {waits, count}, event, {buffer}, true, blocking != CL_FALSE, host, region[0]},
+      REAL(clEnqueueWriteBufferRect), buffer, blocking, origin, host_origin, region, row, slice, host_row,
+      host_slice, host);
 }
 
 cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem src, cl_mem dst, size_t src_offset,

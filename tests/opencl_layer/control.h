@@ -9,6 +9,9 @@
  * The environment, read at first use:
  *   FERRY_CL_DISCRETE=1          devices deny that they share the host's memory
  *   FERRY_CL_NEEDS_FLUSH=1       no command starts until its queue is flushed, or a call blocks on it
+ *   FERRY_CL_COPY_RATE=N         reads and writes share one engine of N bytes per second, for benchmarks
+ *   FERRY_CL_NO_COMPILER=1       devices have no compiler, and no program can be made from source
+ *   FERRY_CL_NO_DOUBLES=1        devices lack cl_khr_fp64, and a source that names `double` does not compile
  *   FERRY_CL_NO_DEVICE=1         no platform has a device
  *   FERRY_CL_BROKEN_PLATFORM=1   the list of platforms starts with one that fails every query
  */
@@ -27,6 +30,7 @@ typedef struct ferry_cl_stats {
   uint64_t transfers;          /**< Reads, writes, copies and fills that were accepted. */
   uint64_t pageable_transfers; /**< Reads and writes of memory outside any mapped pinned buffer. */
   uint64_t device_maps;        /**< Maps of buffers that are not pinned. */
+  uint64_t doomed_launches;    /**< That did not run, because of an event in their wait list. */
   uint64_t peak_pinned_bytes;
   /* Now. */
   uint64_t objects;      /**< Contexts, queues, buffers, mappings, programs, kernels and events. */

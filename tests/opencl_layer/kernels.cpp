@@ -2,11 +2,18 @@
 #include "layer.hpp"
 
 #include <cstring>
+#include <string>
 #include <utility>
 
 using namespace layer;
 
 namespace {
+
+constexpr const char *without_doubles = R"(#undef cl_khr_fp64
+#undef __opencl_c_fp64
+#pragma GCC poison double double2 double3 double4 double8 double16
+#line 1
+)";
 
 /// `real` takes the context, then `arguments`, then the place for its code.
 cl_program create_program(const char *function, cl_context context, cl_int *code_out, auto real,
@@ -39,7 +46,13 @@ KernelUse::~KernelUse() { live(Locked()->kernels, kernel_)->second.in_use = fals
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
                                      const size_t *sizes, cl_int *code_out) {
-  return create_program(__func__, context, code_out, REAL(clCreateProgramWithSource), count, texts, sizes);
+  if (Locked()->no_compiler)
+    misuse("a program is made from source, for a device with no compiler");
+  std::string whole = Locked()->no_doubles ? without_doubles : "";
+  for (cl_uint index = 0; index < count; ++index)
+    whole.append(texts[index], sizes && sizes[index] != 0 ? sizes[index] : std::strlen(texts[index]));
+  const char *text = whole.c_str();
+  return create_program(__func__, context, code_out, REAL(clCreateProgramWithSource), 1, &text, nullptr);
 }
 
 cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices,

@@ -15,11 +15,17 @@ constexpr const char *functions[] = {"clGetPlatformIDs",
                                      "clGetDeviceIDs",
                                      "clGetDeviceInfo",
                                      "clCreateContext",
+                                     "clGetContextInfo",
+                                     "clRetainContext",
                                      "clReleaseContext",
                                      "clCreateCommandQueue",
+                                     "clGetCommandQueueInfo",
+                                     "clRetainCommandQueue",
                                      "clReleaseCommandQueue",
                                      "clCreateBuffer",
                                      "clCreateSubBuffer",
+                                     "clGetMemObjectInfo",
+                                     "clRetainMemObject",
                                      "clReleaseMemObject",
                                      "clCreateProgramWithSource",
                                      "clCreateProgramWithBinary",
@@ -35,6 +41,8 @@ constexpr const char *functions[] = {"clGetPlatformIDs",
                                      "clReleaseKernel",
                                      "clEnqueueMigrateMemObjects",
                                      "clEnqueueReadBuffer",
+                                     "clEnqueueReadBufferRect",
+                                     "clEnqueueWriteBufferRect",
                                      "clEnqueueWriteBuffer",
                                      "clEnqueueCopyBuffer",
                                      "clEnqueueFillBuffer",
@@ -117,7 +125,7 @@ uint64_t ferry_cl_calls(const char *function) { return Locked()->calls[layer::kn
 void ferry_cl_reset_counts() {
   const Locked state;
   ferry_cl_stats &stats = state->stats;
-  stats.calls = stats.transfers = stats.pageable_transfers = stats.device_maps = 0;
+  stats.calls = stats.transfers = stats.pageable_transfers = stats.device_maps = stats.doomed_launches = 0;
   stats.peak_pinned_bytes = stats.pinned_bytes;
   state->calls.clear();
 }

@@ -5,6 +5,7 @@
 
 #include <CL/cl.h>
 
+#include <chrono>
 #include <map>
 #include <mutex>
 #include <set>
@@ -70,6 +71,8 @@ struct Event {
 
 struct State {
   const bool discrete = switched_on("FERRY_CL_DISCRETE");
+  const bool no_compiler = switched_on("FERRY_CL_NO_COMPILER");
+  const bool no_doubles = switched_on("FERRY_CL_NO_DOUBLES");
   const bool needs_flush = switched_on("FERRY_CL_NEEDS_FLUSH");
   const bool no_device = switched_on("FERRY_CL_NO_DEVICE");
   const bool broken_platform = switched_on("FERRY_CL_BROKEN_PLATFORM");
@@ -90,6 +93,8 @@ struct State {
   std::set<cl_program> programs;
   std::map<cl_kernel, Kernel> kernels;
   std::map<cl_event, Event> events;
+  /// A context, queue or buffer is here once for each reference that it has beyond the first.
+  std::multiset<const void *> retained;
 };
 
 /// The state, for as long as this holds its lock. No call that blocks is forwarded meanwhile.
@@ -125,6 +130,12 @@ private:
 
 /// Lets the commands queued so far start. The queue may have been released.
 void open_gate(cl_command_queue queue);
+
+/// Whether FERRY_CL_COPY_RATE is set.
+bool is_throttled();
+/// After a read or a write: holds the queue until the engine would have moved it, and gives that as `event`.
+cl_int throttle(cl_command_queue queue, std::chrono::steady_clock::time_point start, size_t size,
+                bool blocking, cl_event *event);
 
 /// Ends a function that returns an object, and gives its code through a pointer.
 template <class Object>

@@ -2,6 +2,7 @@
 #include "layer.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace layer;
 
@@ -11,6 +12,24 @@ cl_platform_id broken_platform() {
   static char identity;
   return reinterpret_cast<cl_platform_id>(&identity);
 }
+
+/// `objects` is the member of State that has those of its type.
+cl_int describe(const char *function, auto objects, auto real, auto handle, auto... arguments) {
+  if (const cl_int code = admit(function))
+    return code;
+  live((*Locked()).*objects, handle);
+  return real(handle, arguments...);
+}
+
+cl_int retain(const char *function, auto objects, auto real, auto handle) {
+  const cl_int code = describe(function, objects, real, handle);
+  if (code == CL_SUCCESS)
+    Locked()->retained.insert(handle);
+  return code;
+}
+
+/// Drops a reference that is not the last, if there is one.
+bool drop_extra_reference(const void *handle) { return !Locked()->retained.extract(handle).empty(); }
 
 } // namespace
 
@@ -59,8 +78,17 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info which, size_t room, v
   if (const cl_int code = admit(__func__))
     return code;
   const cl_int code = REAL(clGetDeviceInfo)(device, which, room, value, size);
-  if (code == CL_SUCCESS && value && which == CL_DEVICE_HOST_UNIFIED_MEMORY && Locked()->discrete)
+  if (code != CL_SUCCESS || !value)
+    return code;
+  const Locked state;
+  if ((which == CL_DEVICE_HOST_UNIFIED_MEMORY && state->discrete) ||
+      (which == CL_DEVICE_COMPILER_AVAILABLE && state->no_compiler))
     *static_cast<cl_bool *>(value) = CL_FALSE;
+  if (which == CL_DEVICE_DOUBLE_FP_CONFIG && state->no_doubles)
+    *static_cast<cl_device_fp_config *>(value) = 0;
+  if (which == CL_DEVICE_EXTENSIONS && state->no_doubles)
+    if (char *name = std::strstr(static_cast<char *>(value), "cl_khr_fp64"))
+      std::fill_n(name, std::strlen("cl_khr_fp64"), ' ');
   return code;
 }
 
@@ -74,10 +102,18 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint coun
       [](State &state, cl_context context) { state.contexts.insert(context); });
 }
 
+cl_int clGetContextInfo(cl_context context, cl_context_info which, size_t room, void *value, size_t *size) {
+  return describe(__func__, &State::contexts, REAL(clGetContextInfo), context, which, room, value, size);
+}
+
+cl_int clRetainContext(cl_context context) {
+  return retain(__func__, &State::contexts, REAL(clRetainContext), context);
+}
+
 cl_int clReleaseContext(cl_context context) {
   if (const cl_int code = admit(__func__))
     return code;
-  {
+  if (!drop_extra_reference(context)) {
     const Locked state;
     state->contexts.erase(live(state->contexts, context));
   }
@@ -93,11 +129,20 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
       [&](State &state, cl_command_queue queue) { state.queues.emplace(queue, Queue{context}); });
 }
 
+cl_int clGetCommandQueueInfo(cl_command_queue queue, cl_command_queue_info which, size_t room, void *value,
+                             size_t *size) {
+  return describe(__func__, &State::queues, REAL(clGetCommandQueueInfo), queue, which, room, value, size);
+}
+
+cl_int clRetainCommandQueue(cl_command_queue queue) {
+  return retain(__func__, &State::queues, REAL(clRetainCommandQueue), queue);
+}
+
 cl_int clReleaseCommandQueue(cl_command_queue queue) {
   if (const cl_int code = admit(__func__))
     return code;
   open_gate(queue);
-  {
+  if (!drop_extra_reference(queue)) {
     const Locked state;
     state->queues.erase(live(state->queues, queue));
   }
@@ -128,10 +173,18 @@ cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_typ
       });
 }
 
+cl_int clGetMemObjectInfo(cl_mem handle, cl_mem_info which, size_t room, void *value, size_t *size) {
+  return describe(__func__, &State::buffers, REAL(clGetMemObjectInfo), handle, which, room, value, size);
+}
+
+cl_int clRetainMemObject(cl_mem handle) {
+  return retain(__func__, &State::buffers, REAL(clRetainMemObject), handle);
+}
+
 cl_int clReleaseMemObject(cl_mem handle) {
   if (const cl_int code = admit(__func__))
     return code;
-  {
+  if (!drop_extra_reference(handle)) {
     const Locked state;
     const auto entry = live(state->buffers, handle);
     const Buffer &buffer = entry->second;

@@ -8,6 +8,7 @@ source "$(dirname "$0")/common.sh"
 prefix=$PWD/moved/prefix
 libdir=$prefix/$FERRY_LIBDIR
 library=$libdir/libgpuferry.so.0
+core_headers=("$FERRY_SOURCE_DIR"/include/gpuferry/*.h)
 read -ra c_flags <<<"-std=c99 -pedantic -Wall -Wextra -Werror ${CFLAGS-}"
 
 # expect_installed_library PROGRAM
@@ -26,7 +27,7 @@ test_install() {
   if grep -rIlF -e "$FERRY_SOURCE_DIR/" -e "$FERRY_BINARY_DIR/" "$prefix"; then
     fail "these installed files name a folder of the build"
   fi
-  if find "$prefix" -name '*.so*' ! -name 'libgpuferry.so*' -o -name '*.a' | grep .; then
+  if find "$prefix" -name '*.so*' ! -name 'libgpuferry.so*' ! -name 'libgpuferry_mpi.so*' -o -name '*.a' | grep .; then
     fail "these libraries should not be installed"
   fi
 }
@@ -59,16 +60,38 @@ test_dlopen() {
   ./by_dlopen "$library"
 }
 
-test_symbols() {
+# expect_exports LIBRARY NAME_PREFIX [COMPILER_OPTION...]
+# The functions are those of the headers that the standard input includes.
+expect_exports() {
   local declared exported
-  declared=$(printf '#include "%s"\n' "$prefix"/include/gpuferry/*.h |
-    "$CC" -E -P -I"$prefix/include" -x c - | sed '/^static inline/,/^}/d' | grep -Eo '\bferry_\w+\(' | tr -d '(' | sort -u)
-  grep -qx ferry_ctx_make <<<"$declared" || fail "no function was found in the headers"
+  declared=$("$CC" -E -P "${@:3}" -x c - | sed '/^static inline/,/^}/d' | grep -Eo "\\b$2\\w+\\(" | tr -d '(' | sort -u) ||
+    fail "no function was found in the headers"
   # Type A is the version node itself. A function with no version keeps a mark that the diff then shows.
-  exported=$(nm --dynamic --defined-only --with-symbol-versions "$library" |
+  exported=$(nm --dynamic --defined-only --with-symbol-versions "$1" |
     awk '$2 != "A" { if (!sub(/@@GPUFERRY_[0-9.]+$/, "", $3)) $3 = $3 " (no version)"; print $3 }' | sort)
   diff --label declared --label exported -u <(echo "$declared") <(echo "$exported") ||
     fail "the library must export what the headers declare, with a version, and nothing else"
+}
+
+test_symbols() {
+  printf '#include <gpuferry/%s>\n' "${core_headers[@]##*/}" | expect_exports "$library" ferry_ -I"$prefix/include"
+}
+
+test_mpi() {
+  export PKG_CONFIG_LIBDIR=$libdir/pkgconfig PKG_CONFIG_PATH='' FERRY_DEVICE=host
+  local cflags libs
+  # shellcheck disable=SC2162 # As above.
+  read -a cflags <<<"$(pkg-config --cflags gpuferry-mpi)" && read -a libs <<<"$(pkg-config --libs gpuferry-mpi)"
+  expect_exports "$libdir/libgpuferry_mpi.so.0" ferry_mpi_ "${cflags[@]}" <<<'#include <gpuferry/mpi.h>'
+  "$CXX" -std=c++17 -pedantic -Wall -Wextra -Werror "${cflags[@]}" -fsyntax-only -x c++ "$prefix/include/gpuferry/mpi.h"
+
+  configure_afresh "$here/mpi_consumer" mpi_by_find_package -DCMAKE_PREFIX_PATH="$prefix" -DSOURCE="$FERRY_SOURCE_DIR"
+  build mpi_by_find_package --clean-first
+  expect_installed_library mpi_by_find_package/halo
+  expect_match '^equal' "$MPIEXEC" -n 2 mpi_by_find_package/halo
+
+  "$CC" "${c_flags[@]}" "${cflags[@]}" "$FERRY_SOURCE_DIR/examples/halo.c" "${libs[@]}" -o mpi_by_pkg_config
+  LD_LIBRARY_PATH=$libdir expect_match '^equal' "$MPIEXEC" -n 2 ./mpi_by_pkg_config
 }
 
 test_dependencies() {
@@ -76,16 +99,16 @@ test_dependencies() {
   while IFS= read -r file; do
     loaded=$(ldd "$file" | awk '{ print $1 }')
     grep -q '^libc\.' <<<"$loaded" || fail "ldd cannot read $file"
-    if grep -Ei 'cuda|nvidia|nvrtc|opencl|pocl|hsa|rocm' <<<"$loaded"; then
-      fail "$file is linked to a vendor's library"
+    if grep -Ei 'cuda|nvidia|nvrtc|opencl|pocl|hsa|rocm|libmpi' <<<"$loaded"; then
+      fail "$file is linked to MPI or a vendor's library"
     fi
   done < <(echo "$library" && find "$prefix" -type f -path '*/bin/*')
 }
 
 test_headers() {
-  diff -r "$FERRY_SOURCE_DIR/include" "$prefix/include" || fail "these are not the public headers"
+  diff -r --exclude=mpi.h "$FERRY_SOURCE_DIR/include" "$prefix/include" || fail "these are not the public headers"
   local header program
-  for header in "$prefix"/include/gpuferry/*.h; do
+  for header in "${core_headers[@]}"; do
     program=$(printf '#include <gpuferry/%s>\n' "${header##*/}"{,}) # Twice, to try its guard.
     "$CC" "${c_flags[@]}" -Wstrict-prototypes -I"$prefix/include" -fsyntax-only -x c - <<<"$program"
     "$CXX" -std=c++17 -pedantic -Wall -Wextra -Werror -I"$prefix/include" -fsyntax-only -x c++ - <<<"$program"

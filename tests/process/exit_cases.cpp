@@ -1,5 +1,6 @@
 // The end of a process, and of a thread.
 #include "process/case.hpp"
+#include "support/native.hpp"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -93,7 +94,16 @@ void last_calls_of_a_thread(void * = nullptr) {
 /// Arguments: how the process ends, and the state that its work is in.
 PROCESS_CASE(leave) {
   const std::string &how = arguments.at(0), &state = arguments.at(1);
-  const auto &rigs = abandon_a_rig_on_every_device();
+  auto &rigs = abandon_a_rig_on_every_device();
+  if (state == "adopted") {
+    for (Rig &rig : rigs) {
+      if (has_native_streams(device_info(rig.ctx).name))
+        rig.stream = adopt_stream(rig.ctx, native_of(rig.other));
+      if (&rig != &rigs.back()) // That is the host, where this would not keep the memory.
+        rig.spare = adopt(rig.ctx, native_of(rig.spare), rig.size);
+    }
+    must(ferry_stream_begin_native(rigs.back().stream, nullptr, 0)); // It is never ended.
+  }
   if (state == "held")
     for (const Rig &rig : rigs)
       block_for_ever(rig.stream);

@@ -1,6 +1,7 @@
 // What a child of fork() may and may not do.
 #include "process/case.hpp"
 #include "support/kernels.hpp"
+#include "support/native.hpp"
 
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ void expect_forked(const Rig &rig, ferry_event *event) {
   const Rig own("host");
   uint8_t byte = 0;
   size_t count = 0;
+  void *native = nullptr;
   const std::vector<ferry_status> statuses{
       ferry_ctx_sync(rig.ctx),
       ferry_ctx_trim(rig.ctx),
@@ -31,6 +33,15 @@ void expect_forked(const Rig &rig, ferry_event *event) {
       ferry_buffer_write_async(rig.buffer, 0, &byte, 1, nullptr),
       ferry_buffer_view(rig.buffer, 0, 1, 0, Buffer().out()),
       ferry_buffer_copy_async(own.buffer, 0, rig.buffer, 0, 1, own.stream),
+      ferry_ctx_native(rig.ctx, &native),
+      ferry_stream_native(rig.stream, &native),
+      ferry_buffer_native(rig.buffer, &native, &count),
+      ferry_stream_adopt(rig.ctx, nullptr, nullptr, nullptr, Stream().out()),
+      ferry_buffer_adopt(rig.ctx, &byte, 1, 0, nullptr, nullptr, Buffer().out()),
+      ferry_buffer_record(rig.buffer, 0, 1, FERRY_IN, Event().out()),
+      ferry_buffer_bypass_pool(rig.buffer),
+      ferry_stream_begin_native(rig.stream, nullptr, 0),
+      ferry_stream_end_native(rig.stream, FERRY_OK),
   };
   for (size_t i = 0; i < statuses.size(); ++i)
     expect_status(statuses[i], FERRY_ERR_FORKED, "call " + std::to_string(i) + " on a parent's handle");
@@ -49,9 +60,19 @@ PROCESS_CASE(fork_with_every_driver) {
     fill(rig.buffer, 1, rig.stream);
     events.push_back(record(rig.stream));
   }
+  Bracket bracket(rigs[0].other, {}); // The child is not inside it.
   in_child(_exit, [&] {
     for (size_t i = 0; i < rigs.size(); ++i)
       expect_forked(rigs[i], events[i]);
+    for (const auto &device : devices()) {
+      Ctx ctx;
+      const std::string driver = driver_of(device);
+      if (driver != "host")
+        expect_status(driver == "cuda"  ? ferry_ctx_adopt_cuda(&ctx, nullptr, nullptr, ctx.out())
+                      : driver == "hsa" ? ferry_ctx_adopt_hsa(1, ctx.out())
+                                        : ferry_ctx_adopt_opencl(&ctx, nullptr, ctx.out()),
+                      FERRY_ERR_FORKED, "adopting a context of " + driver);
+    }
     for (const auto &device : devices())
       for (const uint32_t flags : {0U, uint32_t{FERRY_CTX_PRIVATE}})
         expect_status(ferry_ctx_make(device.c_str(), flags, Ctx().out()),
@@ -60,6 +81,7 @@ PROCESS_CASE(fork_with_every_driver) {
     rigs.clear();
     use_device("host");
   });
+  must(bracket.end());
   gates.clear();
   for (const Rig &rig : rigs)
     expect(download(rig.buffer) == rig.all(1), "the parent's work was lost");
@@ -111,5 +133,17 @@ PROCESS_CASE(fork_while_busy) {
       work();
   });
   for (int i = 0; i < 100; ++i)
+    in_child(_exit, work);
+}
+
+/// Nor a dynamic loader that was half way through loading or unloading a kernel.
+PROCESS_CASE(fork_while_kernels_come_and_go) {
+  const auto work = [] { use_kernel("host"); };
+  work();
+  const std::jthread busy([&](const std::stop_token &stop) {
+    while (!stop.stop_requested())
+      work();
+  });
+  for (int i = 0; i < 200; ++i)
     in_child(_exit, work);
 }

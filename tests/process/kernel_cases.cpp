@@ -1,6 +1,7 @@
 // Kernels and the process around them: its compiler, its cores, its memory and its end.
 #include "process/case.hpp"
 #include "process/inspect.hpp"
+#include "support/arrays.hpp"
 #include "support/kernels.hpp"
 
 #include <sched.h>
@@ -74,6 +75,29 @@ PROCESS_CASE(leave_with_kernels_queued) {
       for (int round = 0; round < 200; ++round)
         launch(add1, count, {ferry_arg_out(rig->spare), ferry_arg_in(rig->buffer), value(count)},
                rig->stream);
+      std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+    });
+  }
+}
+
+/// With staging forced, even PoCL takes the built-in kernels, and library threads launch some of them.
+PROCESS_CASE(leave_with_arrays_queued) {
+  const Array matrix{FERRY_F32, {64, 64}}, transposed{FERRY_F32, {64, 64}, {4, 256}};
+  for (const int milliseconds : {0, 3, 30}) {
+    const Folder cache;
+    setenv("POCL_CACHE_DIR", cache.path.c_str(), 1);
+    in_child(std::exit, [&] {
+      static const Rig *const rig = new Rig(arguments.at(0), matrix.end());
+      static const Rig *const host = new Rig("host", matrix.end());
+      std::vector<ferry_copy> pages;
+      for (size_t at = 0; at < rig->size; at += 256)
+        pages.push_back({rig->buffer, at, host->buffer, at / 2, 128});
+      for (int round = 0; round < 200; ++round) {
+        must(ferry_buffer_copy_batch_async(pages.data(), pages.size(), rig->other));
+        must(copy_array(rig->spare, matrix, rig->buffer, transposed, rig->stream));
+        must(
+            copy_array(host->buffer, {FERRY_F32, {512}}, rig->spare, {FERRY_F32, {512}, {32}}, host->stream));
+      }
       std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
     });
   }

@@ -67,8 +67,14 @@ PROCESS_CASE(threads_are_named_and_block_signals) {
   };
   expect(eventually(all_named), "a library thread has no name of its own");
   expect(!library_threads().empty(), "no library thread was found");
-  for (const auto &thread : library_threads())
-    expect((blockable_signals() & ~thread.blocked_signals) == 0, thread.name + " can receive signals");
+  uint64_t faults = 0;
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
+    faults |= uint64_t{1} << (fault - 1);
+  for (const auto &thread : library_threads()) {
+    expect((blockable_signals() & ~thread.blocked_signals & ~faults) == 0,
+           thread.name + " can receive signals");
+    expect((thread.blocked_signals & faults) == 0, thread.name + " cannot handle its own faults");
+  }
   expect(all_threads().front().blocked_signals == own_mask, "the caller's signal mask has changed");
 }
 

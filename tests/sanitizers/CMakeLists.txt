@@ -1,4 +1,4 @@
-# Shows that the sanitizers bite with the tests' options and suppressions.
+# Shows that the sanitizers bite with the tests' options and suppressions, and only then.
 
 add_executable(ferry_sanitizer_mistake EXCLUDE_FROM_ALL mistake.cpp)
 target_link_libraries(ferry_sanitizer_mistake PRIVATE ferry_test_support)
@@ -19,6 +19,17 @@ ferry_add_sanitizer_mistake(address leak "LeakSanitizer: detected memory leaks")
 ferry_add_sanitizer_mistake(undefined overflow "signed integer overflow")
 ferry_add_sanitizer_mistake(thread race "ThreadSanitizer: data race")
 
-# All that `scripts/test --sanitize` needs.
-add_custom_target(ferry_sanitized_tests)
-add_dependencies(ferry_sanitized_tests ferry_conformance ferry_soak ferry_unit_tests ferry_sanitizer_mistake)
+add_executable(ferry_exit_while_closing EXCLUDE_FROM_ALL exit_while_closing.cpp)
+target_link_libraries(ferry_exit_while_closing PRIVATE ferry_test_support ${CMAKE_DL_LIBS})
+if(FERRY_SANITIZE MATCHES address)
+  set_target_properties(ferry_exit_while_closing PROPERTIES EXCLUDE_FROM_ALL OFF)
+  ferry_add_test(NAME sanitizers.exit_while_closing COMMAND ferry_exit_while_closing TIMEOUT 120)
+endif()
+
+# All that `scripts/test --core` and `--sanitize` need.
+add_custom_target(ferry_core_tests)
+add_dependencies(ferry_core_tests ferry_conformance ferry_sharing ferry_soak ferry_unit_tests ferry_sanitizer_mistake
+                 ferry_exit_while_closing)
+if(TARGET ferry_native_cuda)
+  add_dependencies(ferry_core_tests ferry_native_cuda)
+endif()

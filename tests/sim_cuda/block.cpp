@@ -2,10 +2,13 @@
 
 #include "objects.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace sim {
 namespace {
@@ -37,6 +40,38 @@ Block::Block(Kind of_kind, uintptr_t at, size_t bytes, std::shared_ptr<Context> 
 }
 
 Block::~Block() {
+  free_bytes();
+  close_file();
+}
+
+void Block::close_file() {
+  if (file_ >= 0)
+    close(std::exchange(file_, -1));
+}
+
+void Block::map_file(int descriptor, bool keep) {
+  void *pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (pages == MAP_FAILED) {
+    close(descriptor);
+    throw std::bad_alloc();
+  }
+  if (keep)
+    std::memcpy(pages, open(address, size, false), size);
+  touched_.assign(touched_.size(), true);
+  free_bytes();
+  bytes_ = static_cast<std::byte *>(pages);
+  file_ = descriptor;
+  in_file_ = true;
+}
+
+// Importers hold a record lock, which ends with their process and is not passed to its children.
+bool Block::in_use_elsewhere() const {
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  return shared && !imported && fcntl(file_, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+void Block::free_bytes() {
   if (is_mapping())
     munmap(bytes_, size);
   else
@@ -44,7 +79,7 @@ Block::~Block() {
 }
 
 // Small device blocks come from the heap, since a process may have only so many mappings.
-bool Block::is_mapping() const { return kind == Kind::pinned || (on_device() && size > granule); }
+bool Block::is_mapping() const { return in_file_ || kind == Kind::pinned || (on_device() && size > granule); }
 
 std::byte *Block::open(uintptr_t at, size_t bytes, bool overwriting) {
   if (!on_device())
@@ -72,7 +107,7 @@ void BlockTable::add(std::shared_ptr<Block> block) {
   ++usage.blocks;
   usage.bytes += block->size;
   usage.peak_bytes = std::max(usage.peak_bytes, usage.bytes);
-  if (block->on_device())
+  if (block->on_device() && !block->imported)
     bytes_by_device[block->owner->device] += block->size;
   const uintptr_t address = block->address;
   blocks_.emplace(address, std::move(block));
@@ -82,7 +117,7 @@ void BlockTable::remove(const Block &block) {
   Usage &usage = block.on_device() ? device : pinned;
   --usage.blocks;
   usage.bytes -= block.size;
-  if (block.on_device())
+  if (block.on_device() && !block.imported)
     bytes_by_device[block.owner->device] -= block.size;
   blocks_.erase(block.address);
 }

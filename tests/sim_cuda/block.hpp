@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace sim {
@@ -13,6 +14,13 @@ struct Context;
 
 // No process can map addresses from here on, so a host access to device memory faults.
 constexpr uintptr_t first_device_address = uintptr_t{1} << 52;
+
+// What a CUipcMemHandle holds: where another process finds the file that has a block's bytes.
+struct IpcHandle {
+  uint64_t process, descriptor, inode, size, device;
+
+  bool operator==(const IpcHandle &) const = default;
+};
 
 class Block {
 public:
@@ -27,6 +35,13 @@ public:
   // The bytes behind a range. Device memory that was never written reads as junk. For the engine only.
   std::byte *open(uintptr_t at, size_t bytes, bool overwriting);
 
+  // Makes a file its memory, and takes over the descriptor. With `keep`, its bytes move there.
+  void map_file(int descriptor, bool keep);
+  // Ends this process's use of that file, whoever still refers to the block.
+  void close_file();
+  // Whether another process has it open.
+  bool in_use_elsewhere() const;
+
   bool on_device() const { return kind == Kind::device; }
   bool pinned_for(const Context &context) const {
     return !on_device() && (portable || owner.get() == &context);
@@ -40,11 +55,19 @@ public:
   const size_t size;
   const std::shared_ptr<Context> owner;
   const bool portable;
-  size_t users = 0; // Queued work.
+  bool managed = false;
+  bool pooled = false;             // From cuMemAllocAsync: it tells of a device, but of no context.
+  size_t users = 0;                // Queued work.
+  std::optional<IpcHandle> shared; // Once it is exported, or if it is imported.
+  bool imported = false;
+  size_t opens = 0; // Of one that is imported.
 
 private:
   bool is_mapping() const;
+  void free_bytes();
 
+  int file_ = -1;
+  bool in_file_ = false;
   std::byte *bytes_ = nullptr;
   std::vector<bool> touched_; // By granule, so that a huge block costs only what is used of it.
 };

@@ -31,6 +31,8 @@ void Call::admit() {
     violation(CUDA_ERROR_NOT_INITIALIZED, "called in a child that was forked after cuInit");
   if (sim.phase == Simulator::Phase::loaded && !works_before_init(function_))
     violation(CUDA_ERROR_NOT_INITIALIZED, "called before cuInit succeeded");
+  if (sim.captures != 0)
+    check_capture_mode();
 
   auto &[function, countdown, error] = sim.injection;
   if (countdown == 0 || function.value_or(function_) != function_ || --countdown > 0)
@@ -83,14 +85,52 @@ std::shared_ptr<Context> Call::current() {
   return found;
 }
 
-std::shared_ptr<Stream> Call::stream(CUstream handle) {
-  if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
-    violation(CUDA_ERROR_NOT_SUPPORTED, "the default streams belong to the application");
+std::shared_ptr<Stream> Call::find_stream(CUstream handle) {
+  if (handle == CU_STREAM_PER_THREAD)
+    violation(CUDA_ERROR_NOT_SUPPORTED, "the per-thread default stream belongs to the application");
+  if (is_legacy(handle)) {
+    const auto owner = current();
+    auto &legacy = sim.legacy_streams[owner->handle];
+    if (!legacy) {
+      legacy = std::make_shared<Stream>();
+      legacy->context = owner;
+      legacy->applications = true;
+    }
+    return legacy;
+  }
   const auto found = sim.streams.find(handle);
   if (found == sim.streams.end())
     violation(CUDA_ERROR_INVALID_HANDLE, "stream ", handle, " is destroyed, or never was one");
   check_current(*found->second->context, "stream");
   return found->second;
+}
+
+std::shared_ptr<Stream> Call::any_stream(CUstream handle) {
+  const auto found = sim.streams.find(handle);
+  if (found == sim.streams.end())
+    return find_stream(handle);
+  check_health(*found->second->context);
+  return found->second;
+}
+
+std::vector<std::shared_ptr<Stream>> Call::blocking_streams() {
+  std::vector<std::shared_ptr<Stream>> found;
+  for (const auto &[handle, each] : sim.streams)
+    if (each->blocking && each->context->handle == context_stack().top())
+      found.push_back(each);
+  return found;
+}
+
+std::shared_ptr<Stream> Call::stream(CUstream handle) {
+  auto found = find_stream(handle);
+  if (found->capture || !(found->blocking || is_legacy(handle)))
+    return found;
+  for (const auto &other : found->blocking ? std::vector{find_stream(nullptr)} : blocking_streams()) {
+    check_not_captured(*other);
+    if (!other->queue.empty())
+      sim.engine.enqueue(found, {.kind = Work::Kind::wait, .after = {other, other->end()}});
+  }
+  return found;
 }
 
 Kernel &Call::kernel(CUfunction handle) {

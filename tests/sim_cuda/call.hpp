@@ -19,6 +19,8 @@ struct ContextStack {
 };
 ContextStack &context_stack();
 
+inline bool is_legacy(CUstream handle) { return !handle || handle == CU_STREAM_LEGACY; }
+
 // The checks throw Refusal.
 class Call : public Access {
 public:
@@ -49,7 +51,17 @@ public:
   std::shared_ptr<Context> context(CUcontext handle);
   std::shared_ptr<Context> current();
   // A stream of the current context.
+  std::shared_ptr<Stream> find_stream(CUstream handle);
+  // For the few queries that take a stream of any context.
+  std::shared_ptr<Stream> any_stream(CUstream handle);
+  // One of the current context, for work: it now waits for the legacy stream or, if it is that, for the
+  // blocking ones.
   std::shared_ptr<Stream> stream(CUstream handle);
+  // Those of the current context that the legacy stream waits for.
+  std::vector<std::shared_ptr<Stream>> blocking_streams();
+  // In capture.cpp: for calls that cannot be captured, and for those that a capture's mode can forbid.
+  void check_not_captured(const Stream &stream);
+  void check_capture_mode();
   // A kernel of the current context.
   Kernel &kernel(CUfunction handle);
   // An event of any context.

@@ -14,6 +14,7 @@ Context &create(Simulator &sim, CUcontext handle, CUdevice device) {
 // Everything that the context owns goes with it, pinned blocks and registrations included.
 void destroy(Simulator &sim, const Context &context) {
   std::erase_if(sim.streams, [&](const auto &each) { return each.second->context.get() == &context; });
+  sim.legacy_streams.erase(context.handle);
   std::erase_if(sim.events, [&](const auto &each) { return each.second.context.get() == &context; });
   std::erase_if(sim.modules, [&](const auto &each) { return each.second->context.get() == &context; });
   std::erase_if(sim.kernels, [&](const auto &each) { return each.second.module->context.get() == &context; });
@@ -25,6 +26,9 @@ void destroy(Simulator &sim, const Context &context) {
     if (block->users > 0)
       sim.report_violation(
           concat("context ", context.handle, " died while queued work still uses its memory"));
+    if (block->in_use_elsewhere())
+      sim.report_violation(
+          concat("context ", context.handle, " died while another process has its memory open"));
     sim.blocks.remove(*block);
   }
   sim.contexts.erase(context.handle);
@@ -66,6 +70,13 @@ CUresult DevicePrimaryCtxRelease(Call &call, CUdevice device) {
   return CUDA_SUCCESS;
 }
 
+CUresult DevicePrimaryCtxGetState(Call &call, CUdevice device, unsigned *flags, int *active) {
+  call.check_device(device);
+  call.result(flags) = 0;
+  call.result(active) = call.sim.contexts.contains(call.sim.primary_handles[device]);
+  return CUDA_SUCCESS;
+}
+
 CUresult CtxCreate(Call &call, CUcontext *out, unsigned flags, CUdevice device) {
   call.check_flags(flags, CU_CTX_SCHED_MASK | CU_CTX_MAP_HOST);
   call.check_device(device);
@@ -88,6 +99,11 @@ CUresult CtxDestroy(Call &call, CUcontext handle) {
 
 CUresult CtxGetCurrent(Call &call, CUcontext *out) {
   call.result(out) = context_stack().top();
+  return CUDA_SUCCESS;
+}
+
+CUresult CtxGetDevice(Call &call, CUdevice *out) {
+  call.result(out) = call.current()->device;
   return CUDA_SUCCESS;
 }
 

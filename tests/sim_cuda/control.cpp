@@ -34,6 +34,7 @@ ferry_sim_stats ferry_sim_get_stats() {
   return {.calls = std::accumulate(state.calls.begin(), state.calls.end(), uint64_t{0}),
           .enqueues = state.engine.enqueues,
           .pageable_copies = state.pageable_copies,
+          .copied_bytes = state.copied_bytes,
           .peak_device_bytes = state.blocks.device.peak_bytes,
           .peak_pinned_bytes = state.blocks.pinned.peak_bytes,
           .queued_transfers = state.engine.queued_transfers,
@@ -56,7 +57,7 @@ uint64_t ferry_sim_calls(const char *function) {
 void ferry_sim_reset_counts() {
   const Access access;
   access.sim.calls = {};
-  access.sim.engine.enqueues = access.sim.pageable_copies = 0;
+  access.sim.engine.enqueues = access.sim.pageable_copies = access.sim.copied_bytes = 0;
   for (auto *usage : {&access.sim.blocks.device, &access.sim.blocks.pinned})
     usage->peak_bytes = usage->bytes;
 }
@@ -120,6 +121,8 @@ void ferry_sim_hide(const char *function) {
   const Access access;
   access.sim.settings.hidden = function && require_function(access.sim, function) ? function : "";
 }
+
+void ferry_sim_refuse_modules(int code) { Access().sim.settings.load_result = static_cast<CUresult>(code); }
 
 void ferry_sim_set_init_result(int code) { Access().sim.settings.init_result = static_cast<CUresult>(code); }
 

@@ -8,11 +8,21 @@
  * Kernels are run by interpreting their PTX (see images.hpp). PTX that the interpreter lacks is a violation.
  * An access that is out of bounds or misaligned loses the context, as does a trap.
  *
+ * Only an application calls cuStreamCreateWithPriority or uses the legacy stream unasked. So only that call
+ * makes blocking streams, and only work on those streams may count on a free to wait for it. Captured work
+ * is counted and never run, and whatever would spoil a capture is a violation.
+ *
+ * Device memory is shared with other processes that run the simulator, by CUDA's rules: a whole cuMemAlloc
+ * block, never into its own process, and into one context of each device. Freeing it under them is a
+ * violation.
+ *
  * The environment, read at first use:
  *   FERRY_SIM_SEED            seeds the delays and the order of queued work (1)
  *   FERRY_SIM_DEVICES         how many devices there are (2)
+ *   FERRY_SIM_FIRST_DEVICE    which of the machine's is device 0, as under CUDA_VISIBLE_DEVICES (0)
  *   FERRY_SIM_DEVICE_BYTES    as ferry_sim_set_device_bytes(), in plain digits (16 GiB)
  *   FERRY_SIM_PEER            on, off or lossy (on)
+ *   FERRY_SIM_COPY_RATE       bytes per second of each device's one copy engine, for benchmarks (no limit)
  *   FERRY_SIM_HIDE            as ferry_sim_hide()
  *   FERRY_SIM_INIT_RESULT     as ferry_sim_set_init_result() (0)
  *   FERRY_SIM_DRIVER_VERSION  as ferry_sim_set_driver_version() (11040, the oldest that gpuferry supports)
@@ -34,6 +44,7 @@ typedef struct ferry_sim_stats {
   uint64_t calls;             /**< Of every function but cuGetProcAddress, refused ones included. */
   uint64_t enqueues;          /**< Copies, memsets, launches, event records and waits put on a stream. */
   uint64_t pageable_copies;   /**< Copies that blocked their caller, because the host side was not pinned. */
+  uint64_t copied_bytes;      /**< That copies of every kind were given. Kernels do not count. */
   uint64_t peak_device_bytes; /**< Of all devices together. */
   uint64_t peak_pinned_bytes;
   /* Now. */
@@ -99,6 +110,9 @@ uint64_t ferry_sim_set_device_bytes(uint64_t bytes);
 
 /** Makes cuGetProcAddress answer success and NULL for one function; NULL hides none. */
 void ferry_sim_hide(const char *function);
+
+/** Makes every load of a module return `code`, as from a driver that compiles no PTX. 0 ends that. */
+void ferry_sim_refuse_modules(int code);
 
 /** What cuInit returns. With 34, cuGetProcAddress does too, like the toolkit's stub library. */
 void ferry_sim_set_init_result(int code);

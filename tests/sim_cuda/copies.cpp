@@ -37,22 +37,26 @@ bool loses_data(const Settings &settings, const Block &dst, const Block &src) {
          dst.owner->device != src.owner->device;
 }
 
+CUresult transfer(Call &call, const std::shared_ptr<Stream> &stream, Work work) {
+  const bool pageable = !work.dst.block || !work.src.block;
+  if (!pageable && loses_data(call.sim.settings, *work.dst.block, *work.src.block))
+    work.kind = Work::Kind::lost_copy;
+  call.sim.copied_bytes += work.size;
+  const Point end = call.sim.engine.enqueue(stream, std::move(work));
+  if (pageable) {
+    ++call.sim.pageable_copies;
+    call.wait(end);
+  }
+  return CUDA_SUCCESS;
+}
+
 CUresult copy(Call &call, const Region &dst, const Region &src, size_t size, CUstream handle) {
   const auto stream = call.stream(handle);
   if (size == 0)
     return CUDA_SUCCESS;
   if (dst.address - src.address < size || src.address - dst.address < size)
     call.violation(CUDA_ERROR_INVALID_VALUE, "the source and the destination overlap");
-  const bool pageable = !dst.block || !src.block;
-  const bool lost = !pageable && loses_data(call.sim.settings, *dst.block, *src.block);
-  const Point end = call.sim.engine.enqueue(
-      stream,
-      {.kind = lost ? Work::Kind::lost_copy : Work::Kind::copy, .dst = dst, .src = src, .size = size});
-  if (pageable) {
-    ++call.sim.pageable_copies;
-    call.wait(end);
-  }
-  return CUDA_SUCCESS;
+  return transfer(call, stream, {.dst = dst, .src = src, .size = size});
 }
 
 template <class Element>
@@ -94,6 +98,37 @@ CUresult MemcpyPeerAsync(Call &call, CUdeviceptr dst, CUcontext dst_context, CUd
                          CUcontext src_context, size_t size, CUstream stream) {
   const Region to = device_region(call, dst, size, *call.context(dst_context));
   return copy(call, to, device_region(call, src, size, *call.context(src_context)), size, stream);
+}
+
+CUresult Memcpy3DAsync(Call &call, const CUDA_MEMCPY3D *box, CUstream handle) {
+  const auto stream = call.stream(handle);
+  if ((box->srcXInBytes | box->srcY | box->srcZ | box->srcLOD | box->dstXInBytes | box->dstY | box->dstZ |
+       box->dstLOD) != 0 ||
+      (box->srcMemoryType == CU_MEMORYTYPE_HOST) == (box->dstMemoryType == CU_MEMORYTYPE_HOST))
+    call.violation(CUDA_ERROR_NOT_SUPPORTED,
+                   "only boxes at the origin, between host and device, are simulated");
+  const size_t size = box->WidthInBytes * box->Height * box->Depth;
+  if (size == 0)
+    return CUDA_SUCCESS;
+  const auto side = [&](CUmemorytype type, const void *host, CUdeviceptr device, size_t pitch,
+                        size_t height) {
+    if (pitch < box->WidthInBytes || pitch > INT32_MAX || height < box->Height)
+      call.violation(CUDA_ERROR_INVALID_VALUE, "a pitch of ", pitch, " and a height of ", height,
+                     " do not suit the box");
+    const size_t reach = ((box->Depth - 1) * height + box->Height - 1) * pitch + box->WidthInBytes;
+    Region region = type == CU_MEMORYTYPE_HOST ? host_region(call, host, reach, *stream->context)
+                                               : device_region(call, device, reach, *stream->context);
+    region.row_pitch = pitch;
+    region.slice_pitch = pitch * height;
+    return region;
+  };
+  return transfer(
+      call, stream,
+      {.dst = side(box->dstMemoryType, box->dstHost, box->dstDevice, box->dstPitch, box->dstHeight),
+       .src = side(box->srcMemoryType, box->srcHost, box->srcDevice, box->srcPitch, box->srcHeight),
+       .size = size,
+       .width = box->WidthInBytes,
+       .rows = box->Height});
 }
 
 CUresult MemsetD8Async(Call &call, CUdeviceptr dst, unsigned char value, size_t count, CUstream stream) {

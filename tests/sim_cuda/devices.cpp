@@ -42,10 +42,13 @@ const char *error_name(CUresult error) {
     FERRY_SIM_CASE(ERROR_NO_BINARY_FOR_GPU);
     FERRY_SIM_CASE(ERROR_INVALID_PTX);
     FERRY_SIM_CASE(ERROR_JIT_COMPILER_NOT_FOUND);
+    FERRY_SIM_CASE(ERROR_JIT_COMPILATION_DISABLED);
     FERRY_SIM_CASE(ERROR_UNSUPPORTED_PTX_VERSION);
     FERRY_SIM_CASE(ERROR_NOT_FOUND);
     FERRY_SIM_CASE(ERROR_LAUNCH_OUT_OF_RESOURCES);
     FERRY_SIM_CASE(ERROR_MISALIGNED_ADDRESS);
+    FERRY_SIM_CASE(ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    FERRY_SIM_CASE(ERROR_STREAM_CAPTURE_IMPLICIT);
     FERRY_SIM_CASE(ERROR_UNKNOWN);
   default:
     return nullptr;
@@ -56,7 +59,8 @@ CUresult describe(Call &call, char *text, int capacity, const char *format, CUde
   call.check_device(device);
   if (capacity <= 0)
     call.violation(CUDA_ERROR_INVALID_VALUE, "the length is ", capacity);
-  std::snprintf(&call.result(text), static_cast<size_t>(capacity), format, device);
+  std::snprintf(&call.result(text), static_cast<size_t>(capacity), format,
+                call.sim.settings.first_device + device);
   return CUDA_SUCCESS;
 }
 
@@ -122,7 +126,7 @@ CUresult DeviceGetAttribute(Call &call, int *value, CUdevice_attribute attribute
 
 CUresult DeviceGetUuid(Call &call, CUuuid *uuid, CUdevice device) {
   call.check_device(device);
-  std::memset(call.result(uuid).bytes, 0x50 + device, sizeof uuid->bytes);
+  std::memset(call.result(uuid).bytes, 0x50 + call.sim.settings.first_device + device, sizeof uuid->bytes);
   return CUDA_SUCCESS;
 }
 

@@ -27,8 +27,23 @@ void fill(std::byte *dst, size_t size, uint32_t pattern) {
     std::memcpy(dst + filled, dst, std::min(filled, size - filled));
 }
 
+size_t move_next_rows(const Work &work) {
+  size_t moved = work.moved;
+  for (; moved < work.size && moved - work.moved < piece_size; moved += work.width) {
+    const size_t row = (work.backwards ? work.size - moved - 1 : moved) / work.width;
+    const auto start = [&](const Region &side) {
+      return row / work.rows * side.slice_pitch + row % work.rows * side.row_pitch;
+    };
+    const std::byte *src = open(work.src, start(work.src), work.width, false);
+    std::memcpy(open(work.dst, start(work.dst), work.width, true), src, work.width);
+  }
+  return moved - work.moved;
+}
+
 // Nothing says that a transfer starts at its first byte, so some take their pieces from the end.
 size_t move_next_piece(const Work &work) {
+  if (work.width != 0)
+    return move_next_rows(work);
   const size_t left = work.size - work.moved;
   const size_t offset = work.backwards ? (left - 1) / piece_size * piece_size : work.moved;
   const size_t size = std::min(piece_size, work.size - offset);
@@ -63,23 +78,37 @@ void Engine::stop(Lock &lock) {
 }
 
 Point Engine::enqueue(const std::shared_ptr<Stream> &stream, Work work) {
+  if (stream->capture) {
+    ++stream->capture->nodes;
+    return {};
+  }
   if (stream->queue.empty()) {
     stream->lag = std::chrono::microseconds(one_in(8) ? 0 : 32 << random_() % 7);
     busy_.push_back(stream);
     changed_.notify_one();
   }
   work.due = Clock::now() + stream->lag;
+  if (copy_rate_ != 0 && work.kind == Work::Kind::copy) {
+    Clock::time_point &end = booked_to_[stream->context->device];
+    work.booked = std::max(end, Clock::now());
+    end = *work.booked + time_to_copy(work.size);
+  }
   if (work.is_transfer()) {
     work.backwards = one_in(2);
     work.held = std::exchange(hold_next_, false);
     ++queued_transfers;
   }
   for (const Region *side : {&work.dst, &work.src})
-    if (side->block)
+    if (side->block && !stream->applications)
       ++side->block->users;
   ++enqueues;
   stream->queue.push_back(std::move(work));
   return {stream, stream->end()};
+}
+
+Clock::duration Engine::time_to_copy(size_t size) const {
+  const std::chrono::duration<double> time(static_cast<double>(size) / static_cast<double>(copy_rate_));
+  return std::chrono::duration_cast<Clock::duration>(time);
 }
 
 void Engine::want(const Point &point) {
@@ -171,9 +200,14 @@ std::shared_ptr<Stream> Engine::choose(Clock::time_point &next_due) {
     const Stream &stream = *busy_[turn_];
     const Work &work = stream.queue.front();
     const bool wanted = stream.wanted > stream.finished;
-    if (work.held)
+    if (work.held || (work.running && *work.running))
       continue;
-    if (work.after.reached()) {
+    if (work.booked) {
+      const auto turn = *work.booked + time_to_copy(std::min(work.size, work.moved + piece_size));
+      if (turn <= now)
+        return busy_[turn_];
+      next_due = std::min(next_due, turn);
+    } else if (work.after.reached()) {
       if (wanted || work.due <= now)
         return busy_[turn_];
       next_due = std::min(next_due, work.due);
@@ -187,6 +221,16 @@ std::shared_ptr<Stream> Engine::choose(Clock::time_point &next_due) {
 
 void Engine::step(Lock &lock, Stream &stream) {
   Work &work = stream.queue.front(); // It stays put: others only append, or wait for stillness first.
+  if (work.host_function) {
+    work.running = std::make_shared<bool>(true);
+    std::thread([this, function = std::exchange(work.host_function, {}), running = work.running] {
+      function();
+      const Lock done(mutex_);
+      *running = false;
+      changed_.notify_one();
+    }).detach();
+    return;
+  }
   if (work.is_transfer()) {
     if (fault.error != CUDA_SUCCESS && (fault.device < 0 || fault.device == stream.context->device)) {
       lose(lock, *stream.context, std::exchange(fault, {}).error);
@@ -213,7 +257,7 @@ void Engine::step(Lock &lock, Stream &stream) {
 void Engine::retire_first(Stream &stream) {
   const Work &work = stream.queue.front();
   for (const Region *side : {&work.dst, &work.src})
-    if (side->block)
+    if (side->block && !stream.applications)
       --side->block->users;
   if (work.is_transfer())
     --queued_transfers;

@@ -7,6 +7,7 @@
 #include "objects.hpp"
 
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <random>
 #include <thread>
@@ -18,7 +19,8 @@ using Lock = std::unique_lock<std::mutex>;
 // Callers hold the simulator's mutex. The members that take its lock may let go of it to sleep.
 class Engine {
 public:
-  Engine(std::mutex &mutex, uint64_t seed) : mutex_(mutex), random_(seed) {}
+  Engine(std::mutex &mutex, uint64_t seed, uint64_t copy_rate)
+      : mutex_(mutex), random_(seed), copy_rate_(copy_rate) {}
 
   void start();
   // Leaves queued work undone for good, and wakes all waiters.
@@ -53,10 +55,13 @@ private:
   void retire_first(Stream &stream);
   void want(const Point &point);
   void await_stillness(Lock &lock);
+  Clock::duration time_to_copy(size_t size) const;
   bool one_in(unsigned chances) { return random_() % chances == 0; }
 
   std::mutex &mutex_;
   std::mt19937_64 random_;
+  const uint64_t copy_rate_;                   // Bytes per second, or 0 for no limit.
+  std::map<int, Clock::time_point> booked_to_; // The end of what each device has been given to copy.
   std::thread thread_;
   std::condition_variable changed_;  // Wakes the engine.
   std::condition_variable progress_; // Wakes callers.

@@ -29,10 +29,14 @@
   X(CtxEnablePeerAccess, 4000, 0)                                                                            \
   X(MemAlloc, 3020, 0)                                                                                       \
   X(MemFree, 3020, 0)                                                                                        \
+  X(MemGetInfo, 3020, 0)                                                                                     \
   X(MemHostAlloc, 2020, 0)                                                                                   \
   X(MemFreeHost, 2000, 0)                                                                                    \
   X(MemHostRegister, 6050, 0)                                                                                \
   X(MemHostUnregister, 4000, 0)                                                                              \
+  X(IpcGetMemHandle, 4010, 0)                                                                                \
+  X(IpcOpenMemHandle, 11000, 0)                                                                              \
+  X(IpcCloseMemHandle, 4010, 0)                                                                              \
   X(PointerGetAttribute, 4000, 0)                                                                            \
   X(StreamCreate, 2000, 0)                                                                                   \
   X(StreamSynchronize, 2000, 0)                                                                              \
@@ -48,6 +52,7 @@
   X(MemcpyDtoHAsync, 3020, 0)                                                                                \
   X(MemcpyDtoDAsync, 3020, 0)                                                                                \
   X(MemcpyPeerAsync, 4000, 0)                                                                                \
+  X(Memcpy3DAsync, 3020, 0)                                                                                  \
   X(MemsetD8Async, 3020, 0)                                                                                  \
   X(MemsetD16Async, 3020, 0)                                                                                 \
   X(MemsetD32Async, 3020, 0)                                                                                 \
@@ -57,6 +62,21 @@
   X(FuncGetAttribute, 2020, 0)                                                                               \
   X(FuncSetAttribute, 9000, 0)                                                                               \
   X(LaunchKernel, 4000, 0)                                                                                   \
+  X(DevicePrimaryCtxGetState, 7000, 0)                                                                       \
+  X(CtxGetDevice, 2000, 13000)                                                                               \
+  X(PointerGetAttributes, 7000, 0)                                                                           \
+  X(MemAllocManaged, 6000, 0)                                                                                \
+  X(MemAllocAsync, 11020, 0)                                                                                 \
+  X(MemFreeAsync, 11020, 0)                                                                                  \
+  X(StreamCreateWithPriority, 5050, 0)                                                                       \
+  X(StreamGetCtx, 9020, 12050)                                                                               \
+  X(LaunchHostFunc, 10000, 0)                                                                                \
+  X(StreamBeginCapture, 10010, 0)                                                                            \
+  X(StreamEndCapture, 10000, 0)                                                                              \
+  X(StreamIsCapturing, 10000, 0)                                                                             \
+  X(ThreadExchangeStreamCaptureMode, 10010, 0)                                                               \
+  X(GraphGetNodes, 10000, 0)                                                                                 \
+  X(GraphDestroy, 10000, 0)                                                                                  \
   FERRY_SIM_NEWER_FUNCTIONS(X)
 
 #if CUDA_VERSION >= 12040

@@ -30,13 +30,15 @@ void check_size(Call &call, size_t size) {
 CUresult release(Call &call, uintptr_t address, Block::Kind kind, CUresult if_unknown) {
   const auto context = call.current();
   const auto block = call.sim.blocks.find(address);
-  if (!block || block->kind != kind || block->address != address)
+  if (!block || block->kind != kind || block->address != address || block->imported)
     call.violation(if_unknown, reinterpret_cast<void *>(address),
                    " does not start a live block of that kind");
   if (!block->portable)
     call.check_current(*block->owner, "memory");
   if (block->users > 0)
     call.violation(CUDA_ERROR_INVALID_VALUE, "queued work still uses the memory");
+  if (block->in_use_elsewhere())
+    call.violation(CUDA_ERROR_INVALID_VALUE, "another process still has the memory open");
   if (kind == Block::Kind::registered && !is_mapped(address, block->size, "r"))
     call.sim.report_violation("cuMemHostUnregister: the memory was unmapped while it was registered");
   call.sim.blocks.remove(*block);
@@ -65,8 +67,37 @@ CUresult MemAlloc(Call &call, CUdeviceptr *out, size_t size) {
   return CUDA_SUCCESS;
 }
 
+CUresult MemGetInfo(Call &call, size_t *unused, size_t *total) {
+  const auto context = call.current();
+  call.result(total) = call.sim.settings.device_bytes;
+  call.result(unused) = *total - call.sim.blocks.bytes_by_device[context->device];
+  return CUDA_SUCCESS;
+}
+
 CUresult MemFree(Call &call, CUdeviceptr address) {
   return release(call, address, Block::Kind::device, CUDA_ERROR_INVALID_VALUE);
+}
+
+// Unlike the real thing, it is out of the host's reach.
+CUresult MemAllocManaged(Call &call, CUdeviceptr *out, size_t size, unsigned flags) {
+  call.check_flags(flags, CU_MEM_ATTACH_GLOBAL);
+  const CUresult code = MemAlloc(call, out, size);
+  if (code == CUDA_SUCCESS)
+    call.sim.blocks.find(*out)->managed = true;
+  return code;
+}
+
+CUresult MemAllocAsync(Call &call, CUdeviceptr *out, size_t size, CUstream stream) {
+  call.check_not_captured(*call.stream(stream));
+  const CUresult code = MemAlloc(call, out, size);
+  if (code == CUDA_SUCCESS)
+    call.sim.blocks.find(*out)->pooled = true;
+  return code;
+}
+
+CUresult MemFreeAsync(Call &call, CUdeviceptr address, CUstream stream) {
+  StreamSynchronize(call, stream);
+  return MemFree(call, address);
 }
 
 CUresult MemHostAlloc(Call &call, void **out, size_t size, unsigned flags) {
@@ -125,6 +156,38 @@ CUresult PointerGetAttribute(Call &call, void *data, CUpointer_attribute attribu
   default:
     call.violation(CUDA_ERROR_INVALID_VALUE, "attribute ", attribute, " is not simulated");
   }
+}
+
+// This form needs no context, and answers for any pointer.
+CUresult PointerGetAttributes(Call &call, unsigned count, CUpointer_attribute *attributes, void **data,
+                              CUdeviceptr address) {
+  const auto block = call.sim.blocks.find(address);
+  const auto answer_one = [&](CUpointer_attribute attribute, void *value) {
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return answer<unsigned>(call, value,
+                              !block               ? 0
+                              : block->on_device() ? CU_MEMORYTYPE_DEVICE
+                                                   : CU_MEMORYTYPE_HOST);
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+      return answer<void *>(call, value, block && !block->pooled ? block->owner->handle : nullptr);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      return answer<int>(call, value, block ? block->owner->device : CU_DEVICE_INVALID);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+      return answer<unsigned>(call, value, block && block->managed);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+      return answer<uintptr_t>(call, value, block && block->on_device() && !block->managed ? 0 : address);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+      return answer<CUdeviceptr>(call, value, block ? block->address : 0);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+      return answer<size_t>(call, value, block ? block->size : 0);
+    default:
+      call.violation(CUDA_ERROR_INVALID_VALUE, "attribute ", attribute, " is not simulated");
+    }
+  };
+  for (unsigned index = 0; index < count; ++index)
+    answer_one(attributes[index], data[index]);
+  return CUDA_SUCCESS;
 }
 
 } // namespace sim

@@ -43,6 +43,8 @@ CUresult ModuleLoadDataEx(Call &call, CUmodule *out, const void *image, unsigned
   const std::span<char> log = error_log(call, count, options, values);
   if (!image || reinterpret_cast<uintptr_t>(image) % 8 != 0)
     call.violation(CUDA_ERROR_INVALID_VALUE, "the image is NULL, or not aligned");
+  if (call.sim.settings.load_result != CUDA_SUCCESS)
+    return call.sim.settings.load_result;
   synchronise(call);
   auto module = std::make_shared<Module>();
   module->context = call.current();

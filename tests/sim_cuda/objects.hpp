@@ -7,8 +7,11 @@
 
 #include <chrono>
 #include <deque>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <set>
+#include <thread>
 
 namespace sim {
 
@@ -37,31 +40,49 @@ struct Point {
 struct Region {
   std::shared_ptr<Block> block;
   uintptr_t address = 0;
+  size_t row_pitch = 0; // These two are for a 3D copy.
+  size_t slice_pitch = 0;
 };
 
 struct Work {
-  enum class Kind { copy, lost_copy, fill, launch, record, wait };
+  enum class Kind { copy, lost_copy, fill, launch, record, wait, host_function };
 
   Kind kind = Kind::copy;
   Region dst{}, src{};
   size_t size = 0;                            // In bytes, or a launch's blocks.
+  size_t width = 0;                           // Of a 3D copy's rows.
+  size_t rows = 0;                            // In each of its slices.
   uint32_t pattern = 0;                       // Of a fill, repeated to 32 bits.
   Point after{};                              // Of a wait.
   std::shared_ptr<Clock::time_point> stamp{}; // Of a record that takes the time.
   std::unique_ptr<Launch> launch{};
+  std::function<void()> host_function{};
 
   // The engine's own.
   Clock::time_point due{};
+  std::optional<Clock::time_point> booked{}; // The start of a throttled copy's turn.
   size_t moved = 0;
   bool backwards = false;
   bool held = false;
+  std::shared_ptr<bool> running{}; // Of a host function, which has a thread of its own.
 
   // A launch counts as one.
-  bool is_transfer() const { return kind != Kind::record && kind != Kind::wait; }
+  bool is_transfer() const {
+    return kind != Kind::record && kind != Kind::wait && kind != Kind::host_function;
+  }
+};
+
+struct Capture {
+  CUstreamCaptureMode mode;
+  std::thread::id thread;
+  size_t nodes = 0;
 };
 
 struct Stream {
   std::shared_ptr<Context> context;
+  bool blocking = false;     // It and the legacy stream wait for each other.
+  bool applications = false; // See control.h.
+  std::optional<Capture> capture;
   std::deque<Work> queue;
   uint64_t finished = 0;
   uint64_t wanted = 0;           // Someone waits or polls for this position.

@@ -41,7 +41,9 @@ Settings Settings::from_environment() {
   Settings settings;
   settings.seed = number("FERRY_SIM_SEED", settings.seed);
   settings.devices = number("FERRY_SIM_DEVICES", settings.devices);
+  settings.first_device = number("FERRY_SIM_FIRST_DEVICE", settings.first_device);
   settings.device_bytes = number("FERRY_SIM_DEVICE_BYTES", settings.device_bytes);
+  settings.copy_rate = number("FERRY_SIM_COPY_RATE", settings.copy_rate);
   settings.peer = peer_mode("FERRY_SIM_PEER");
   if (const char *hidden = std::getenv("FERRY_SIM_HIDE"))
     settings.hidden = hidden;

@@ -12,10 +12,13 @@ namespace sim {
 struct Settings {
   uint64_t seed = 1;
   int devices = 2;
+  int first_device = 0;
   uint64_t device_bytes = uint64_t{16} << 30;
+  uint64_t copy_rate = 0;
   int peer = FERRY_SIM_PEER_ON;
   std::string hidden;
   CUresult init_result = CUDA_SUCCESS;
+  CUresult load_result = CUDA_SUCCESS;
   int driver_version = 11040;
   int architecture = 86;
 

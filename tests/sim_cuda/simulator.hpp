@@ -52,12 +52,15 @@ struct Simulator {
   std::mutex mutex;
   Settings settings = Settings::from_environment();
   Phase phase = Phase::loaded;
-  Engine engine{mutex, settings.seed};
+  Engine engine{mutex, settings.seed, settings.copy_rate};
 
   uintptr_t last_handle = 0x1000;
   std::map<CUdevice, CUcontext> primary_handles; // These outlast a reset, as on hardware.
   std::unordered_map<CUcontext, std::shared_ptr<Context>> contexts;
   std::unordered_map<CUstream, std::shared_ptr<Stream>> streams;
+  std::unordered_map<CUcontext, std::shared_ptr<Stream>> legacy_streams;
+  std::unordered_map<CUgraph, size_t> graphs; // How many nodes each has.
+  size_t captures = 0;
   std::unordered_map<CUevent, Event> events;
   std::unordered_map<CUmodule, std::shared_ptr<Module>> modules;
   std::unordered_map<CUfunction, Kernel> kernels;
@@ -65,6 +68,7 @@ struct Simulator {
 
   std::array<uint64_t, static_cast<size_t>(Function::count)> calls{};
   uint64_t pageable_copies = 0;
+  uint64_t copied_bytes = 0;
 
   struct Injection {
     std::optional<Function> function; // Or any.

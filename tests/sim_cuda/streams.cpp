@@ -13,20 +13,43 @@ CUresult StreamCreate(Call &call, CUstream *out, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
+CUresult StreamCreateWithPriority(Call &call, CUstream *out, unsigned flags, int) {
+  call.check_flags(flags, CU_STREAM_NON_BLOCKING);
+  StreamCreate(call, out, CU_STREAM_NON_BLOCKING);
+  Stream &stream = *call.find_stream(*out);
+  stream.blocking = flags == CU_STREAM_DEFAULT;
+  stream.applications = true;
+  return CUDA_SUCCESS;
+}
+
+CUresult StreamGetCtx(Call &call, CUstream handle, CUcontext *out) {
+  call.result(out) = call.any_stream(handle)->context->handle;
+  return CUDA_SUCCESS;
+}
+
+CUresult LaunchHostFunc(Call &call, CUstream stream, CUhostFn function, void *data) {
+  call.sim.engine.enqueue(call.stream(stream),
+                          {.kind = Work::Kind::host_function, .host_function = [=] { function(data); }});
+  return CUDA_SUCCESS;
+}
+
 CUresult StreamSynchronize(Call &call, CUstream handle) {
   const auto stream = call.stream(handle);
+  call.check_not_captured(*stream);
   call.wait({stream, stream->end()});
   return CUDA_SUCCESS;
 }
 
 CUresult StreamDestroy(Call &call, CUstream handle) {
-  call.stream(handle);
-  call.sim.streams.erase(handle); // Its queued work still runs.
+  call.check_not_captured(*call.find_stream(handle));
+  if (call.sim.streams.erase(handle) == 0) // Its queued work still runs.
+    call.violation(CUDA_ERROR_INVALID_HANDLE, "the legacy stream cannot be destroyed");
   return CUDA_SUCCESS;
 }
 
 CUresult StreamWaitEvent(Call &call, CUstream stream, CUevent event, unsigned flags) {
   call.check_flags(flags, 0);
+  call.check_not_captured(*call.find_stream(stream));
   call.sim.engine.enqueue(call.stream(stream), {.kind = Work::Kind::wait, .after = call.event(event).point});
   return CUDA_SUCCESS;
 }
@@ -41,6 +64,7 @@ CUresult EventCreate(Call &call, CUevent *out, unsigned flags) {
 
 CUresult EventRecord(Call &call, CUevent event_handle, CUstream stream_handle) {
   const auto stream = call.stream(stream_handle);
+  call.check_not_captured(*stream);
   Event &event = call.event(event_handle);
   if (event.context != stream->context)
     call.violation(CUDA_ERROR_INVALID_HANDLE, "the event and the stream are of different contexts");

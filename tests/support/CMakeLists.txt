@@ -12,7 +12,7 @@ else()
 endif()
 
 # ferry_test_support: helpers over the public API. Only checks.hpp needs ferry_catch as well.
-add_library(ferry_test_support STATIC bytes.cpp devices.cpp gate.cpp handles.cpp kernels.cpp)
+add_library(ferry_test_support STATIC arrays.cpp bytes.cpp devices.cpp elements.cpp gate.cpp handles.cpp kernels.cpp)
 target_include_directories(ferry_test_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(ferry_test_support PUBLIC gpuferry Threads::Threads)
 # Test cases compile several times faster unoptimised. The loops over bytes are all in here.

@@ -26,7 +26,10 @@ if(FERRY_HAVE_CUDA)
 endif()
 
 set(unittest "${Python3_EXECUTABLE}" -m unittest --verbose)
-foreach(name command_line info check bench relay examples readme scripts abi)
+foreach(name command_line info check relay examples readme scripts abi)
+  ferry_add_test(NAME tools.${name} COMMAND ${unittest} ${name}_test ENVIRONMENT ${settings})
+endforeach()
+foreach(name bench gpu_check compare)
   ferry_add_test(NAME tools.${name} COMMAND ${unittest} ${name}_test ENVIRONMENT ${settings})
 endforeach()
 ferry_add_test(NAME tools.relay_large COMMAND ${unittest} relay_large_test ENVIRONMENT ${settings}

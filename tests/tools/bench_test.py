@@ -19,10 +19,14 @@ from programs import (
 BRIEFLY = ["bench", "--quick", "--size", "1M"]
 SCALE = ["bench", "--quick", "--scale"]
 CASES = {"between contexts", "between contexts, extra memory", "write", "read", "device copy",
-         "64 B copy_async, submitted", "64 B copy_async, finished", "cached alloc + release"}
+         "64 B copy_async, submitted", "64 B copy_async, finished", "cached alloc + release",
+         "one column of 1024 x 1024", "batch of 16 pages"}
+CPU_ARRAY_CASES = {"transpose, 256 x 256", "to float16, 256 x 256"}
+GPU_ARRAY_CASES = {"transpose, 512 x 512", "to float16, 512 x 512"}
 PINNED_CASES = {"write, pinned", "read, pinned"}
 LAUNCH_CASES = {"launch, submitted", "launch, finished", "pipeline, per round"}
 CPU_CASES = {"add1, large", "add1, in cache"}
+UNROUTED_CASES = CPU_CASES | CPU_ARRAY_CASES | GPU_ARRAY_CASES | {"batch of 16 pages"}
 
 
 class Bench(ProgramTest):
@@ -40,7 +44,7 @@ class Bench(ProgramTest):
         if result["baseline"] is not None:
             self.assertAlmostEqual(result["ratio"] * result["baseline"] / result["value"], 1, places=3)
             reached = result["ratio"]
-        if result["unit"] == "GB/s" and result["case"] not in CPU_CASES:
+        if result["unit"] == "GB/s" and result["case"] not in UNROUTED_CASES:
             self.assertIn(result["route"], ROUTES)
         if result["goal"] is None:
             self.assertIsNone(result["met"])
@@ -51,38 +55,50 @@ class Bench(ProgramTest):
 
     def test_host_stands_beside_memcpy_and_openmp(self):
         results = self.results_on("host")
-        self.assertEqual(set(results), CASES | CPU_CASES)
+        self.assertEqual(set(results), CASES | CPU_ARRAY_CASES | CPU_CASES)
+        self.assertEqual(results["transpose, 256 x 256"]["goal"], {"at_least": 0.6})
         self.assertEqual(results["write"]["baseline_name"], "memcpy")
         for case in CPU_CASES:
             self.assertEqual((results[case]["baseline_name"], results[case]["goal"]),
                              ("C with OpenMP", {"at_least": 0.8}))
 
     @needs_opencl
-    def test_opencl_has_a_goal_for_every_case(self):
+    def test_opencl_has_its_goals(self):
         results = self.results_on("opencl:1")
         self.assertEqual(results["write"]["baseline_name"], "clEnqueueWriteBuffer")
         self.assertEqual({case: result["goal"] for case, result in results.items()}, {
-            "between contexts": {"at_least": 0.75},
+            "between contexts": {"at_least": 0.9},
             "between contexts, extra memory": {"at_most": 64},
-            **dict.fromkeys(["write", "read", "device copy"], {"at_least": 0.95}),
-            **dict.fromkeys(["64 B copy_async, submitted", "64 B copy_async, finished"], {"at_most": 1.2}),
+            **dict.fromkeys(["write", "read", "device copy"], {"at_least": 0.97}),
+            **dict.fromkeys(["64 B copy_async, submitted", "64 B copy_async, finished"], {"at_most": 1.1}),
             "cached alloc + release": {"at_most": 10},
+            **dict.fromkeys(CPU_ARRAY_CASES),  # bench/arrays.py sets these beside pygpu.
+            "one column of 1024 x 1024": {"at_most": 0.05},
+            "batch of 16 pages": {"at_least": 0.7},
             **dict.fromkeys(["launch, submitted", "launch, finished"], {"at_most": 1.25}),
             "pipeline, per round": {"at_most": 1.03}})
 
     @needs_hsa
     def test_hsa_stands_beside_copies_that_a_gpu_would_accept(self):
+        # The posing GPU cannot execute GCN code. With no compiler, the library gives it none.
+        vendors = os.environ["LD_LIBRARY_PATH"]
+        no_comgr = {"LD_LIBRARY_PATH": f"{vendors.split(':')[0]}/no-comgr:{vendors}"}
         for gpu in {}, {"FERRY_HSA_GPU": "on"}, {"FERRY_HSA_GPU": "small-bar"}:
             with self.subTest(gpu):
-                results = self.results_on("hsa:0", env=gpu)
-                self.assertEqual(set(results), CASES | PINNED_CASES | (set() if gpu else CPU_CASES))
+                results = self.results_on("hsa:0", env={**gpu, **no_comgr})
+                self.assertEqual(set(results),
+                                 CASES | PINNED_CASES | (GPU_ARRAY_CASES if gpu else CPU_ARRAY_CASES | CPU_CASES))
                 self.assertEqual((results["write"]["baseline_name"], results["write"]["goal"]),
-                                 ("hsa_amd_memory_async_copy", {"at_least": 0.95}))
+                                 ("hsa_amd_memory_async_copy", {"at_least": 0.97}))
 
     @needs_cuda
     def test_cuda_is_measured_pageable_and_pinned(self):
         results = self.results_on("cuda:1")
-        self.assertEqual(set(results), CASES | PINNED_CASES | (LAUNCH_CASES if HAVE_NVRTC else set()))
+        self.assertEqual(results.pop("device copy, queued")["goal"], {"at_least": 0.98})
+        self.assertEqual(set(results), CASES | PINNED_CASES | GPU_ARRAY_CASES | (LAUNCH_CASES if HAVE_NVRTC else set()))
+        self.assertEqual([results[case]["goal"] for case in GPU_ARRAY_CASES], [{"at_least": 0.8}] * 2)
+        self.assertEqual((results["batch of 16 pages"]["baseline_name"], results["batch of 16 pages"]["goal"]),
+                         ("cuMemcpyDtoDAsync loop", {"at_least": 10}))
         self.assertEqual((results["write"]["route"], results["write, pinned"]["route"]), ("staged", "dma"))
 
     @needs_cuda
@@ -101,7 +117,7 @@ class Bench(ProgramTest):
     def test_text_gives_both_figures_the_ratio_the_goal_and_a_verdict(self):
         result = self.gpuferry(*BRIEFLY, "host")
         self.assertRegex(result.stdout,
-                         r"write +host +[\d.]+ GB/s +[\d.]+ GB/s +memcpy +[\d.]+ +>= 0.95 +(met|MISSED)")
+                         r"write +host +[\d.]+ GB/s +[\d.]+ GB/s +memcpy +[\d.]+ +>= 0.97 +(met|MISSED)")
         self.assertEqual(result.stderr, "")
 
     def test_a_terminal_sees_progress(self):
@@ -117,7 +133,7 @@ class Bench(ProgramTest):
             self.assertEqual(self.gpuferry_json("bench", "--quick", f"--size={text}", "host")["size"], size)
 
     def test_every_case_notices_lost_bytes(self):
-        for command, cases in (BRIEFLY, 5), (SCALE, 7):
+        for command, cases in (BRIEFLY, 8), (SCALE, 7):
             device, = self.gpuferry_json(*command, "host", env=LOSSY_COPIES, status=1)["devices"]
             self.assertEqual(device["results"], [])
             self.assertEqual(len(device["failures"]), cases)
@@ -133,7 +149,7 @@ class Bench(ProgramTest):
 
     def test_a_missing_compiler_leaves_its_rows_out_with_the_reason(self):
         device, = self.gpuferry_json(*BRIEFLY, "host", env=NO_C_COMPILER)["devices"]
-        self.assertEqual({result["case"] for result in device["results"]}, CASES)
+        self.assertEqual({result["case"] for result in device["results"]}, CASES | CPU_ARRAY_CASES)
         reason, = device["left_out"]
         self.assertRegex(reason, "^kernels on the CPU: .*no-such-compiler")
 
@@ -156,6 +172,15 @@ class Bench(ProgramTest):
                 for case, result in times.items():
                     self.assertEqual(result["baseline_name"], f"with {int(case.split()[0]) // 10}")
                     self.assertEqual(result["goal"], {"at_most": 1.5})
+
+    def test_one_case_runs_alone(self):
+        self.assertEqual(set(self.results_on("host", [*BRIEFLY, "--case", "large copies"])),
+                         {"write", "read", "device copy"})
+        self.assertIn("small copies", self.gpuferry(*BRIEFLY, "--case", "tiny", status=2).stderr)
+
+    def test_a_chosen_case_that_does_not_apply_says_so(self):
+        self.assertIn("left out: launches: it has no baseline on this device",
+                      self.gpuferry(*BRIEFLY, "host", "--case", "launches").stdout)
 
     def test_scale_takes_no_size(self):
         self.assertIn("--size", self.gpuferry(*SCALE, "--size=1M", status=2).stderr)

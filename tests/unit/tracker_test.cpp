@@ -150,3 +150,65 @@ TEST_CASE("the tracker agrees with a record of each byte") {
       tracker.tidy(use.first);
   }
 }
+
+TEST_CASE("a run through a buffer keeps one segment for each fence") {
+  const bool writes = GENERATE(false, true);
+  Tracker tracker;
+  FakeStream stream;
+  for (int round = 0; round < 2; ++round) {
+    size_t slow = 0;
+    for (uint64_t at = 0; at < 1000; ++at) {
+      const Range range{at, at + 1};
+      if (tracker.find_repeatable(range, writes, stream, stream.queued / 100 * 100 + 1)) {
+        tracker.repeat(range, writes, {&stream, ++stream.queued});
+      } else {
+        enter(tracker, stream, range, writes);
+        ++slow;
+      }
+    }
+    CHECK(slow == 10);
+    CHECK(tracker.segment_count() == 10);
+  }
+}
+
+TEST_CASE("merged accesses are waited for up to the same fences as separate ones") {
+  constexpr uint64_t size = 24;
+  constexpr uint64_t between_fences = 5;
+  const auto fences = [](const Tracker &tracker, uint64_t at, bool writes) {
+    Marks marks;
+    tracker.collect({at, at + 1}, writes, marks);
+    Waits waits = latest(marks);
+    for (auto &entry : waits)
+      entry.second = (entry.second - 1) / between_fences;
+    return waits;
+  };
+  std::mt19937 random(GENERATE(1U, 2U));
+  Tracker merging, plain;
+  std::array<FakeStream, 2> streams;
+  Range range;
+  bool writes = false;
+  size_t merges = 0;
+  for (int step = 0; step < 20'000; ++step) {
+    FakeStream &stream = streams[random() % 16 == 0];
+    const uint64_t fenced = stream.queued / between_fences * between_fences;
+    if (random() % 8 == 0)
+      stream.finish_up_to(fenced);
+    writes = writes != (random() % 8 == 0);
+    range.begin = random() % 8 == 0 ? random() % size : range.end % size;
+    range.end = range.begin + 1 + random() % 3;
+    const Waits needed = enter(plain, stream, range, writes);
+    const size_t before = merging.segment_count();
+    if (merging.find_repeatable(range, writes, stream, fenced + 1)) {
+      REQUIRE(needed.empty());
+      merging.repeat(range, writes, {&stream, stream.queued});
+      merges += before < plain.segment_count();
+    } else {
+      --stream.queued;
+      enter(merging, stream, range, writes);
+    }
+    for (uint64_t at = 0; at < size + 3; ++at)
+      for (const bool writing : {false, true})
+        REQUIRE(fences(merging, at, writing) == fences(plain, at, writing));
+  }
+  CHECK(merges > 1000);
+}

@@ -24,7 +24,7 @@ struct Scale {
 struct Settings {
   size_t size;                  ///< Of a large copy.
   size_t calls;                 ///< In a run of small copies or of launches.
-  size_t rounds;                ///< In a run of the pipeline.
+  size_t rounds;                ///< In a run of the pipeline, or of a GPU's array copies.
   int repetitions;              ///< That a median is taken of.
   std::optional<Scale> scale{}; ///< With it, `scale_cases` run in place of `cases`.
 };
@@ -35,6 +35,9 @@ Results between_contexts(const Device &device, const Settings &settings);
 Results large_copies(const Device &device, const Settings &settings);
 Results small_copies(const Device &device, const Settings &settings);
 Results cached_allocation(const Device &device, const Settings &settings);
+Results transpose_and_convert(const Device &device, const Settings &settings);
+Results column_between_contexts(const Device &device, const Settings &settings);
+Results scattered_pages(const Device &device, const Settings &settings);
 
 // These find nothing on a device that they have no baseline for.
 Results launches(const Device &device, const Settings &settings);
@@ -60,6 +63,9 @@ inline constexpr std::array cases{
     Case{"large copies", large_copies},
     Case{"small copies", small_copies},
     Case{"cached allocation", cached_allocation},
+    Case{"transpose and convert", transpose_and_convert},
+    Case{"one column", column_between_contexts},
+    Case{"scattered pages", scattered_pages},
     Case{"launches", launches},
     Case{"pipeline", pipeline},
     Case{"kernels on the CPU", cpu_kernels},

@@ -36,12 +36,27 @@ void show_progress(const std::string &text) {
     std::cerr << "\r\033[K" << text << std::flush;
 }
 
-DeviceReport run_cases(const Device &device, const Settings &settings) {
+std::span<const Case> choose_cases(const Settings &settings, const std::optional<std::string> &name) {
+  const auto all = settings.scale ? std::span<const Case>(scale_cases) : cases;
+  if (!name)
+    return all;
+  std::string names;
+  for (const Case &each : all) {
+    if (each.name == *name)
+      return {&each, 1};
+    names.append(names.empty() ? "" : ", ").append(each.name);
+  }
+  throw UsageError("there is no case '" + *name + "'; there are: " + names);
+}
+
+DeviceReport run_cases(const Device &device, const Settings &settings, std::span<const Case> chosen) {
   DeviceReport report{device};
-  for (const Case &each : settings.scale ? std::span<const Case>(scale_cases) : cases) {
+  for (const Case &each : chosen) {
     show_progress(std::string(device.name) + ": " + each.name + "...");
     try {
       const Results results = each.run(device, settings);
+      if (results.empty() && chosen.size() == 1)
+        report.left_out.push_back(std::string(each.name) + ": it has no baseline on this device");
       report.results.insert(report.results.end(), results.begin(), results.end());
     } catch (const NoCompiler &reason) {
       report.left_out.push_back(std::string(each.name) + ": " + reason.what());
@@ -55,6 +70,7 @@ DeviceReport run_cases(const Device &device, const Settings &settings) {
 
 int run(Arguments &arguments) {
   const auto size = arguments.take_value("--size");
+  const auto only = arguments.take_value("--case");
   const bool json = arguments.take_flag("--json");
   const bool quick = arguments.take_flag("--quick");
   Report report{quick ? quick_settings : full_settings};
@@ -67,6 +83,7 @@ int run(Arguments &arguments) {
   if (size)
     report.settings.size = large_copy_size(*size);
   const auto names = arguments.take_words();
+  const auto chosen = choose_cases(report.settings, only);
 
   bool failed = false;
   for (const Device &device : names.empty() ? all_devices() : named_devices(names)) {
@@ -74,7 +91,7 @@ int run(Arguments &arguments) {
       report.left_out.push_back(device);
       continue;
     }
-    report.devices.push_back(run_cases(device, report.settings));
+    report.devices.push_back(run_cases(device, report.settings, chosen));
     failed |= !report.devices.back().failures.empty();
   }
   (json ? print_json : print_text)(std::cout, report);
@@ -84,8 +101,9 @@ int run(Arguments &arguments) {
 } // namespace
 } // namespace bench
 
-const Command bench_command{"bench", "measure gpuferry beside the vendors' own calls",
-                            R"(usage: gpuferry bench [DEVICE...] [--json] [--size N | --scale] [--quick]
+const Command bench_command{
+    "bench", "measure gpuferry beside the vendors' own calls",
+    R"(usage: gpuferry bench [DEVICE...] [--json] [--size N | --scale] [--quick] [--case NAME]
 
 Measures the named devices, or all that are not simulators. Each figure stands beside a baseline from the
 same run: the two take turns, and the medians are shown. Every case checks its bytes.
@@ -94,10 +112,15 @@ same run: the two take turns, and the medians are shown. Every case checks its b
                     the resident memory of the process rose meanwhile
   write, read       beside the vendor's call (memcpy on host), with the same host memory, placed
                     within a page where the baseline is fastest; on CUDA and HSA, also pinned
-  device copy       within one context, beside the vendor's call
+  device copy       within one context, beside the vendor's call; on CUDA, also several queued in a row
   64 B copy_async   the time per call of a run on one stream, until it is submitted and until it has
                     finished, beside the vendor's enqueue
   cached alloc      ferry_buffer_alloc and ferry_buffer_release, beside malloc and free of 64 bytes
+  transpose,        the bytes read and written for a square of float32 of a quarter of --size, beside
+  to float16        ferry_buffer_copy_async of it; on a GPU all of --size, several times in a row
+  one column        of a square of float32 of four times --size, to another context, beside all of it
+  batch             4,096 scattered pages of 4 KiB, or one for each 64K of --size, beside a loop of
+                    memcpy, or on a GPU of the vendor's copies
   launch            on OpenCL and CUDA, the time per launch of a tiny kernel with three buffer arguments,
                     until it is submitted and until it has finished, beside the vendor's calls
   pipeline          on OpenCL and CUDA, a round of examples/pipeline.c: add1 over 25.6 million numbers,
@@ -119,6 +142,7 @@ and its baseline is gpuferry with a tenth of the count.
   ranges               100,000 scattered ranges of one buffer in flight
   live buffers         1,000,000 buffers, each allocated, copied in and out of, and freed
 
+  --case C  run only one, such as 'large copies'; a wrong name lists them
   --json    print one JSON object
   --size N  the size of a large copy, such as 1048576, 64M or 1GiB (default: 256M)
   --scale   measure how costs grow with the work in flight
@@ -127,6 +151,6 @@ and its baseline is gpuferry with a tenth of the count.
 
 The exit status is 1 if a case fails or gives wrong data. A missed goal is shown, but is not a failure.
 )",
-                            bench::run};
+    bench::run};
 
 } // namespace cli

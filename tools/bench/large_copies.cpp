@@ -8,8 +8,10 @@
 namespace cli::bench {
 namespace {
 
-constexpr Goal within_context_goal{Goal::at_least, 0.95};
-constexpr Goal between_contexts_goal{Goal::at_least, 0.75};
+constexpr Goal within_context_goal{Goal::at_least, 0.97};
+constexpr Goal cuda_goal{Goal::at_least, 0.98};
+constexpr Goal cuda_pageable_goal{Goal::at_least, 1.5};
+constexpr Goal between_contexts_goal{Goal::at_least, 0.9};
 constexpr Goal extra_mebibytes_goal{Goal::at_most, 64};
 
 Result bandwidth(std::string name, const char *baseline_name, size_t size, const Comparison &seconds,
@@ -52,6 +54,24 @@ Comparison compare_reads(const Workbench &bench, std::span<uint8_t> host, int re
   return compare(reader("gpuferry", read), reader("the baseline", [&] { raw_read(shift); }), repetitions);
 }
 
+// A GPU copies in little more time than a sync takes.
+Comparison compare_queued_copies(const Workbench &bench, const Context &context, const Settings &settings) {
+  const Stream stream = make_stream(context);
+  const auto copy = [&] {
+    for (size_t round = 0; round < settings.rounds; ++round)
+      require(ferry_buffer_copy_async(bench.destination.get(), 0, bench.source.get(), 0, bench.size,
+                                      stream.get()));
+    require(ferry_stream_sync(stream.get()));
+  };
+  const auto raw_copy = [&] {
+    for (size_t round = 0; round < settings.rounds; ++round)
+      bench.raw->copy_async(bench.raw_destination, 0, bench.raw_source, 0, bench.size);
+    bench.raw->finish();
+  };
+  return compare(bench.ferry_contender(copy, bench.data, 0), bench.raw_contender(raw_copy, bench.data, 0),
+                 settings.repetitions);
+}
+
 /// Host memory that both contenders use, as plain bytes.
 struct HostSide {
   const char *suffix;
@@ -82,11 +102,16 @@ Results large_copies(const Device &device, const Settings &settings) {
   const Workbench bench(context, context, open_raw(device), settings.size);
   bench.load_sources();
   const RawDevice::Traits raw = bench.raw->traits();
-  const auto goal = raw.driver == device.driver ? std::optional(within_context_goal) : std::nullopt;
+  const auto goal = [&](const std::string &route) -> std::optional<Goal> {
+    if (raw.driver != device.driver)
+      return std::nullopt;
+    return raw.driver != "cuda" ? within_context_goal : route == "staged" ? cuda_pageable_goal : cuda_goal;
+  };
 
   Results results;
-  const auto add = [&](std::string name, const char *call, const Comparison &seconds, std::string route) {
-    results.push_back(bandwidth(std::move(name), call, bench.size, seconds, goal, std::move(route)));
+  const auto add = [&](std::string name, const char *call, const Comparison &seconds,
+                       const std::string &route, size_t copies = 1) {
+    results.push_back(bandwidth(std::move(name), call, copies * bench.size, seconds, goal(route), route));
   };
   const auto add_write_and_read = [&](const HostSide &host) {
     add(std::string("write") + host.suffix, raw.write,
@@ -102,6 +127,9 @@ Results large_copies(const Device &device, const Settings &settings) {
   }
   add("device copy", raw.copy, bench.compare_copies(settings.repetitions),
       route_between(bench.destination, bench.source));
+  if (raw.driver == "cuda")
+    add("device copy, queued", raw.copy, compare_queued_copies(bench, context, settings),
+        route_between(bench.destination, bench.source), settings.rounds);
   return results;
 }
 

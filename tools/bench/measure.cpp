@@ -4,7 +4,8 @@
 #include <array>
 #include <chrono>
 #include <limits>
-#include <vector>
+#include <numeric>
+#include <random>
 
 namespace cli::bench {
 namespace {
@@ -13,17 +14,6 @@ using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-Timing time_once(const Contender &contender) {
-  contender.prepare();
-  const auto start = Clock::now();
-  contender.run();
-  const double submitted = seconds_since(start);
-  contender.wait();
-  const double finished = seconds_since(start);
-  contender.tidy();
-  return {submitted, finished};
 }
 
 double median(std::vector<Timing> &samples, double Timing::*field) {
@@ -37,25 +27,49 @@ Timing medians(std::vector<Timing> samples) {
 
 } // namespace
 
-Comparison compare(const Contender &ferry, const Contender &baseline, int repetitions) {
-  const std::array contenders{&ferry, &baseline};
+Timing time_once(const Contender &contender) {
+  if (contender.time_itself)
+    return contender.time_itself();
+  contender.prepare();
+  const auto start = Clock::now();
+  contender.run();
+  const double submitted = seconds_since(start);
+  contender.wait();
+  const double finished = seconds_since(start);
+  contender.tidy();
+  return {submitted, finished};
+}
+
+std::vector<std::vector<Timing>> take_turns(const std::vector<const Contender *> &contenders,
+                                            int repetitions) {
   for (const Contender *contender : contenders)
     time_once(*contender);
 
-  // Strictly in turn, so that each always finds the caches as the other left them.
-  std::vector<Timing> ferry_samples, baseline_samples;
+  // Each finds the caches as another left them. Among more than two, it must not always be the same other.
+  std::vector<std::vector<Timing>> samples(contenders.size());
+  std::vector<size_t> order(contenders.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937 random(1);
   for (int i = 0; i < repetitions; ++i) {
-    ferry_samples.push_back(time_once(ferry));
-    baseline_samples.push_back(time_once(baseline));
+    for (const size_t index : order)
+      samples[index].push_back(time_once(*contenders[index]));
+    for (const size_t last = order.back(); order.size() > 2;)
+      if (std::shuffle(order.begin(), order.end(), random); order.front() != last)
+        break;
   }
 
-  // The two may share a destination, so each is checked on a run of its own.
+  // They may share a destination, so each is checked on a run of its own.
   for (const Contender *contender : contenders) {
     contender->wipe();
     time_once(*contender);
     contender->check();
   }
-  return {medians(ferry_samples), medians(baseline_samples)};
+  return samples;
+}
+
+Comparison compare(const Contender &ferry, const Contender &baseline, int repetitions) {
+  const auto samples = take_turns({&ferry, &baseline}, repetitions);
+  return {medians(samples[0]), medians(samples[1])};
 }
 
 Result cost(const char *name, const char *baseline_name, size_t calls, const Comparison &seconds,

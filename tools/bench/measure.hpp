@@ -5,29 +5,38 @@
 
 #include <cstddef>
 #include <functional>
+#include <vector>
 
 namespace cli::bench {
+
+/// Seconds, from the start of a run.
+struct Timing {
+  double submitted = 0, finished = 0;
+};
 
 /// One way to do a job.
 struct Contender {
   std::function<void()> prepare = [] {}; ///< Before each run, and not timed.
   std::function<void()> run;
-  std::function<void()> wait = [] {}; ///< Until the work has finished, where `run` only queues it.
-  std::function<void()> tidy = [] {}; ///< After each run, and not timed.
-  std::function<void()> wipe = [] {}; ///< Spoils what `run` wrote.
-  std::function<void()> check;        ///< Throws unless what `run` wrote is right.
+  std::function<void()> wait = [] {};    ///< Until the work has finished, where `run` only queues it.
+  std::function<void()> tidy = [] {};    ///< After each run, and not timed.
+  std::function<void()> wipe = [] {};    ///< Spoils what `run` wrote.
+  std::function<void()> check;           ///< Throws unless what `run` wrote is right.
+  std::function<Timing()> time_itself{}; ///< In place of the first four, for one in another process.
 };
 
-/// Median seconds, from the start of a run.
-struct Timing {
-  double submitted = 0, finished = 0;
-};
+Timing time_once(const Contender &contender);
 
+/// Warms each up, times them in turn so that all meet the same noise, and checks each one's bytes. Returns
+/// each one's samples.
+std::vector<std::vector<Timing>> take_turns(const std::vector<const Contender *> &contenders,
+                                            int repetitions);
+
+/// Medians.
 struct Comparison {
   Timing ferry, baseline;
 };
 
-/// Warms both up, times them in turn so that both meet the same noise, and checks each one's bytes.
 Comparison compare(const Contender &ferry, const Contender &baseline, int repetitions);
 
 /// The time per call, for runs of that many calls.

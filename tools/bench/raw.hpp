@@ -10,6 +10,11 @@
 
 namespace cli::bench {
 
+/// A RawDevice has no such call.
+struct Unsupported : std::logic_error {
+  Unsupported() : logic_error("this baseline has no such call") {}
+};
+
 /// A device with one in-order queue. Every failure throws.
 class RawDevice {
 public:
@@ -37,14 +42,29 @@ public:
 
   /// Only with Traits::launch. After load_kernels(), the other two each set all the arguments of the
   /// kernel of that name in kernels.cpp, written in the vendor's language, and queue it.
-  virtual void load_kernels() { no_kernels(); }
-  virtual void add1(Memory /*dst*/, Memory /*src*/, uint64_t /*count*/, const ferry_grid &) { no_kernels(); }
+  virtual void load_kernels() { throw Unsupported(); }
+  virtual void add1(Memory /*dst*/, Memory /*src*/, uint64_t /*count*/, const ferry_grid &) {
+    throw Unsupported();
+  }
   virtual void accumulate(Memory /*total*/, Memory /*a*/, Memory /*b*/, uint32_t /*threads*/) {
-    no_kernels();
+    throw Unsupported();
   }
 
-private:
-  static void no_kernels() { throw std::logic_error("this baseline has no kernels"); }
+  // The rest are for bench/.
+
+  /// It lives as long as the RawDevice.
+  virtual std::span<uint8_t> allocate_pinned(size_t) { throw Unsupported(); }
+  /// Allocates, and queues a fill with zeros. It lives until release(), which need not wait for that.
+  virtual Memory allocate_zeroed(size_t) { throw Unsupported(); }
+  virtual void release(Memory) { throw Unsupported(); }
+  /// As copy_async(), but on the other of two queues than the last time, and after that copy.
+  virtual void copy_in_turn(Memory, size_t, Memory, size_t, size_t) { throw Unsupported(); }
+  /// From the memory of another of the same class. It returns when the bytes have arrived.
+  virtual void copy_from(RawDevice &, Memory dst, size_t dst_offset, Memory src, size_t src_offset,
+                         size_t size) {
+    copy_async(dst, dst_offset, src, src_offset, size);
+    finish();
+  }
 };
 
 /// The baseline of the device's driver; memcpy for a driver that has none of its own.

@@ -38,6 +38,12 @@ struct CudaApi {
   CU_FUNCTION(cuStreamCreate, 2000);
   CU_FUNCTION(cuStreamDestroy, 4000);
   CU_FUNCTION(cuStreamSynchronize, 2000);
+  CU_FUNCTION(cuStreamWaitEvent, 3020);
+  CU_FUNCTION(cuEventCreate, 2000);
+  CU_FUNCTION(cuEventDestroy, 4000);
+  CU_FUNCTION(cuEventRecord, 2000);
+  CU_FUNCTION(cuMemHostAlloc, 2020);
+  CU_FUNCTION(cuMemFreeHost, 2000);
   CU_FUNCTION(cuMemAlloc, 3020);
   CU_FUNCTION(cuMemFree, 3020);
   CU_FUNCTION(cuMemcpyHtoDAsync, 3020);
@@ -110,10 +116,16 @@ public:
   }
 
   ~RawCuda() override {
-    if (stream_) {
-      cu_.cuStreamSynchronize(stream_);
-      cu_.cuStreamDestroy(stream_);
+    for (CUstream stream : {stream_, other_stream_}) {
+      if (stream) {
+        cu_.cuStreamSynchronize(stream);
+        cu_.cuStreamDestroy(stream);
+      }
     }
+    if (event_)
+      cu_.cuEventDestroy(event_);
+    for (void *block : pinned_)
+      cu_.cuMemFreeHost(block);
     if (module_)
       cu_.cuModuleUnload(module_);
     for (const CUdeviceptr block : blocks_)
@@ -132,6 +144,12 @@ public:
     return blocks_.emplace_back(block);
   }
 
+  std::span<uint8_t> allocate_pinned(size_t size) override {
+    void *block = nullptr;
+    require_success(cu_.cuMemHostAlloc(&block, size, 0), "cuMemHostAlloc");
+    return {static_cast<uint8_t *>(pinned_.emplace_back(block)), size};
+  }
+
   void write(Memory dst, size_t offset, std::span<const uint8_t> src) override {
     require_success(cu_.cuMemcpyHtoDAsync(dst + offset, src.data(), src.size(), stream_), traits_.write);
     finish();
@@ -144,6 +162,17 @@ public:
 
   void copy_async(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) override {
     require_success(cu_.cuMemcpyDtoDAsync(dst + dst_offset, src + src_offset, size, stream_), traits_.copy);
+  }
+
+  void copy_in_turn(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) override {
+    if (!other_stream_) {
+      require_success(cu_.cuEventCreate(&event_, CU_EVENT_DISABLE_TIMING), "cuEventCreate");
+      require_success(cu_.cuStreamCreate(&other_stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
+    }
+    require_success(cu_.cuEventRecord(event_, stream_), "cuEventRecord");
+    std::swap(stream_, other_stream_);
+    require_success(cu_.cuStreamWaitEvent(stream_, event_, 0), "cuStreamWaitEvent");
+    copy_async(dst, dst_offset, src, src_offset, size);
   }
 
   void finish() override { require_success(cu_.cuStreamSynchronize(stream_), "cuStreamSynchronize"); }
@@ -180,10 +209,12 @@ private:
   CudaApi cu_;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
-  CUstream stream_ = nullptr;
+  CUstream stream_ = nullptr, other_stream_ = nullptr;
+  CUevent event_ = nullptr;
   CUmodule module_ = nullptr;
   CUfunction add1_ = nullptr, accumulate_ = nullptr;
   std::vector<CUdeviceptr> blocks_;
+  std::vector<void *> pinned_;
 };
 
 } // namespace

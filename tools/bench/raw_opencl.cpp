@@ -1,4 +1,4 @@
-// The baseline for OpenCL: an in-order queue with no profiling and no events.
+// The baseline for OpenCL: an in-order queue with no profiling, and no events but between two queues.
 #include "bench/raw.hpp"
 
 #include <CL/cl.h>
@@ -25,6 +25,11 @@ struct OpenclApi {
   CL_FUNCTION(clEnqueueWriteBuffer);
   CL_FUNCTION(clEnqueueReadBuffer);
   CL_FUNCTION(clEnqueueCopyBuffer);
+  CL_FUNCTION(clEnqueueFillBuffer);
+  CL_FUNCTION(clEnqueueMapBuffer);
+  CL_FUNCTION(clEnqueueUnmapMemObject);
+  CL_FUNCTION(clReleaseEvent);
+  CL_FUNCTION(clFlush);
   CL_FUNCTION(clFinish);
   CL_FUNCTION(clCreateProgramWithSource);
   CL_FUNCTION(clBuildProgram);
@@ -85,24 +90,41 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>
 
 class RawOpencl final : public RawDevice {
 public:
-  explicit RawOpencl(const Device &wanted) {
-    cl_device_id device = find_device(cl_, wanted);
+  explicit RawOpencl(const Device &wanted) : device_(find_device(cl_, wanted)) {
     cl_int code = CL_SUCCESS;
-    context_.reset(cl_.clCreateContext(nullptr, 1, &device, nullptr, nullptr, &code));
+    context_.reset(cl_.clCreateContext(nullptr, 1, &device_, nullptr, nullptr, &code));
     require_success(code, "clCreateContext");
-    queue_.reset(cl_.clCreateCommandQueue(context_.get(), device, 0, &code));
-    require_success(code, "clCreateCommandQueue");
+    queue_ = make_queue();
+  }
+
+  ~RawOpencl() override {
+    for (const auto &[buffer, host] : pinned_)
+      cl_.clEnqueueUnmapMemObject(queue_.get(), buffer, host, 0, nullptr, nullptr);
+    cl_.clFinish(queue_.get());
   }
 
   Traits traits() const override { return traits_; }
 
   Memory allocate(size_t size) override {
-    cl_int code = CL_SUCCESS;
-    cl_mem buffer = cl_.clCreateBuffer(context_.get(), CL_MEM_READ_WRITE, size, nullptr, &code);
-    require_success(code, "clCreateBuffer");
-    buffers_.emplace_back(buffer, cl_.clReleaseMemObject);
-    return reinterpret_cast<Memory>(buffer);
+    return reinterpret_cast<Memory>(buffers_.emplace_back(make_buffer(0, size)).get());
   }
+
+  std::span<uint8_t> allocate_pinned(size_t size) override {
+    cl_mem buffer = buffers_.emplace_back(make_buffer(CL_MEM_ALLOC_HOST_PTR, size)).get();
+    return {pinned_.emplace_back(buffer, map(buffer, CL_MAP_READ | CL_MAP_WRITE, 0, size)).second, size};
+  }
+
+  Memory allocate_zeroed(size_t size) override {
+    Owned<cl_mem> buffer = make_buffer(0, size);
+    const cl_uint16 zeros{};
+    require_success(cl_.clEnqueueFillBuffer(queue_.get(), buffer.get(), &zeros,
+                                            size % sizeof zeros ? 1 : sizeof zeros, 0, size, 0, nullptr,
+                                            nullptr),
+                    "clEnqueueFillBuffer");
+    return reinterpret_cast<Memory>(buffer.release());
+  }
+
+  void release(Memory memory) override { cl_.clReleaseMemObject(handle(memory)); }
 
   void write(Memory dst, size_t offset, std::span<const uint8_t> src) override {
     require_success(cl_.clEnqueueWriteBuffer(queue_.get(), handle(dst), CL_TRUE, offset, src.size(),
@@ -121,6 +143,28 @@ public:
     require_success(cl_.clEnqueueCopyBuffer(queue_.get(), handle(src), handle(dst), src_offset, dst_offset,
                                             size, 0, nullptr, nullptr),
                     traits_.copy);
+  }
+
+  // A queue must be flushed before another waits for its event.
+  void copy_in_turn(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) override {
+    if (!other_queue_)
+      other_queue_ = make_queue();
+    queue_.swap(other_queue_);
+    cl_event last = last_copy_.get(), next = nullptr;
+    require_success(cl_.clEnqueueCopyBuffer(queue_.get(), handle(src), handle(dst), src_offset, dst_offset,
+                                            size, last ? 1 : 0, last ? &last : nullptr, &next),
+                    traits_.copy);
+    last_copy_.reset(next);
+    require_success(cl_.clFlush(queue_.get()), "clFlush");
+  }
+
+  void copy_from(RawDevice &other, Memory dst, size_t dst_offset, Memory src, size_t src_offset,
+                 size_t size) override {
+    auto &from = static_cast<RawOpencl &>(other);
+    uint8_t *bytes = from.map(handle(src), CL_MAP_READ, src_offset, size);
+    write(dst, dst_offset, {bytes, size});
+    require_success(cl_.clEnqueueUnmapMemObject(from.queue_.get(), handle(src), bytes, 0, nullptr, nullptr),
+                    "clEnqueueUnmapMemObject");
   }
 
   void finish() override { require_success(cl_.clFinish(queue_.get()), "clFinish"); }
@@ -149,6 +193,30 @@ public:
 private:
   static cl_mem handle(Memory memory) { return reinterpret_cast<cl_mem>(memory); }
 
+  Owned<cl_command_queue> make_queue() {
+    cl_int code = CL_SUCCESS;
+    Owned<cl_command_queue> queue(cl_.clCreateCommandQueue(context_.get(), device_, 0, &code),
+                                  cl_.clReleaseCommandQueue);
+    require_success(code, "clCreateCommandQueue");
+    return queue;
+  }
+
+  Owned<cl_mem> make_buffer(cl_mem_flags flags, size_t size) {
+    cl_int code = CL_SUCCESS;
+    Owned<cl_mem> buffer(cl_.clCreateBuffer(context_.get(), CL_MEM_READ_WRITE | flags, size, nullptr, &code),
+                         cl_.clReleaseMemObject);
+    require_success(code, "clCreateBuffer");
+    return buffer;
+  }
+
+  uint8_t *map(cl_mem buffer, cl_map_flags flags, size_t offset, size_t size) {
+    cl_int code = CL_SUCCESS;
+    void *host = cl_.clEnqueueMapBuffer(queue_.get(), buffer, CL_TRUE, flags, offset, size, 0, nullptr,
+                                        nullptr, &code);
+    require_success(code, "clEnqueueMapBuffer");
+    return static_cast<uint8_t *>(host);
+  }
+
   // A Memory has the bytes of its cl_mem.
   void launch(cl_kernel function, size_t blocks, size_t threads, auto... arguments) {
     cl_uint index = 0;
@@ -168,9 +236,13 @@ private:
                                   /*shares_pinned_memory=*/false,
                                   "set arguments + enqueue"};
   OpenclApi cl_;
+  cl_device_id device_;
   Owned<cl_context> context_{nullptr, cl_.clReleaseContext};
   Owned<cl_command_queue> queue_{nullptr, cl_.clReleaseCommandQueue};
+  Owned<cl_command_queue> other_queue_{nullptr, cl_.clReleaseCommandQueue};
+  Owned<cl_event> last_copy_{nullptr, cl_.clReleaseEvent};
   std::vector<Owned<cl_mem>> buffers_;
+  std::vector<std::pair<cl_mem, uint8_t *>> pinned_;
   Owned<cl_kernel> add1_{nullptr, cl_.clReleaseKernel}, accumulate_{nullptr, cl_.clReleaseKernel};
 };
 

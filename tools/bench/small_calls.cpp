@@ -10,7 +10,7 @@ namespace cli::bench {
 namespace {
 
 constexpr size_t small_size = 64;
-constexpr Goal enqueue_goal{Goal::at_most, 1.2};
+constexpr Goal enqueue_goal{Goal::at_most, 1.1};
 constexpr Goal allocation_goal{Goal::at_most, 10};
 
 void allocate_and_release(ferry_ctx *ctx, size_t calls) {

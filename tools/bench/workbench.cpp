@@ -5,16 +5,12 @@
 #include <algorithm>
 
 namespace cli::bench {
-namespace {
 
 void wipe(const Buffer &buffer) {
-  const uint8_t filler = 0xEE; // Not zero, for which an allocator could leave fresh pages untouched.
   const size_t size = ferry_buffer_size(buffer.get());
-  require(ferry_buffer_fill_async(buffer.get(), 0, size, &filler, sizeof filler, nullptr));
+  require(ferry_buffer_fill_async(buffer.get(), 0, size, &wiped_byte, sizeof wiped_byte, nullptr));
   require(ferry_buffer_sync(buffer.get(), 0, size, FERRY_IN));
 }
-
-} // namespace
 
 Workbench::Workbench(const Context &from, const Context &to, std::unique_ptr<RawDevice> baseline,
                      size_t bytes)
@@ -47,7 +43,7 @@ Contender Workbench::ferry_contender(std::function<void()> run, std::span<const 
 Contender Workbench::raw_contender(std::function<void()> run, std::span<const uint8_t> expected,
                                    size_t offset) const {
   const auto wipe_raw = [this] {
-    std::fill(scratch.bytes().begin(), scratch.bytes().end(), 0);
+    std::fill(scratch.bytes().begin(), scratch.bytes().end(), wiped_byte);
     raw->write(raw_destination, 0, scratch.bytes());
   };
   const auto check = [=, this] {

@@ -8,6 +8,11 @@
 
 namespace cli::bench {
 
+/// Not zero, for which an allocator could leave fresh pages untouched.
+inline constexpr uint8_t wiped_byte = 0xEE;
+
+void wipe(const Buffer &buffer);
+
 /// Every page is touched from the start. Destinations have shift_room to spare.
 class Workbench {
 public:

@@ -55,7 +55,35 @@ TEST_CASE_METHOD(Rig, "bounds, overlap and alignment are checked") {
   CHECK_VIOLATION(MemsetD16Async(memory + 1, 0, 1, stream), invalid, "aligned");
   CHECK_VIOLATION(MemsetD32Async(memory + 2, 0, 1, stream), invalid, "aligned");
   CHECK_VIOLATION(MemcpyHtoDAsync(memory, reinterpret_cast<void *>(memory), 1, stream), invalid, "not host");
-  CHECK_VIOLATION(MemsetD8Async(memory, 0, 1, nullptr), CUDA_ERROR_NOT_SUPPORTED, "default streams");
+  CHECK_VIOLATION(MemsetD8Async(memory, 0, 1, CU_STREAM_PER_THREAD), CUDA_ERROR_NOT_SUPPORTED, "per-thread");
+}
+
+TEST_CASE_METHOD(Rig, "a capture takes work, and forbids what could spoil it") {
+  constexpr auto forbidden = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  CUstream blocking = nullptr;
+  CUstreamCaptureStatus status{};
+  CU(StreamCreateWithPriority(&blocking, CU_STREAM_DEFAULT, 0));
+  CU(MemsetD8Async(memory, 1, 1, nullptr));
+  CU(MemcpyDtoDAsync(memory + 1, memory, 1, blocking)); // It follows the legacy stream.
+  CU(StreamSynchronize(blocking));
+  CU(StreamBeginCapture(blocking, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  CU(MemsetD8Async(memory, 2, 2, blocking));
+  CHECK(cu.StreamIsCapturing(nullptr, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  CHECK_VIOLATION(EventRecord(event, blocking), forbidden, "spoil");
+  CHECK_VIOLATION(MemsetD8Async(memory, 0, 1, nullptr), forbidden, "spoil");
+  CHECK_VIOLATION(EventQuery(event), forbidden, "mode");
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  CU(ThreadExchangeStreamCaptureMode(&mode));
+  CU(EventQuery(event));
+  CU(ThreadExchangeStreamCaptureMode(&mode));
+
+  CUgraph graph = nullptr;
+  size_t nodes = 0;
+  CU(StreamEndCapture(blocking, &graph));
+  CU(GraphGetNodes(graph, nullptr, &nodes));
+  CU(GraphDestroy(graph));
+  CHECK(nodes == 1);
+  CHECK(byte_at(memory + 1) == 1);
 }
 
 TEST_CASE_METHOD(Rig, "freed memory and destroyed objects cannot be used") {

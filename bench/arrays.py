@@ -1,0 +1,357 @@
+#!/usr/bin/python3
+"""Times ferry_array_copy_async beside NumPy on the host, pygpu on OpenCL and PyTorch on CUDA.
+
+The two sides take turns, and each one's bytes are checked against NumPy's. A time is the median, and its spread is
+the distance between the quartiles. The exit status is 1 if a case fails; a missed goal is shown, but is no failure.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import importlib
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from ctypes import POINTER, byref, c_char, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from dataclasses import asdict, dataclass
+from typing import Any
+
+Array = Any  # NumPy is imported at run time, like the peers.
+View = Callable[[Array], Array]
+
+DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+          "float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
+
+
+class Absent(Exception):
+    """A peer, or the device that it runs on, is not here."""
+
+
+class Failure(Exception):
+    """A call failed, or gave wrong bytes."""
+
+
+def load(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise Absent(f"{sys.executable} cannot import {module}: {error}") from None
+
+
+class FerryArray(ctypes.Structure):
+    _fields_ = [("buffer", c_void_p), ("offset", c_size_t), ("dtype", c_uint32), ("ndim", c_uint32),
+                ("shape", POINTER(c_int64)), ("strides", POINTER(c_int64)), ("reserved", c_uint64)]
+
+
+class DeviceInfo(ctypes.Structure):
+    _fields_ = [("struct_size", c_size_t), ("name", c_char * 32), ("driver", c_char * 16), ("model", c_char * 128),
+                ("arch", c_char * 64), ("pci", c_char * 16), ("uuid", c_char * 16), ("memory_bytes", c_uint64),
+                ("max_alloc_bytes", c_uint64), ("is_gpu", c_uint32), ("ordinal", c_uint32)]
+
+
+class Ferry:
+    def __init__(self, path: str) -> None:
+        self.library = ctypes.CDLL(path)
+        self.library.ferry_last_error.restype = ctypes.c_char_p
+
+    def call(self, name: str, *arguments: object) -> None:
+        if getattr(self.library, "ferry_" + name)(*arguments) != 0:
+            raise Failure(self.library.ferry_last_error().decode())
+
+    def make(self, cleanup: ExitStack, name: str, *arguments: object) -> c_void_p:
+        """Calls a function such as "ctx_make", and has `cleanup` release its result."""
+        handle = c_void_p()
+        self.call(name, *arguments, byref(handle))
+        cleanup.callback(getattr(self.library, f"ferry_{name.partition('_')[0]}_release"), handle)
+        return handle
+
+    def device_of_model(self, model: str) -> str:
+        count, info = c_size_t(), DeviceInfo(ctypes.sizeof(DeviceInfo))
+        self.call("device_count", byref(count))
+        for index in range(count.value):
+            self.call("device_get_info", c_size_t(index), byref(info))
+            if info.driver == b"opencl" and info.model.decode() == model:
+                return str(info.name.decode())
+        raise Absent(f"gpuferry has no OpenCL device called {model}")
+
+
+def whole(array: Array) -> Array:
+    return array
+
+
+@dataclass
+class Case:
+    """`dst_view(dst)[...] = src_view(src)`, where `src` and `dst` are in C order."""
+
+    name: str
+    shape: tuple[int, ...]
+    src_view: View = whole
+    src_type: str = "float32"
+    dst_type: str | None = None
+    dst_shape: tuple[int, ...] | None = None  # By default, that of the source's view.
+    dst_view: View = whole
+
+
+def main_cases(side: int) -> list[Case]:
+    return [Case("transpose", (side, side), lambda a: a.T), Case("to float16", (side, side), dst_type="float16")]
+
+
+def sweep(side: int) -> list[Case]:
+    square, half = (side, side), side // 2
+    nhwc, nchw, image = (4, half, half, 3), (4, 3, half, half), (side, side, 3)
+    return [
+        Case("contiguous", square),
+        Case("every second row", square, lambda a: a[::2]),
+        Case("half of each row", square, lambda a: a[:, :half]),
+        Case("into half of each row", (side, half), dst_shape=square, dst_view=lambda a: a[:, :half]),
+        Case("3 of 16 columns", (side * side // 16, 16), lambda a: a[:, 5:8]),
+        Case("1 of 16 columns", (side * side // 16, 16), lambda a: a[:, 5]),
+        Case("into 1 of 16 columns", (side * side // 16,), dst_shape=(side * side // 16, 16),
+             dst_view=lambda a: a[:, 5]),
+        Case("every second element", square, lambda a: a[:, ::2]),
+        Case("every second element, uint8", square, lambda a: a[:, ::2], "uint8"),
+        Case("into every second element", (side, half), dst_shape=square, dst_view=lambda a: a[:, ::2]),
+        Case("reversed", square, lambda a: a[::-1, ::-1]),
+        Case("rows reversed", square, lambda a: a[::-1]),
+        Case("NHWC to NCHW", nhwc, lambda a: a.transpose(0, 3, 1, 2)),
+        Case("NCHW to NHWC", nchw, lambda a: a.transpose(0, 2, 3, 1)),
+        Case("NHWC to NCHW, uint8", nhwc, lambda a: a.transpose(0, 3, 1, 2), "uint8"),
+        Case("NHWC to NCHW, uint8 to float32", nhwc, lambda a: a.transpose(0, 3, 1, 2), "uint8", "float32"),
+        Case("NHWC to NCHW, 64 channels", (16, side // 32, side // 32, 64), lambda a: a.transpose(0, 3, 1, 2)),
+        Case("BGR to RGB, uint8", image, lambda a: a[..., ::-1], "uint8"),
+        Case("RGB image turned, uint8", image, lambda a: a[::-1].transpose(1, 0, 2), "uint8"),
+        Case("broadcast row", (side,), dst_shape=square),
+        Case("broadcast column", (side, 1), dst_shape=square),
+        Case("broadcast scalar", (), dst_shape=square),
+        Case("transpose, odd side", (side - 1, side - 1), lambda a: a.T),
+        Case("transpose, uint8", square, lambda a: a.T, "uint8"),
+        Case("transpose, float64", square, lambda a: a.T, "float64"),
+        Case("transpose to float16", square, lambda a: a.T, dst_type="float16"),
+        Case("float16 to float32", square, whole, "float16", "float32"),
+        Case("float64 to float32", square, whole, "float64", "float32"),
+        Case("float32 to float64", square, dst_type="float64"),
+        Case("float32 to int32", square, dst_type="int32"),
+        Case("uint8 to float32", square, whole, "uint8", "float32"),
+        Case("int64 to int32", square, whole, "int64", "int32"),
+    ]
+
+
+@dataclass
+class Contender:
+    """One way to do a case. `load` replaces the destination, and `read` returns it."""
+
+    copy: Callable[[], object]
+    wait: Callable[[], object]
+    load: Callable[[Array], object]
+    read: Callable[[], Array]
+
+
+def ferry_contender(ferry: Ferry, cleanup: ExitStack, device: str, case: Case, dst: Array, src: Array) -> Contender:
+    """On the host it uses the very arrays that NumPy does."""
+    context = ferry.make(cleanup, "ctx_make", device.encode(), 0)
+    stream = ferry.make(cleanup, "stream_make", context, 0)
+
+    def write(buffer: c_void_p, array: Array) -> None:
+        ferry.call("buffer_write", buffer, c_size_t(0), c_void_p(array.ctypes.data), c_size_t(array.nbytes))
+
+    def describe(array: Array, view: Array) -> FerryArray:
+        size = c_size_t(array.nbytes)
+        if device == "host":
+            buffer = ferry.make(cleanup, "buffer_wrap", context, c_void_p(array.ctypes.data), size, 0, None, None)
+        else:
+            write(buffer := ferry.make(cleanup, "buffer_alloc", context, size, 0), array)
+        counts = c_int64 * view.ndim
+        return FerryArray(buffer, view.ctypes.data - array.ctypes.data, DTYPES.index(view.dtype.name) + 1, view.ndim,
+                          counts(*view.shape), counts(*view.strides))
+
+    to, source = describe(dst, case.dst_view(dst)), describe(src, case.src_view(src))
+
+    def read() -> Array:
+        got = dst.copy()
+        ferry.call("buffer_read", c_void_p(got.ctypes.data), c_void_p(to.buffer), c_size_t(0), c_size_t(got.nbytes))
+        return got
+
+    return Contender(lambda: ferry.call("array_copy_async", byref(to), byref(source), stream),
+                     lambda: ferry.call("stream_sync", stream), lambda array: write(c_void_p(to.buffer), array), read)
+
+
+@dataclass
+class Peer:
+    name: str
+    device: str  # gpuferry's name for where it runs.
+    cases: list[tuple[Case, float | None]]  # Each with the least speed-up that is wanted.
+    contender: Callable[[Case, Array, Array], Contender]
+    copies: int = 1  # In a row, for each sample.
+
+
+def numpy_peer(ferry: Ferry, options: argparse.Namespace) -> Peer:
+    numpy = load("numpy")
+
+    def contender(case: Case, dst: Array, src: Array) -> Contender:
+        to, source = case.dst_view(dst), case.src_view(src)
+        return Contender(lambda: numpy.copyto(to, source, casting="unsafe"), lambda: None,
+                         lambda array: numpy.copyto(dst, array), lambda: dst)
+
+    return Peer(f"NumPy {numpy.__version__}", "host",
+                [*((case, 10) for case in main_cases(options.side)), *((case, 1) for case in sweep(options.side))],
+                contender)
+
+
+def pygpu_peer(ferry: Ferry, options: argparse.Namespace) -> Peer:
+    numpy, pygpu = load("numpy"), load("pygpu")
+    try:
+        context = pygpu.init(options.pygpu_device)
+    except (pygpu.gpuarray.GpuArrayException, ValueError) as error:
+        raise Absent(f"pygpu cannot open {options.pygpu_device}: {error}") from None
+
+    def contender(case: Case, dst: Array, src: Array) -> Contender:
+        to, source = pygpu.array(dst, context=context), case.src_view(pygpu.array(src, context=context))
+        return Contender(lambda: to.__setitem__(..., source), to.sync, to.write, lambda: numpy.asarray(to))
+
+    return Peer(f"pygpu {pygpu.__version__}", ferry.device_of_model(context.devname),
+                [(case, 2) for case in main_cases(options.side)], contender)
+
+
+def torch_peer(ferry: Ferry, options: argparse.Namespace) -> Peer:
+    torch = load("torch")
+    if not torch.cuda.is_available():
+        raise Absent("PyTorch finds no CUDA device")
+
+    def contender(case: Case, dst: Array, src: Array) -> Contender:
+        to, source = torch.from_numpy(dst).to("cuda:0"), case.src_view(torch.from_numpy(src).to("cuda:0"))
+        return Contender(lambda: to.copy_(source), torch.cuda.synchronize,
+                         lambda array: to.copy_(torch.from_numpy(array)), lambda: to.cpu().numpy())
+
+    # More than a GPU's cache holds, and enough copies to hide the time of a sync.
+    return Peer(f"PyTorch {torch.__version__}", "cuda:0", [(case, None) for case in main_cases(2 * options.side)],
+                contender, copies=10)
+
+
+PEERS = {"numpy": numpy_peer, "pygpu": pygpu_peer, "torch": torch_peer}
+
+
+@dataclass
+class Timing:
+    milliseconds: float
+    spread: float  # As a fraction of the median.
+
+    @staticmethod
+    def of(seconds: list[float]) -> Timing:
+        low, median, high = statistics.quantiles(seconds, n=4, method="inclusive")
+        return Timing(median * 1e3, (high - low) / median)
+
+    def __str__(self) -> str:
+        return f"{self.milliseconds:9.3f} ms {self.spread:4.0%}"
+
+
+@dataclass
+class Result:
+    case: str
+    shape: tuple[int, ...]
+    gpuferry: Timing
+    peer: Timing
+    speedup: float
+    goal: float | None
+    met: bool | None
+
+    def __str__(self) -> str:
+        verdict = f">= {self.goal:<3g} {'met' if self.met else 'MISSED'}" if self.goal else ""
+        shape = " x ".join(map(str, self.shape))
+        return f"  {self.case:32}{shape:21}{self.gpuferry}{self.peer}{self.speedup:9.2f}  {verdict}".rstrip()
+
+
+def seconds_each(contender: Contender, copies: int) -> float:
+    start = time.perf_counter()
+    for _ in range(copies):
+        contender.copy()
+    contender.wait()
+    return (time.perf_counter() - start) / copies
+
+
+def measure(ferry: Ferry, peer: Peer, case: Case, goal: float | None, repetitions: int) -> Result:
+    numpy = load("numpy")
+    src = numpy.empty(case.shape, case.src_type)
+    src[...] = numpy.random.default_rng(1).random(case.shape, "float32") * 200
+    blank = numpy.full(case.dst_shape or case.src_view(src).shape, 255, case.dst_type or case.src_type)
+    dst, expected = blank.copy(), blank.copy()
+    numpy.copyto(case.dst_view(expected), case.src_view(src), casting="unsafe")
+    with ExitStack() as cleanup:
+        sides = {"gpuferry": ferry_contender(ferry, cleanup, peer.device, case, dst, src),
+                 peer.name: peer.contender(case, dst, src)}
+        for name, side in sides.items():  # This also warms them up.
+            side.load(blank)
+            seconds_each(side, 1)
+            if side.read().tobytes() != expected.tobytes():
+                raise Failure(f"{name} gave wrong data")
+        turns = [[seconds_each(side, peer.copies) for side in sides.values()] for _ in range(repetitions)]
+    ours, theirs = (Timing.of([turn[index] for turn in turns]) for index in range(2))
+    speedup = theirs.milliseconds / ours.milliseconds
+    return Result(case.name, case.dst_view(dst).shape, ours, theirs, speedup, goal, speedup >= goal if goal else None)
+
+
+def results_of(ferry: Ferry, peer: Peer, repetitions: int, failures: list[str]) -> Iterator[Result]:
+    for case, goal in peer.cases:
+        try:
+            yield measure(ferry, peer, case, goal, repetitions)
+        except Failure as failure:
+            failures.append(f"{case.name}, beside {peer.name}: {failure}")
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--peer", action="append", choices=list(PEERS),
+                        help="run beside this one, which must be there (default: all that are)")
+    parser.add_argument("--library", default="libgpuferry.so.0", help="its name or path (default: %(default)s)")
+    parser.add_argument("--side", type=int, default=4096, help="of a matrix; twice that on CUDA (default: %(default)s)")
+    parser.add_argument("--repetitions", type=int, default=15, help="(default: %(default)s)")
+    parser.add_argument("--pygpu-device", default="opencl0:0", help="by pygpu's name (default: %(default)s)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    options = parser.parse_args()
+    if options.side < 32 or options.side % 2 != 0 or options.repetitions < 2:
+        parser.error("--side must be even and at least 32, and --repetitions at least 2")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    try:
+        ferry = Ferry(options.library)
+    except OSError as error:
+        sys.exit(f"{error}\nGive the library's path, such as --library build/lib/libgpuferry.so.0")
+
+    def show(line: object) -> None:
+        if not options.json:
+            print(line, flush=True)
+
+    reports: list[object] = []
+    left_out: list[str] = []
+    failures: list[str] = []
+    for name in options.peer or PEERS:
+        try:
+            load("numpy")  # It makes the data for every peer.
+            peer = PEERS[name](ferry, options)
+        except Absent as reason:
+            (failures if options.peer else left_out).append(f"{name}: {reason}")
+            continue
+        show(f"{peer.device:55}{'gpuferry':>12}     {peer.name:>17} speed-up  goal")
+        results = []
+        for result in results_of(ferry, peer, options.repetitions, failures):
+            show(result)
+            results.append(asdict(result))
+        reports.append({"peer": peer.name, "device": peer.device, "results": results})
+    for reason_text in left_out:
+        show(f"left out: {reason_text}")
+    for failure in failures:
+        show(f"FAILED: {failure}")
+    if options.json:
+        print(json.dumps({"side": options.side, "repetitions": options.repetitions, "peers": reports,
+                          "left_out": left_out, "failures": failures}, indent=2))
+    return 1 if failures or not reports else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

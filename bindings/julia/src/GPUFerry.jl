@@ -1,0 +1,42 @@
+"""
+Ordered, asynchronous copies between host memory and CUDA, HSA and OpenCL devices.
+
+Results are as if every call ran to completion before the next began. A call without a `stream` has finished
+when it returns; with one, it is only queued.
+"""
+module GPUFerry
+
+using LinearAlgebra: Adjoint, Transpose
+
+export Context, Stream, Kernel, FerryArray, FerryError, In, Out, InOut
+export context, devices, enqueue, pending, record, synchronize, transfer
+
+include("api.jl")
+include("declarations.jl")
+include("handles.jl")
+include("signals.jl")
+include("context.jl")
+include("loans.jl")
+include("stream.jl")
+include("array.jl")
+include("indexing.jl")
+include("host_array.jl")
+include("copy.jl")
+include("arguments.jl")
+include("kernel.jl")
+include("host_function.jl")
+include("native.jl")
+include("share.jl")
+
+function __init__()::Nothing
+    try
+        ferry_version()
+    catch cause
+        error("GPUFerry needs $LIBRARY: install gpuferry, and if need be add its folder to LD_LIBRARY_PATH ",
+              "before Julia starts.\n", sprint(showerror, cause))
+    end
+    atexit(finish_host_functions)
+    nothing
+end
+
+end

@@ -1,0 +1,121 @@
+# The only Julia code that runs on a thread of the library, which Julia adopts. That is safe because a thread
+# that waits in the library holds up neither the collector (see `@api`) nor its other tasks (see `await`), no
+# exception unwinds into C, and no function is left to start once Julia has exited.
+
+mutable struct HostCall
+    const body::Any # Takes a status, and a task's parts, and returns a status. It never throws.
+    started::Bool
+end
+
+const HOST_CALLS = Base.IdSet{HostCall}()
+const HOST_CALLS_LOCK = Threads.SpinLock()
+const EXITING = Threads.Atomic{Bool}(false)
+
+has_host_calls()::Bool = @lock HOST_CALLS_LOCK !isempty(HOST_CALLS)
+
+function run_host_call(user::Ptr{Cvoid}, status::Int32, parts...)::Int32
+    allow_profiling()
+    call = unsafe_pointer_to_objref(user)::HostCall
+    @lock HOST_CALLS_LOCK call.started = true
+    result = EXITING[] ? FERRY_ERR_DEVICE_LOST : invokelatest(call.body, status, parts...)
+    @lock HOST_CALLS_LOCK delete!(HOST_CALLS, call)
+    result
+end
+
+run_task(user::Ptr{Cvoid}, parts::Ptr{Ptr{ferry_buffer}}, status::Int32)::Int32 = run_host_call(user, status, parts)
+
+# Roots `body` until it has run. `submit(callback, user)` either has it run once, or throws a FerryError.
+function hand_over(submit::F, body) where {F}
+    call = HostCall(body, false)
+    @lock HOST_CALLS_LOCK push!(HOST_CALLS, call)
+    try
+        submit(@cfunction(run_host_call, Int32, (Ptr{Cvoid}, Int32)), pointer_from_objref(call))
+    catch failure
+        failure isa InterruptException || @lock HOST_CALLS_LOCK delete!(HOST_CALLS, call)
+        rethrow()
+    end
+end
+
+"""
+    enqueue(f, stream, arrays...)
+
+Queues `f(failure)` to run on a library thread, ordered like a kernel with those arguments. `failure` is
+`nothing`, or the `FerryError` of an input or of the stream. If `f` throws, that is logged, its outputs are
+poisoned and the stream reports a failure. It may block and queue work, but may not wait for the library.
+"""
+function enqueue(f, stream::Stream, arrays...)::Nothing
+    EXITING[] && throw(FerryError(FERRY_ERR_DEVICE_LOST, "Julia is exiting, so a host function could not run"))
+    args = buffer_arguments(arrays)
+    function body(status::Int32)::Int32
+        try
+            GC.@preserve arrays f(status == FERRY_OK ? nothing : FerryError(status, "earlier work failed"))
+            FERRY_OK
+        catch thrown
+            exception = (thrown, catch_backtrace())
+            Threads.@spawn @error "A gpuferry host function failed" exception
+            status_of(thrown)
+        end
+    end
+    disable_sigint() do
+        hand_over((callback, user) -> check(ferry_stream_call(stream, callback, user, args, length(args))), body)
+    end
+end
+
+"""
+    GPUFerry.enqueue_task(f, stream, arrays...)
+
+Like `enqueue`, but queues `f(parts...)`, which may copy, launch and wait on the part that it is given for each
+array, with no stream or on streams of its own. It is skipped if an input has failed. What it throws is reported.
+"""
+function enqueue_task(f, stream::Stream, arrays...)::Nothing
+    EXITING[] && throw(FerryError(FERRY_ERR_DEVICE_LOST, "Julia is exiting, so a task could not run"))
+    args = buffer_arguments(arrays)
+    part_of(a::FerryArray, raw::Ptr{ferry_buffer}) = typeof(a)(retained(raw), -first(span(a)), a.dims, a.strides)
+    function body(status::Int32, raws::Ptr{Ptr{ferry_buffer}})::Int32
+        status == FERRY_OK || return status
+        parts = [part_of(declared(a).array, unsafe_load(raws, index)) for (index, a) in enumerate(arrays)]
+        try
+            f(parts...)
+            FERRY_OK
+        catch thrown
+            ferry_set_error(status_of(thrown), sprint(showerror, thrown))
+        end
+    end
+    callback = @cfunction(run_task, Int32, (Ptr{Cvoid}, Ptr{Ptr{ferry_buffer}}, Int32))
+    disable_sigint() do
+        hand_over((_, user) -> check(ferry_stream_task(stream, callback, user, args, length(args))), body)
+    end
+end
+
+function synchronize(ctx::Context)::Nothing
+    failure = Ref{Any}(nothing)
+    function body(::Int32)::Int32
+        try
+            check(ferry_ctx_sync(ctx))
+        catch thrown
+            failure[] = thrown
+        end
+        FERRY_OK
+    end
+    if has_host_calls()
+        # One may need this thread's tasks, and a context has no event, so another thread waits.
+        synchronize(FerryArray{UInt8}(undef, 0; context=ctx)) # Throws where waiting is refused.
+        hand_over((callback, user) -> @threadcall(callback, Int32, (Ptr{Cvoid}, Int32), user, FERRY_OK), body)
+    else
+        body(FERRY_OK)
+    end
+    sweep_loans()
+    failure[] === nothing || throw(failure[])
+    nothing
+end
+
+# Functions that are queued at exit are skipped, but each must still find Julia there when its turn comes. One
+# that is running gets a second: if it is stuck, so are those behind it.
+function finish_host_functions()::Nothing
+    EXITING[] = true
+    patience = 100
+    while has_host_calls() && patience > 0
+        patience -= @lock HOST_CALLS_LOCK any(call -> call.started, HOST_CALLS)
+        sleep(0.01)
+    end
+end

@@ -1,0 +1,76 @@
+"""Ordered, asynchronous copies between host memory and GPUs.
+
+    ctx = gpuferry.Context()
+    array = ctx.to_device([1, 2, 3])
+    array[::2].copy_to_host()
+
+A call without a `stream` has finished when it returns. With one it is queued, and results are as if each call
+had finished before the next began.
+"""
+
+from ._arguments import In, InOut, Out
+from ._core import Buffer, Context, DeviceArray, Event, Stream, _version, devices
+from ._devices import Device
+from ._errors import (
+    CompileError,
+    ContextMismatchError,
+    DeviceLostError,
+    DriverError,
+    Error,
+    ForkedError,
+    InternalError,
+    InvalidArgumentError,
+    KernelError,
+    NoDeviceError,
+    OutOfMemoryError,
+    RangeError,
+    ReadOnlyError,
+    UnsupportedError,
+    WaitTimeoutError,
+)
+from ._import import asarray, from_dlpack
+from ._kernel import Kernel, Launcher
+from ._sharing import SharedArray
+from ._stats import Stats
+from ._types import bfloat16
+
+__version__ = f"{_version() >> 16}.{_version() >> 8 & 255}.{_version() & 255}"
+
+__all__ = [
+    "Buffer",
+    "CompileError",
+    "Context",
+    "ContextMismatchError",
+    "Device",
+    "DeviceArray",
+    "DeviceLostError",
+    "DriverError",
+    "Error",
+    "Event",
+    "ForkedError",
+    "In",
+    "InOut",
+    "InternalError",
+    "InvalidArgumentError",
+    "Kernel",
+    "KernelError",
+    "Launcher",
+    "NoDeviceError",
+    "Out",
+    "OutOfMemoryError",
+    "RangeError",
+    "ReadOnlyError",
+    "SharedArray",
+    "Stats",
+    "Stream",
+    "UnsupportedError",
+    "WaitTimeoutError",
+    "asarray",
+    "bfloat16",
+    "devices",
+    "from_dlpack",
+]
+
+for _name in __all__:  # So that tracebacks and help() give the names that users write.
+    if isinstance(globals()[_name], type) and globals()[_name].__module__ != "gpuferry._core":
+        globals()[_name].__module__ = __name__

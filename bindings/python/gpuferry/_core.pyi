@@ -1,0 +1,441 @@
+"""The compiled part of gpuferry."""
+
+from collections.abc import Callable, Iterable, Sequence
+import contextlib
+from typing import Any, SupportsIndex
+
+import numpy
+import numpy.typing
+
+import gpuferry._devices
+import gpuferry._kernel
+import gpuferry._sharing
+import gpuferry._stats
+import gpuferry._types
+
+
+def devices() -> list[gpuferry._devices.Device]:
+    """Lists the devices of every driver. The last is always "host"."""
+
+class Context:
+    """
+    A device in use, with its memory pool.
+
+    Contexts are equal when they hold the same handle.
+    """
+
+    def __init__(self, device: str | gpuferry._devices.Device | None = None, *, private: bool = False) -> None:
+        """
+        Opens a device such as "cuda:0"; by default $FERRY_DEVICE, else the first GPU, else the host.
+
+        All callers share the device's one context, unless they ask for a `private` one.
+        """
+
+    @property
+    def device(self, /) -> gpuferry._devices.Device:
+        """Describes the device."""
+
+    def stream(self) -> Stream:
+        """Makes a stream."""
+
+    @property
+    def default_stream(self) -> Stream:
+        """The context's own stream. Only calls that name it use it."""
+
+    def kernel(self, source: str | bytes, entry: str, *, kind: gpuferry._types.SourceKind | None = None, options: Iterable[str] = ()) -> gpuferry._kernel.Kernel:
+        """
+        Compiles the kernel named `entry`, or finds it in the cache.
+
+        Text is in the portable dialect unless `kind` is "native" or "binary"; bytes are a binary.
+        """
+
+    def synchronize(self) -> None:
+        """Waits for all work on the context's streams and memory."""
+
+    def stats(self) -> gpuferry._stats.Stats:
+        """Gives the context's memory, the bytes it has copied and its waits."""
+
+    def trim(self) -> None:
+        """Gives idle cached memory back to the driver."""
+
+    def set_memory_limit(self, nbytes: SupportsIndex) -> None:
+        """Limits the device memory that the context holds. 0 removes the limit."""
+
+    def __eq__(self, other: object, /) -> bool: ...
+
+    def __hash__(self) -> int: ...
+
+    def __repr__(self) -> str: ...
+
+    def alloc(self, nbytes: SupportsIndex, stream: Stream | None = None, *, pinned: bool = False, zero: bool = False, shareable: bool = False) -> Buffer:
+        """
+        Allocates raw bytes: on the device, or with `pinned` in host memory that it reaches by DMA.
+        """
+
+    def device_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike | None = None, *, order: gpuferry._types.Order = 'C', stream: Stream | None = None, shareable: bool = False) -> DeviceArray:
+        """
+        Allocates an array with unspecified contents, like numpy.empty(). For `shareable`, see DeviceArray.share().
+        """
+
+    def device_array_like(self, like: object, stream: Stream | None = None, *, shareable: bool = False) -> DeviceArray:
+        """
+        Allocates an array with the shape, type and order of a host or device array.
+        """
+
+    def pinned_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike | None = None, *, order: gpuferry._types.Order = 'C') -> gpuferry._types.HostArray:
+        """
+        Allocates a NumPy array in pinned memory, which the device reaches by DMA.
+        """
+
+    def to_device(self, source: object, stream: Stream | None = None, *, dtype: numpy.typing.DTypeLike | None = None, shareable: bool = False) -> DeviceArray:
+        """
+        Copies any host or device array to a new array here, converted to `dtype` if that is given.
+
+        With a stream, the source is the library's until the copy has run.
+        """
+
+    @staticmethod
+    def from_cuda(context: object) -> Context:
+        """
+        The Context for another library's CUcontext, given as an integer or by an object that converts to one.
+        """
+
+    @staticmethod
+    def from_opencl(context: object, device: object = None) -> Context:
+        """
+        The Context for a cl_context, and one of its devices if it has several: PyOpenCL's, or integers.
+        """
+
+    @staticmethod
+    def from_hsa(agent: int) -> Context:
+        """The Context for the handle of an hsa_agent_t."""
+
+    @staticmethod
+    def _of_cuda_pointer(arg: int, /) -> Context: ...
+
+    @property
+    def native(self) -> int:
+        """The CUcontext, the cl_context or the hsa_agent_t's handle."""
+
+    def external_stream(self, stream: object) -> Stream:
+        """
+        Adopts a CUstream or a cl_command_queue: PyTorch's, CuPy's, Numba's, PyOpenCL's, or an integer.
+
+        Our work there follows what its owner has queued. For the reverse, see Stream.native_work().
+        """
+
+    def _adopt(self, arg0: int, arg1: object, arg2: bool, arg3: object, /) -> Buffer: ...
+
+    def _wrap(self, arg: object, /) -> DeviceArray: ...
+
+    def _legacy_stream(self) -> Stream: ...
+
+    def _take_spare(self) -> Stream: ...
+
+    def _give_back(self, arg: Stream, /) -> None: ...
+
+class Event:
+    """A point in a stream, from Stream.record()."""
+
+    def synchronize(self, timeout: float | None = None) -> None:
+        """
+        Waits for the work before the event, or raises WaitTimeoutError after `timeout` seconds.
+        """
+
+    def query(self) -> bool:
+        """Whether the work before the event has finished. It raises its failure."""
+
+    def elapsed_time(self, end: Event) -> float:
+        """
+        Waits for both events, and gives the milliseconds from this one to `end`. Both need `timing`.
+        """
+
+    def __repr__(self) -> str: ...
+
+class Stream:
+    """
+    Work that runs in the order it was queued, from Context.stream().
+
+    Work on different streams overlaps, unless one writes memory that the other uses.
+    """
+
+    @property
+    def context(self) -> Context:
+        """The stream's context."""
+
+    @property
+    def pending(self) -> int:
+        """How many queued operations are not known to have finished."""
+
+    def synchronize(self, timeout: float | None = None) -> None:
+        """
+        Waits for the work queued so far, and raises its first failure.
+
+        After `timeout` seconds it raises WaitTimeoutError, and the work goes on.
+        """
+
+    def auto_synchronize(self) -> contextlib.AbstractContextManager[Stream]:
+        """A `with` block at whose end the stream is synchronized."""
+
+    def record(self, *, timing: bool = False) -> Event:
+        """Makes an event that finishes when the work queued so far has."""
+
+    def wait(self, event: Event) -> None:
+        """
+        Makes later work on the stream wait for an event of any context. The caller does not wait.
+        """
+
+    def call(self, function: Callable[[], object]) -> None:
+        """
+        Queues `function()`, which runs on a library thread and holds up the stream until it returns.
+
+        It may queue work, but not wait for any. Its exception goes to sys.unraisablehook, and the next
+        synchronize() raises InternalError.
+        """
+
+    @property
+    def native(self) -> int:
+        """
+        The CUstream or cl_command_queue. Queue work on it inside native_work().
+        """
+
+    def native_work(self, *arrays: object) -> contextlib.AbstractContextManager[None]:
+        """
+        A `with` block in which another library queues work on this stream's native handle.
+
+        That work is ordered like a kernel with these arguments: In(a), Out(b), or a bare array.
+        """
+
+    def __eq__(self, other: object, /) -> bool: ...
+
+    def __hash__(self) -> int: ...
+
+    def __repr__(self) -> str: ...
+
+class Buffer:
+    """Bytes on a device, from Context.alloc(). A slice of it is a view."""
+
+    @property
+    def context(self) -> Context:
+        """The buffer's context."""
+
+    @property
+    def nbytes(self) -> int:
+        """Its size."""
+
+    @property
+    def readonly(self) -> bool:
+        """Whether writes are refused."""
+
+    @property
+    def native(self) -> tuple[int, int]:
+        """
+        The device pointer and 0; on OpenCL, the cl_mem and the offset in it. See Stream.native_work().
+        """
+
+    def copy_from_device(self, source: object, stream: Stream | None = None) -> None:
+        """
+        Copies the bytes of any host or device array, in C order, to the start of the buffer.
+        """
+
+    def copy_from_host(self, source: object, stream: Stream | None = None) -> None:
+        """The same as copy_from_device()."""
+
+    def copy_to_host(self, out: object = None, stream: Stream | None = None) -> Any:
+        """
+        Copies the bytes to the start of `out`, or to a new NumPy array of uint8, and returns that.
+        """
+
+    def as_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike, *, offset: int = 0, strides: gpuferry._types.Shape | None = None) -> DeviceArray:
+        """
+        A view as an array. `offset` and `strides` are in bytes; the default is C order.
+        """
+
+    def __getitem__(self, range: slice) -> Buffer: ...
+
+    def __len__(self) -> int: ...
+
+    def __repr__(self) -> str: ...
+
+class DeviceArray:
+    """
+    An array on a device, from Context.to_device(), device_array() or asarray().
+    """
+
+    @property
+    def shape(self, /) -> tuple[int, ...]:
+        """The length of each dimension."""
+
+    @property
+    def strides(self, /) -> tuple[int, ...]:
+        """The step in each dimension, in bytes."""
+
+    @property
+    def dtype(self, /) -> numpy.dtype[Any]:
+        """The type of the elements."""
+
+    @property
+    def ndim(self) -> int:
+        """The number of dimensions."""
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the elements together."""
+
+    @property
+    def readonly(self) -> bool:
+        """Whether writes are refused."""
+
+    @property
+    def context(self) -> Context:
+        """The array's context."""
+
+    def is_c_contiguous(self) -> bool:
+        """Whether the elements are in C order, without gaps."""
+
+    def is_f_contiguous(self) -> bool:
+        """Whether the elements are in Fortran order, without gaps."""
+
+    def copy_to_device(self, source: object, stream: Stream | None = None, context: Context | None = None) -> None:
+        """
+        Copies any host or device array into this one, broadcast and converted as by NumPy.
+
+        Untyped bytes are copied as they are, and an empty source does nothing. With a stream, the source
+        is the library's until the copy has run. `context`, if given, must be the array's.
+        """
+
+    def copy_to_host(self, out: object = None, stream: Stream | None = None) -> Any:
+        """
+        Copies the array to `out`, which is any host or device array, or to a new NumPy array, and returns
+        that. With a stream, it is the library's until the copy has run.
+        """
+
+    def to(self, context: Context, stream: Stream | None = None) -> DeviceArray:
+        """Copies the array to a new one in `context`, even if that is its own."""
+
+    def __repr__(self) -> str: ...
+
+    @property
+    def T(self) -> DeviceArray:
+        """A view with the axes reversed."""
+
+    def transpose(self, *axes: gpuferry._types.Shape) -> DeviceArray:
+        """A view with the axes in that order; by default, reversed."""
+
+    def reshape(self, *shape: gpuferry._types.Shape) -> DeviceArray:
+        """
+        A view of a C-contiguous array with another shape. One dimension may be -1.
+        """
+
+    def __getitem__(self, key: gpuferry._types.Index, /) -> DeviceArray:
+        """
+        A view, by NumPy's basic indexing or a field's name. One element is an array of no dimensions.
+        """
+
+    def __setitem__(self, key: gpuferry._types.Index, value: object, /) -> None:
+        """The same as self[key].copy_to_device(value)."""
+
+    def __len__(self) -> int: ...
+
+    def __bool__(self) -> bool:
+        """That of a copy on the host."""
+
+    def __int__(self) -> int:
+        """That of a copy on the host."""
+
+    def __float__(self) -> float:
+        """That of a copy on the host."""
+
+    def __complex__(self) -> complex:
+        """That of a copy on the host."""
+
+    def __eq__(self, other: object, /) -> Any:
+        """Compares a copy on the host, element by element."""
+
+    def __ne__(self, other: object, /) -> Any:
+        """Compares a copy on the host, element by element."""
+
+    @property
+    def native(self) -> tuple[int, int]:
+        """
+        The device pointer and 0; on OpenCL, the cl_mem and the offset in it. See Stream.native_work().
+        """
+
+    def __array__(self, dtype: numpy.typing.DTypeLike | None = None, copy: bool | None = None) -> gpuferry._types.HostArray:
+        """
+        A copy on the host. With copy=False, a view, if the host can address the memory.
+        """
+
+    def __dlpack__(self, *, stream: int | None = None, max_version: tuple[int, int] | None = None, dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> Any:
+        """
+        Exports the array, and orders the consumer's `stream` after the work queued on it.
+        """
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """DLPack's type and number for the device."""
+
+    @property
+    def __cuda_array_interface__(self, /) -> dict[str, Any]:
+        """Version 3 of the interface. Only arrays on a CUDA device have it."""
+
+    @property
+    def _host_address(self) -> int | None: ...
+
+    def _share(self) -> None: ...
+
+    def _wait(self) -> None: ...
+
+    def _is_idle(self) -> bool: ...
+
+    def share(self) -> gpuferry._sharing.SharedArray:
+        """
+        Waits for the work that writes the array, and names it to other processes, for use without a copy.
+
+        It must have been made with shareable=True, or be a view of such an array.
+        """
+
+    def _export(self) -> bytes: ...
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """
+        Pickles the elements. They come back on the device of the same name, or else on the host.
+        """
+
+    def __copy__(self) -> DeviceArray: ...
+
+    def __deepcopy__(self, memo: object | None) -> DeviceArray: ...
+
+def _import_ticket(ticket: bytes, context: Context | None) -> Buffer: ...
+
+class _Code:
+    def __init__(self, arg0: Context, arg1: int, arg2: bytes, arg3: str, arg4: Sequence[str], /) -> None: ...
+
+    def launch(self, blocks: Sequence[int], threads: Sequence[int], shared_bytes: int, pairs: list[tuple[object, int]], stream: Stream | None) -> None: ...
+
+    def max_threads(self) -> int: ...
+
+class _Bracket:
+    def __init__(self, stream: Stream, pairs: list[tuple[object, int]], /) -> None: ...
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, *raised: object) -> None: ...
+
+    def join(self) -> None: ...
+
+def _queue_message(pairs: list[tuple[object, int]], stream: Stream | None, host: Context, queue: Callable[[int, list[tuple[int, int | None, str | None]]], int]) -> None: ...
+
+def _to_capsule(array: DeviceArray, data: int, byte_offset: int, device_type: int, device_id: int, code: int, versioned: bool, copied: bool) -> object: ...
+
+def _from_capsule(capsule: object, /) -> tuple[object, int, int, tuple[int, int], tuple[int, int, int], tuple[int, ...], tuple[int, ...] | None, bool]:
+    """
+    Takes the tensor: its owner, data, byte offset, device, type, shape, strides and read-only flag.
+    """
+
+def _check(arg: int, /) -> None: ...
+
+def _version() -> int: ...

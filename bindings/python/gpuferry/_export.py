@@ -1,0 +1,107 @@
+"""A DeviceArray as other libraries take it."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._core import Context, DeviceArray, _to_capsule
+from ._errors import ContextMismatchError, UnsupportedError
+from ._host import numpy_view
+from ._streams import join_cuda
+from ._types import HostArray, dlpack_code
+
+_DEVICE_TYPES = {"cuda": _native.CUDA, "hsa": _native.ROCM, "opencl": _native.OPENCL}
+
+
+def to_numpy(array: DeviceArray, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> HostArray:
+    wanted = array.dtype if dtype is None else np.dtype(dtype)
+    if copy is None or copy:
+        result: HostArray = array.copy_to_host()
+        return result.astype(wanted, copy=False)
+    view = numpy_view(array)
+    if view is None or wanted != array.dtype:
+        raise ValueError(f"{array!r} cannot become a NumPy array of {wanted} without a copy")
+    array._wait()
+    return view
+
+
+def dlpack_device(array: DeviceArray) -> tuple[int, int]:
+    if array._host_address is not None:
+        return _native.CPU, 0
+    device = array.context.device
+    return _DEVICE_TYPES[device.driver], device.ordinal
+
+
+def _check_stream(stream: object, device_type: int) -> None:
+    if stream is None:
+        return
+    if not isinstance(stream, int) or isinstance(stream, bool):
+        raise TypeError(f"stream must be an integer or None, but is {stream!r}")
+    refused = {_native.CUDA: stream == 0, _native.ROCM: stream in (1, 2)}.get(device_type, stream != -1)
+    if refused or stream < -1:
+        raise ValueError(f"DLPack does not allow stream={stream} for this device")
+
+
+def to_dlpack(
+    array: DeviceArray,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    code = dlpack_code(array.dtype)
+    versioned = max_version is not None and max_version[0] >= 1
+    own = dlpack_device(array)
+    device = own if dl_device is None else (int(dl_device[0]), int(dl_device[1]))
+    if device not in (own, (_native.CPU, 0)):
+        raise BufferError(f"an array on DLPack's device {own} cannot be exported to {device}")
+    if device != own and copy is False:
+        raise BufferError(f"{array!r} cannot be exported to the host without a copy")
+    _check_stream(stream, device[0])
+    copied = bool(copy) or device != own
+    if copied:
+        array = array.to(array.context if device == own else Context("host"))
+    if array.readonly and not versioned:
+        raise BufferError("only DLPack 1.0 and later can say that an array is read-only; pass max_version")
+    size = array.dtype.itemsize
+    if array.size and any(n > 1 and step % size for n, step in zip(array.shape, array.strides, strict=True)):
+        raise BufferError(f"DLPack's strides count elements, but {array.strides} are not multiples of {size}")
+
+    if array.size == 0:
+        return _to_capsule(array, 0, 0, *device, code, versioned, copied)
+    if stream != -1 and device[0] == _native.CUDA:
+        try:
+            join_cuda(array, stream or _native.LEGACY_STREAM)
+        except UnsupportedError as error:
+            raise BufferError(str(error)) from error
+        except ContextMismatchError:  # The consumer's stream is of another CUcontext.
+            array._wait()
+    elif stream != -1:
+        array._wait()
+    address = array._host_address
+    if address is not None:
+        return _to_capsule(array, address, 0, *device, code, versioned, copied)
+    array._share()
+    return _to_capsule(array, *array.native, *device, code, versioned, copied)
+
+
+def cuda_array_interface(array: DeviceArray) -> dict[str, Any]:
+    if dlpack_device(array)[0] != _native.CUDA:
+        raise AttributeError(f"{array!r} is not in CUDA device memory, so it has no __cuda_array_interface__")
+    # The legacy stream outlives the array, and is where consumers that ignore this entry do their work.
+    stream = None if array._is_idle() else _native.LEGACY_STREAM
+    if stream:
+        join_cuda(array, stream)
+    array._share()
+    interface = {
+        "version": 3,
+        "shape": array.shape,
+        "strides": None if array.is_c_contiguous() else array.strides,
+        "typestr": array.dtype.str,
+        "data": (array.native[0] if array.nbytes else 0, array.readonly),
+        "stream": stream,
+    }
+    return {**interface, "descr": array.dtype.descr} if array.dtype.names else interface

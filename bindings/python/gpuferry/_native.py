@@ -1,0 +1,25 @@
+"""Vendors' handles, as other libraries hold them."""
+
+import ctypes
+from typing import Any
+
+# DLPack's types of device.
+CPU, CUDA, CUDA_HOST, OPENCL, ROCM, ROCM_HOST, CUDA_MANAGED = 1, 2, 3, 4, 10, 11, 13
+
+# CUDA's default streams.
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
+
+
+def address_of(handle: Any) -> int:
+    """Of a context or a stream."""
+    if hasattr(handle, "__cuda_stream__"):
+        found = handle.__cuda_stream__()[1]
+    else:
+        # PyTorch, CuPy, PyOpenCL, and Numba or PyCUDA.
+        names = [name for name in ("cuda_stream", "ptr", "int_ptr", "handle") if hasattr(handle, name)]
+        found = getattr(handle, names[0]) if names else handle
+    if isinstance(found, ctypes.c_void_p):
+        return found.value or 0
+    if isinstance(found, float) or not hasattr(found, "__int__") or not 0 <= int(found) < 2**64:
+        raise TypeError(f"expected a vendor's handle, or an object that has one, but got {handle!r}")
+    return int(found)

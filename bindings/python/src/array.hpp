@@ -1,0 +1,51 @@
+// Arrays: a layout in a library buffer, or in a NumPy array's memory.
+#pragma once
+
+#include "context.hpp"
+#include "layout.hpp"
+
+namespace ferry::python {
+
+/// What an array shares with its views. It can be dropped without the GIL.
+struct Memory {
+  Context context;
+  BufferHandle handle;
+  bool shared = false;      // Another library can reach it.
+  Keeper *keeper = nullptr; // Of a wrap.
+};
+
+/// Python's DeviceArray always has `memory`. Without it, this is a NumPy array during one call.
+struct Array : Layout {
+  std::shared_ptr<Memory> memory;
+  int64_t offset = 0; // Of element [0, ..., 0] in `memory`.
+  bool readonly = false;
+  nb::object numpy_array;
+  std::byte *host = nullptr; // Element [0, ..., 0] of `numpy_array`.
+
+  explicit Array(Layout layout) noexcept : Layout(std::move(layout)) {}
+  Array(Layout layout, Context context, BufferHandle handle, int64_t start, bool is_readonly);
+
+  static Array of_numpy(nb::handle array);
+  static Array allocate(const Context &context, Layout layout, const Stream *stream, uint32_t flags = 0);
+  static Array allocate_numpy(const Layout &layout);
+
+  /// A NumPy array as a tracked buffer of `context`, which keeps it alive.
+  [[nodiscard]] Array wrapped(const Context &context) const;
+  /// The span, as an argument.
+  [[nodiscard]] ferry_arg argument(ferry_access access) const;
+
+  void check_writable(const char *role) const;
+  /// Waits, as ferry_buffer_sync() does, but Ctrl-C ends it. Memory that another CUDA library can reach
+  /// also waits for the legacy default stream, where that library works unless it is told otherwise.
+  void wait(ferry_access access) const;
+  [[nodiscard]] EventHandle record(ferry_access access) const;
+};
+
+/// Bytes with no type.
+struct Buffer {
+  Array bytes;
+};
+
+void bind_sharing(nb::module_ &module, nb::class_<Array> &array);
+
+} // namespace ferry::python

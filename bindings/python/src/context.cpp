@@ -1,0 +1,406 @@
+#include "copy.hpp"
+
+#include <nanobind/stl/string.h>
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+
+namespace ferry::python {
+namespace {
+
+/// ferry_ctx_sync() has no timeout, so it runs on a thread of its own, which Ctrl-C leaves behind.
+class Sync {
+public:
+  static std::shared_ptr<Sync> start(const ContextHandle &context) {
+    auto sync = std::make_shared<Sync>();
+    std::thread([sync, handle = context]() mutable {
+      const ferry_status status = ferry_ctx_sync(handle);
+      handle = {};
+      const std::lock_guard lock(sync->mutex_);
+      sync->message_ = ferry_last_error();
+      sync->status_ = status;
+      sync->ended_.notify_all();
+    }).detach();
+    return sync;
+  }
+
+  void wait() {
+    const auto ended = [this] {
+      std::unique_lock lock(mutex_);
+      return ended_.wait_for(lock, std::chrono::milliseconds(20), [this] { return status_.has_value(); });
+    };
+    while (!without_gil(ended))
+      check_signals();
+  }
+
+  void report() const {
+    if (*status_ != FERRY_OK)
+      fail(*status_, message_);
+  }
+
+private:
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::optional<ferry_status> status_;
+  std::string message_;
+};
+
+Context open(const auto &make) {
+  ContextHandle handle;
+  check(without_gil([&] { return make(handle.out()); }));
+  return Context(std::move(handle));
+}
+
+Context open_device(nb::handle device, bool is_private) {
+  const bool named = !device.is_none();
+  if (named && !nb::isinstance<nb::str>(device) &&
+      !nb::isinstance(device, from_python("gpuferry._devices", "Device")))
+    throw nb::type_error(text("expected a Device or a name such as 'cuda:0', but got {!r}", device).c_str());
+  const std::string name = named ? nb::cast<std::string>(nb::str(device)) : "";
+  if (name.find('\0') != std::string::npos)
+    fail(FERRY_ERR_INVALID, text("the device's name {!r} holds a NUL", device));
+  return open([&](ferry_ctx **out) {
+    return ferry_ctx_make(named ? name.c_str() : nullptr, is_private ? FERRY_CTX_PRIVATE : 0, out);
+  });
+}
+
+void *address_of(nb::handle object) {
+  return reinterpret_cast<void *>(nb::cast<uintptr_t>(from_python("gpuferry._native", "address_of")(object)));
+}
+
+Stream default_stream(const Context &context) {
+  Stream stream{context, {}};
+  check(ferry_ctx_get_stream(context, stream.handle.out()));
+  return stream;
+}
+
+nb::object describe(const ferry_device_info &info) {
+  return from_python("gpuferry._devices", "Device")(info.name, info.driver, info.model, info.arch, info.pci,
+                                                    nb::bytes(info.uuid, sizeof info.uuid), info.memory_bytes,
+                                                    info.max_alloc_bytes, info.is_gpu != 0, info.ordinal);
+}
+
+nb::object stats_of(const Context &context) {
+  ferry_ctx_stats stats{};
+  stats.struct_size = sizeof stats;
+  check(without_gil([&] { return ferry_ctx_get_stats(context, &stats); }));
+  nb::dict copied;
+  copied["device"] = stats.copied_device;
+  copied["peer"] = stats.copied_peer;
+  copied["dma"] = stats.copied_dma;
+  copied["direct"] = stats.copied_direct;
+  copied["mapped"] = stats.copied_mapped;
+  copied["host"] = stats.copied_host;
+  copied["staged"] = stats.copied_staged;
+  const nb::object unused = stats.free_bytes == FERRY_UNKNOWN_BYTES ? nb::none() : nb::cast(stats.free_bytes);
+  return from_python("gpuferry._stats", "Stats")(unused, stats.in_use_bytes, stats.cached_bytes,
+                                                 stats.peak_bytes, stats.pinned_bytes, copied,
+                                                 stats.waits_inserted, stats.waits_avoided);
+}
+
+nb::list list_devices() {
+  size_t count = 0;
+  check(without_gil([&] { return ferry_device_count(&count); }));
+  nb::list devices;
+  for (size_t index = 0; index < count; ++index) {
+    ferry_device_info info{};
+    info.struct_size = sizeof info;
+    check(ferry_device_get_info(index, &info));
+    devices.append(describe(info));
+  }
+  return devices;
+}
+
+size_t to_size(nb::handle object) {
+  const int64_t size = to_integer(object);
+  if (size < 0)
+    fail(FERRY_ERR_INVALID, text("a size of {} bytes is negative", size));
+  return size;
+}
+
+uint32_t flags_for(bool shareable) noexcept { return shareable ? FERRY_BUFFER_SHAREABLE : 0; }
+
+void bind_allocation(nb::class_<Context> &context) {
+  context
+      .def(
+          "alloc",
+          [](const Context &self, nb::handle nbytes, nb::handle stream, bool pinned, bool zero,
+             bool shareable) {
+            const Layout bytes(Type::byte(), {static_cast<int64_t>(to_size(nbytes))}, Order::c);
+            const uint32_t flags = (pinned ? FERRY_BUFFER_PINNED : 0) | (zero ? FERRY_BUFFER_ZERO : 0);
+            return Buffer{Array::allocate(self, bytes, to_stream(stream), flags | flags_for(shareable))};
+          },
+          "nbytes"_a, "stream"_a = nb::none(), nb::kw_only(), "pinned"_a = false, "zero"_a = false,
+          "shareable"_a = false,
+          nb::sig("def alloc(self, nbytes: typing.SupportsIndex, stream: Stream | None = None, *, "
+                  "pinned: bool = False, zero: bool = False, shareable: bool = False) -> Buffer"),
+          "Allocates raw bytes: on the device, or with `pinned` in host memory that it reaches by DMA.")
+      .def(
+          "device_array",
+          [](const Context &self, nb::handle shape, nb::handle dtype, nb::handle order, nb::handle stream,
+             bool shareable) {
+            const Layout layout(Type::named(dtype).native(), to_shape(shape), to_order(order));
+            return Array::allocate(self, layout, to_stream(stream), flags_for(shareable));
+          },
+          "shape"_a, "dtype"_a = nb::none(), nb::kw_only(), "order"_a = "C", "stream"_a = nb::none(),
+          "shareable"_a = false,
+          nb::sig(
+              "def device_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike | None = "
+              "None, *, order: gpuferry._types.Order = 'C', stream: Stream | None = None, shareable: bool = "
+              "False) -> DeviceArray"),
+          "Allocates an array with unspecified contents, like numpy.empty(). For `shareable`, see "
+          "DeviceArray.share().")
+      .def(
+          "device_array_like",
+          [](const Context &self, nb::handle like, nb::handle stream, bool shareable) {
+            const Array model = Operand(like, Use::describe).array;
+            return Array::allocate(self, model.packed(model.type.native()), to_stream(stream),
+                                   flags_for(shareable));
+          },
+          "like"_a, "stream"_a = nb::none(), nb::kw_only(), "shareable"_a = false,
+          nb::sig("def device_array_like(self, like: object, stream: Stream | None = None, *, shareable: "
+                  "bool = False) -> DeviceArray"),
+          "Allocates an array with the shape, type and order of a host or device array.")
+      .def("pinned_array", in_python("gpuferry._host", "pinned_array"),
+           nb::sig(
+               "def pinned_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike | None = "
+               "None, *, order: gpuferry._types.Order = 'C') -> gpuferry._types.HostArray"),
+           "Allocates a NumPy array in pinned memory, which the device reaches by DMA.")
+      .def(
+          "to_device",
+          [](const Context &self, nb::handle source, nb::handle stream, nb::handle dtype, bool shareable) {
+            return to_device(self, source, dtype, to_stream(stream), flags_for(shareable));
+          },
+          "source"_a.none(), "stream"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none(),
+          "shareable"_a = false,
+          nb::sig("def to_device(self, source: object, stream: Stream | None = None, *, "
+                  "dtype: numpy.typing.DTypeLike | None = None, shareable: bool = False) -> DeviceArray"),
+          "Copies any host or device array to a new array here, converted to `dtype` if that is given.\n\n"
+          "With a stream, the source is the library's until the copy has run.");
+}
+
+void bind_adoption(nb::class_<Context> &context) {
+  context
+      .def_static(
+          "from_cuda",
+          [](nb::handle owner) {
+            void *const native = address_of(owner);
+            ContextHandle handle;
+            Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
+              return ferry_ctx_adopt_cuda(native, release, user, handle.out());
+            });
+            return Context(std::move(handle));
+          },
+          "context"_a, nb::sig("def from_cuda(context: object) -> Context"),
+          "The Context for another library's CUcontext, given as an integer or by an object that converts to "
+          "one.")
+      .def_static(
+          "from_opencl",
+          [](nb::handle owner, nb::handle device) {
+            void *const native = address_of(owner);
+            void *const chosen = device.is_none() ? nullptr : address_of(device);
+            return open([&](ferry_ctx **out) { return ferry_ctx_adopt_opencl(native, chosen, out); });
+          },
+          "context"_a, "device"_a = nb::none(),
+          nb::sig("def from_opencl(context: object, device: object = None) -> Context"),
+          "The Context for a cl_context, and one of its devices if it has several: PyOpenCL's, or integers.")
+      .def_static(
+          "from_hsa",
+          [](uint64_t agent) {
+            return open([&](ferry_ctx **out) { return ferry_ctx_adopt_hsa(agent, out); });
+          },
+          "agent"_a, "The Context for the handle of an hsa_agent_t.")
+      .def_static("_of_cuda_pointer",
+                  [](uintptr_t pointer) {
+                    return open([&](ferry_ctx **out) {
+                      return ferry_ctx_of_cuda_pointer(reinterpret_cast<void *>(pointer), out);
+                    });
+                  })
+      .def_prop_ro(
+          "native",
+          [](const Context &self) {
+            void *native = nullptr;
+            check(ferry_ctx_native(self, &native));
+            return reinterpret_cast<uintptr_t>(native);
+          },
+          "The CUcontext, the cl_context or the hsa_agent_t's handle.")
+      .def(
+          "external_stream",
+          [](const Context &self, nb::handle owner) {
+            void *const native = address_of(owner);
+            Stream stream{self, {}};
+            Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
+              return ferry_stream_adopt(self, native, release, user, stream.handle.out());
+            });
+            return stream;
+          },
+          "stream"_a, nb::sig("def external_stream(self, stream: object) -> Stream"),
+          "Adopts a CUstream or a cl_command_queue: PyTorch's, CuPy's, Numba's, PyOpenCL's, or an "
+          "integer.\n\n"
+          "Our work there follows what its owner has queued. For the reverse, see Stream.native_work().")
+      .def("_adopt",
+           [](const Context &self, uintptr_t native, nb::handle nbytes, bool readonly, nb::handle owner) {
+             const size_t size = to_size(nbytes);
+             BufferHandle handle;
+             Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
+               return ferry_buffer_adopt(self, reinterpret_cast<void *>(native), size, 0, release, user,
+                                         handle.out());
+             });
+             const Layout bytes(Type::byte(), {static_cast<int64_t>(size)}, Order::c);
+             return Buffer{Array(bytes, self, std::move(handle), 0, readonly)};
+           })
+      .def("_wrap", [](const Context &self, nb::handle host) { return Array::of_numpy(host).wrapped(self); })
+      .def("_legacy_stream", &Context::legacy_stream)
+      .def("_take_spare", &Context::take_spare)
+      .def("_give_back", &Context::give_back);
+}
+
+} // namespace
+
+struct Context::State {
+  ContextHandle handle;
+  ferry_device_info device{};
+  StreamHandle legacy;
+  std::vector<StreamHandle> spares;
+  std::shared_ptr<Sync> interrupted; // It may have a failure to report.
+};
+
+Context::Context(ContextHandle handle) : handle_(handle) {
+  static auto &known = *new std::map<ferry_ctx *, std::weak_ptr<State>>;
+  if ((state_ = known[handle_].lock()))
+    return;
+  state_ = std::make_shared<State>();
+  state_->handle = std::move(handle);
+  state_->device.struct_size = sizeof state_->device;
+  check(ferry_ctx_get_device(handle_, &state_->device));
+  known[handle_] = state_;
+  std::erase_if(known, [](const auto &entry) { return entry.second.expired(); });
+}
+
+const ferry_device_info &Context::device() const noexcept { return state_->device; }
+
+bool Context::is_cuda() const noexcept { return std::string_view(device().driver) == "cuda"; }
+
+Stream Context::make_stream() const {
+  Stream stream{*this, {}};
+  check(without_gil([&] { return ferry_stream_make(handle_, 0, stream.handle.out()); }));
+  return stream;
+}
+
+Stream Context::legacy_stream() const {
+  Stream stream{*this, state_->legacy};
+  if (!stream.handle) {
+    check(without_gil(
+        [&] { return ferry_stream_adopt(handle_, nullptr, nullptr, nullptr, stream.handle.out()); }));
+    state_->legacy = stream.handle;
+  }
+  return stream;
+}
+
+Stream Context::take_spare() const {
+  auto &spares = state_->spares;
+  for (auto spare = spares.begin(); spare != spares.end(); ++spare) {
+    size_t pending = 0;
+    if (ferry_stream_pending(*spare, &pending) == FERRY_OK && pending == 0) {
+      Stream stream{*this, std::move(*spare)};
+      spares.erase(spare);
+      return stream;
+    }
+  }
+  return make_stream();
+}
+
+void Context::give_back(const Stream &spare) const {
+  constexpr size_t most_spares = 8;
+  if (state_->spares.size() < most_spares)
+    state_->spares.push_back(spare.handle);
+}
+
+void Context::synchronize() const {
+  // The other thread would not know that this one is in a host function or a bracket, and may not wait.
+  EventHandle probe;
+  check(ferry_stream_record(default_stream(*this).handle, 0, probe.out()));
+  if (ferry_event_wait(probe, 1) == FERRY_ERR_INVALID)
+    check(without_gil([&] { return ferry_ctx_sync(handle_); }));
+
+  const uint64_t loans = Keeper::next_loan();
+  for (bool fresh = false; !fresh;) {
+    fresh = !state_->interrupted;
+    const auto sync = fresh ? Sync::start(state_->handle) : std::exchange(state_->interrupted, nullptr);
+    try {
+      sync->wait();
+    } catch (...) {
+      state_->interrupted = sync;
+      throw;
+    }
+    sync->report();
+  }
+  Keeper::end_loans(handle_, loans);
+}
+
+void fail_mismatch(const char *what, const Context &expect, const Context &got) {
+  const std::string message = text("{}: expected {!r}, but got {!r}", what, Context(expect), Context(got));
+  raise(from_python("gpuferry._errors", "ContextMismatchError")(message, Context(expect), Context(got)));
+}
+
+void bind_contexts(nb::module_ &module) {
+  module.def("devices", list_devices, nb::sig("def devices() -> list[gpuferry._devices.Device]"),
+             "Lists the devices of every driver. The last is always \"host\".");
+
+  nb::class_<Context> context(module, "Context", nb::is_final(), nb::is_weak_referenceable(),
+                              "A device in use, with its memory pool.\n\n"
+                              "Contexts are equal when they hold the same handle.");
+  context
+      .def(
+          "__init__",
+          [](Context *self, nb::handle device, bool is_private) {
+            new (self) Context(open_device(device, is_private));
+          },
+          "device"_a = nb::none(), nb::kw_only(), "private"_a = false,
+          nb::sig("def __init__(self, device: str | gpuferry._devices.Device | None = None, *, "
+                  "private: bool = False) -> None"),
+          "Opens a device such as \"cuda:0\"; by default $FERRY_DEVICE, else the first GPU, else the "
+          "host.\n\n"
+          "All callers share the device's one context, unless they ask for a `private` one.")
+      .def_prop_ro(
+          "device", [](const Context &self) { return describe(self.device()); },
+          nb::sig("def device(self, /) -> gpuferry._devices.Device"), "Describes the device.")
+      .def("stream", &Context::make_stream, "Makes a stream.")
+      .def_prop_ro("default_stream", default_stream,
+                   "The context's own stream. Only calls that name it use it.")
+      .def("kernel", in_python("gpuferry._kernel", "Kernel"),
+           nb::sig(
+               "def kernel(self, source: str | bytes, entry: str, *, kind: gpuferry._types.SourceKind | None "
+               "= None, options: collections.abc.Iterable[str] = ()) -> gpuferry._kernel.Kernel"),
+           "Compiles the kernel named `entry`, or finds it in the cache.\n\n"
+           "Text is in the portable dialect unless `kind` is \"native\" or \"binary\"; bytes are a binary.")
+      .def("synchronize", &Context::synchronize, "Waits for all work on the context's streams and memory.")
+      .def("stats", stats_of, nb::sig("def stats(self) -> gpuferry._stats.Stats"),
+           "Gives the context's memory, the bytes it has copied and its waits.")
+      .def(
+          "trim", [](const Context &self) { check(without_gil([&] { return ferry_ctx_trim(self); })); },
+          "Gives idle cached memory back to the driver.")
+      .def(
+          "set_memory_limit",
+          [](const Context &self, nb::handle nbytes) {
+            const size_t limit = to_size(nbytes);
+            check(without_gil([&] { return ferry_ctx_set_memory_limit(self, limit); }));
+          },
+          "nbytes"_a, nb::sig("def set_memory_limit(self, nbytes: typing.SupportsIndex) -> None"),
+          "Limits the device memory that the context holds. 0 removes the limit.")
+      .def(
+          "__eq__",
+          [](const Context &self, const Context &other) { return static_cast<ferry_ctx *>(self) == other; },
+          nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+      .def("__hash__", [](const Context &self) { return std::hash<ferry_ctx *>()(self); })
+      .def("__repr__", [](const Context &self) {
+        return text("<Context {} ({}) at {:#x}>", self.device().name, self.device().model,
+                    reinterpret_cast<uintptr_t>(static_cast<ferry_ctx *>(self)));
+      });
+  bind_allocation(context);
+  bind_adoption(context);
+}
+
+} // namespace ferry::python

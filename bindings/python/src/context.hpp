@@ -1,0 +1,59 @@
+// Contexts and streams.
+#pragma once
+
+#include "interpreter.hpp"
+
+#include <memory>
+
+namespace ferry::python {
+
+struct Stream;
+
+/// Copies of it, and all others for the same handle, share one state. It can be dropped without the GIL.
+class Context {
+public:
+  explicit Context(ContextHandle handle);
+
+  operator ferry_ctx *() const noexcept { return handle_; }
+  [[nodiscard]] const ferry_device_info &device() const noexcept;
+  [[nodiscard]] bool is_cuda() const noexcept;
+
+  [[nodiscard]] Stream make_stream() const;
+  /// CUDA's legacy default stream.
+  [[nodiscard]] Stream legacy_stream() const;
+  /// A stream with no work, which a call that was given none has to itself until it gives it back.
+  [[nodiscard]] Stream take_spare() const;
+  void give_back(const Stream &spare) const;
+
+  void synchronize() const;
+
+private:
+  struct State;
+  std::shared_ptr<State> state_;
+  ferry_ctx *handle_;
+};
+
+struct Stream {
+  Context context;
+  StreamHandle handle;
+
+  void synchronize(Timeout timeout = {}) const;
+};
+
+/// A `stream` argument: null for None.
+const Stream *to_stream(nb::handle object);
+
+/// Raises ContextMismatchError.
+[[noreturn]] void fail_mismatch(const char *what, const Context &expect, const Context &got);
+
+/// Calls `queue(stream)`. Without a stream it lends one, and waits for the work.
+void run_on(const Stream *stream, const Context &context, const auto &queue) {
+  if (stream)
+    return queue(*stream);
+  const Stream spare = context.take_spare();
+  queue(spare);
+  spare.synchronize();
+  context.give_back(spare);
+}
+
+} // namespace ferry::python

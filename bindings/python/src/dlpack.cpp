@@ -1,0 +1,134 @@
+// DLPack's capsules. _export.py and _import.py apply its rules.
+#include "array.hpp"
+
+namespace ferry::python {
+namespace {
+
+// The layouts of DLPack 1.
+struct Tensor {
+  void *data;
+  int32_t device_type, device_id;
+  int32_t ndim;
+  uint8_t code, bits;
+  uint16_t lanes;
+  int64_t *shape, *strides; // Strides count elements.
+  uint64_t byte_offset;
+};
+
+struct Legacy {
+  static constexpr const char *name = "dltensor", *used_name = "used_dltensor";
+  Tensor tensor;
+  void *manager;
+  void (*deleter)(Legacy *);
+};
+
+struct Versioned {
+  static constexpr const char *name = "dltensor_versioned", *used_name = "used_dltensor_versioned";
+  uint32_t major, minor;
+  void *manager;
+  void (*deleter)(Versioned *);
+  uint64_t flags;
+  Tensor tensor;
+};
+constexpr uint64_t read_only_flag = 1, copied_flag = 2;
+
+/// It holds no Python object, so its deleter runs on any thread, and at any time, without the GIL.
+template <class Managed>
+struct Export {
+  Managed managed{};
+  std::shared_ptr<Memory> memory;
+  Dims shape, strides;
+};
+
+template <class Managed>
+void dispose(void *pointer) noexcept {
+  const nb::error_scope keep_error;
+  auto *managed = static_cast<Managed *>(pointer);
+  if (managed->deleter)
+    managed->deleter(managed);
+}
+
+template <class Managed>
+nb::object pack(const Array &array, const Tensor &tensor, uint64_t flags) {
+  auto made =
+      std::make_unique<Export<Managed>>(Export<Managed>{{}, array.memory, array.shape, array.strides});
+  for (int64_t &stride : made->strides)
+    stride /= array.type.size;
+  Managed &managed = made->managed;
+  managed.tensor = tensor;
+  managed.tensor.shape = made->shape.data();
+  managed.tensor.strides = made->strides.data();
+  managed.manager = made.get();
+  managed.deleter = [](Managed *self) { delete static_cast<Export<Managed> *>(self->manager); };
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    managed.major = 1;
+    managed.flags = flags;
+  }
+  PyObject *capsule = PyCapsule_New(&managed, Managed::name, [](PyObject *self) {
+    if (PyCapsule_IsValid(self, Managed::name)) // Nobody took it.
+      dispose<Managed>(PyCapsule_GetPointer(self, Managed::name));
+  });
+  if (!capsule)
+    throw nb::python_error();
+  static_cast<void>(made.release()); // NOLINT(bugprone-unused-return-value): the deleter has it.
+  return nb::steal(capsule);
+}
+
+nb::object to_capsule(const Array &array, uintptr_t data, uint64_t byte_offset, int32_t device_type,
+                      int32_t device_id, uint8_t code, bool versioned, bool copied) {
+  const Tensor tensor{reinterpret_cast<void *>(data),
+                      device_type,
+                      device_id,
+                      static_cast<int32_t>(array.shape.size()),
+                      code,
+                      static_cast<uint8_t>(array.type.size * 8),
+                      1,
+                      nullptr,
+                      nullptr,
+                      byte_offset};
+  const uint64_t flags = (array.readonly ? read_only_flag : 0) | (copied ? copied_flag : 0);
+  return versioned ? pack<Versioned>(array, tensor, flags) : pack<Legacy>(array, tensor, flags);
+}
+
+template <class Managed>
+nb::object unpack(nb::handle capsule) {
+  auto *managed = static_cast<Managed *>(PyCapsule_GetPointer(capsule.ptr(), Managed::name));
+  const nb::capsule owner(managed, dispose<Managed>);
+  PyCapsule_SetName(capsule.ptr(), Managed::used_name);
+  bool readonly = false;
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    if (managed->major != 1)
+      throw nb::buffer_error(text("the tensor is of DLPack {}, but only 1 is known", managed->major).c_str());
+    readonly = (managed->flags & read_only_flag) != 0;
+  }
+  const Tensor &tensor = managed->tensor;
+  if (tensor.ndim < 0 || tensor.ndim > FERRY_MAX_DIMS || (tensor.ndim != 0 && !tensor.shape))
+    throw nb::buffer_error(text("a tensor of {} dimensions cannot be imported", tensor.ndim).c_str());
+  const auto dims = [&](const int64_t *first) { return to_tuple(Dims(first, first + tensor.ndim)); };
+  return nb::make_tuple(owner, reinterpret_cast<uintptr_t>(tensor.data), tensor.byte_offset,
+                        nb::make_tuple(tensor.device_type, tensor.device_id),
+                        nb::make_tuple(tensor.code, tensor.bits, tensor.lanes), dims(tensor.shape),
+                        tensor.strides ? nb::object(dims(tensor.strides)) : nb::none(), readonly);
+}
+
+nb::object from_capsule(nb::handle capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::name))
+    return unpack<Versioned>(capsule);
+  if (PyCapsule_IsValid(capsule.ptr(), Legacy::name))
+    return unpack<Legacy>(capsule);
+  throw nb::buffer_error(text("{!r} is not a DLPack capsule, or has been used already", capsule).c_str());
+}
+
+} // namespace
+
+void bind_dlpack(nb::module_ &module) {
+  module.def("_to_capsule", to_capsule, "array"_a, "data"_a, "byte_offset"_a, "device_type"_a, "device_id"_a,
+             "code"_a, "versioned"_a, "copied"_a);
+  module.def(
+      "_from_capsule", from_capsule,
+      nb::sig("def _from_capsule(capsule: object, /) -> tuple[object, int, int, tuple[int, int], "
+              "tuple[int, int, int], tuple[int, ...], tuple[int, ...] | None, bool]"),
+      "Takes the tensor: its owner, data, byte offset, device, type, shape, strides and read-only flag.");
+}
+
+} // namespace ferry::python

@@ -1,0 +1,178 @@
+#include "interpreter.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <pthread.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+namespace ferry::python {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+std::atomic<bool> exiting{false};
+std::atomic<int> entering{0};
+
+/// Runs `step`, which needs a live interpreter, unless that has begun to exit. The exit waits for it.
+bool unless_exiting(const auto &step) {
+  ++entering;
+  const bool open = !exiting;
+  if (open)
+    step();
+  --entering;
+  return open;
+}
+
+void note_exit() {
+  exiting = true;
+  without_gil([] {
+    while (entering != 0)
+      std::this_thread::yield();
+    return true;
+  });
+}
+
+[[noreturn]] void sleep_for_ever() noexcept {
+  for (;;)
+    pause();
+}
+
+std::atomic<Keeper *> released{nullptr};
+
+// Under the GIL, and never destroyed.
+auto &loans = *new std::map<std::pair<ferry_stream *, uint64_t>, Keeper *>;
+uint64_t loans_made = 0;
+
+ferry_status run_function(void *user, ferry_status) {
+  PyGILState_STATE gil{};
+  if (!unless_exiting([&] { gil = PyGILState_Ensure(); }))
+    return FERRY_ERR_DEVICE_LOST;
+  // No destructors here: at exit, Python ends this thread by unwinding it without the GIL.
+  auto *function = static_cast<PyObject *>(user);
+  PyObject *result = PyObject_CallNoArgs(function);
+  const ferry_status status = result ? FERRY_OK : FERRY_ERR_INTERNAL;
+  if (!result)
+    PyErr_WriteUnraisable(function);
+  Py_XDECREF(result);
+  Py_DECREF(function);
+  PyGILState_Release(gil);
+  return status;
+}
+
+} // namespace
+
+void resume(PyThreadState *thread) noexcept {
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) { // pthread_exit()
+    sleep_for_ever();
+  }
+}
+
+// A wait with a timeout polls, at an eighth of the time that it has lasted. So short work is spun for, and
+// the slices grow slowly, which ends the wait within a few percent of the work.
+ferry_status wait_for(ferry_event *event, Timeout timeout) {
+  constexpr std::chrono::nanoseconds spin = 200us, longest_slice = 20ms;
+  if (timeout && !(*timeout >= 0))
+    fail(FERRY_ERR_INVALID, text("the timeout is {} s; it must be 0 or more, or None", *timeout));
+  const Clock::time_point start = Clock::now();
+  const auto waited = [&]() -> std::chrono::nanoseconds { return Clock::now() - start; };
+  const auto expired = [&] { return timeout && waited() >= std::chrono::duration<double>(*timeout); };
+  for (;;) {
+    const ferry_status status = without_gil([&] {
+      const std::chrono::nanoseconds until = waited() + longest_slice;
+      ferry_status polled = ferry_event_wait(event, 0);
+      while (polled == FERRY_ERR_TIMEOUT && waited() < until && !expired()) {
+        std::this_thread::yield();
+        polled = ferry_event_wait(event, waited() < spin ? 0 : std::min(waited() / 4, longest_slice).count());
+      }
+      return polled;
+    });
+    if (status != FERRY_ERR_TIMEOUT)
+      return status;
+    if (expired())
+      fail(status, text("the work has not finished after {} s", *timeout));
+    check_signals();
+  }
+}
+
+void Keeper::release(void *user) noexcept {
+  auto *keeper = static_cast<Keeper *>(user);
+  Keeper *next = released.load();
+  do
+    keeper->next_ = next;
+  while (!released.compare_exchange_weak(next, keeper));
+  const auto soon = [](void *) {
+    collect();
+    return 0;
+  };
+  if (!next) // If Python's list is full, our next call collects.
+    unless_exiting([&] { Py_AddPendingCall(soon, nullptr); });
+}
+
+void collect() noexcept {
+  if (!released.load(std::memory_order_relaxed))
+    return;
+  for (Keeper *keeper = released.exchange(nullptr); keeper;) {
+    loans.erase({keeper->stream_, keeper->loan_});
+    try {
+      Py_XDECREF(keeper->object_.release().ptr());
+    } catch (...) { // As in resume(): a finalizer can give up the GIL.
+      sleep_for_ever();
+    }
+    delete std::exchange(keeper, keeper->next_);
+  }
+}
+
+void Keeper::lend(const StreamHandle &stream) {
+  stream_ = stream;
+  loan_ = loans_made++;
+  loans[{stream_, loan_}] = this;
+}
+
+uint64_t Keeper::next_loan() noexcept { return loans_made; }
+
+bool Keeper::any_loans() noexcept { return !loans.empty(); }
+
+void Keeper::end_loans(ferry_stream *first, uint64_t end, const auto &goes_on, const auto &chosen) {
+  std::vector<nb::object> objects; // Dropped last, since that runs any code.
+  for (auto loan = loans.lower_bound({first, 0}); loan != loans.end() && goes_on(*loan->second);) {
+    if (loan->second->loan_ < end && chosen(*loan->second)) {
+      objects.push_back(std::move(loan->second->object_));
+      loan = loans.erase(loan);
+    } else {
+      ++loan;
+    }
+  }
+}
+
+void Keeper::end_loans(ferry_stream *stream, uint64_t end) {
+  const auto ours = [&](const Keeper &keeper) { return keeper.stream_ == stream && keeper.loan_ < end; };
+  end_loans(stream, end, ours, ours);
+}
+
+void Keeper::end_loans(ferry_ctx *context, uint64_t end) {
+  end_loans(
+      nullptr, end, [](const Keeper &) { return true; },
+      [&](const Keeper &keeper) { return ferry_stream_ctx(keeper.stream_) == context; });
+}
+
+void queue_function(ferry_stream *stream, nb::handle function) {
+  if (!PyCallable_Check(function.ptr()))
+    throw nb::type_error(text("expected a function, but got {!r}", function).c_str());
+  nb::object reference = nb::borrow(function);
+  check(without_gil([&] { return ferry_stream_call(stream, run_function, function.ptr(), nullptr, 0); }));
+  reference.release();
+}
+
+void watch_interpreter() {
+  from_python("atexit", "register")(nb::cpp_function(note_exit));
+  pthread_atfork(nullptr, nullptr, [] { entering = 0; });
+}
+
+} // namespace ferry::python

@@ -1,0 +1,127 @@
+// Work that declares its arguments: kernels, and other libraries' work. _kernel.py prepares the arguments.
+#include "copy.hpp"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace ferry::python {
+namespace {
+
+/// From (object, access) pairs, where the object is an array or the bytes of a value.
+class Arguments {
+public:
+  Arguments(const nb::list &pairs, const Stream &stream, bool wait) {
+    for (const nb::handle pair : pairs) {
+      const nb::object object = pair[0];
+      const auto access = nb::cast<ferry_access>(pair[1]);
+      if (nb::isinstance<nb::bytes>(object)) {
+        const auto value = nb::borrow<nb::bytes>(object);
+        list.push_back(ferry_arg_value(value.data(), value.size()));
+        continue;
+      }
+      Array array = Operand(object, Use::read).array;
+      if (!array.memory) {
+        array = array.wrapped(stream.context);
+        wraps_.push_back(array.memory);
+      }
+      if (wait)
+        array.wait(access);
+      list.push_back(array.argument(access));
+    }
+  }
+
+  void lend(const Stream &stream) const {
+    for (const auto &wrap : wraps_)
+      wrap->keeper->lend(stream.handle);
+  }
+
+  std::vector<ferry_arg> list;
+
+private:
+  std::vector<std::shared_ptr<Memory>> wraps_;
+};
+
+struct Code {
+  Context context;
+  KernelHandle handle;
+
+  Code(Context owner, uint64_t kind, const nb::bytes &data, const std::string &entry,
+       const std::vector<std::string> &options)
+      : context(std::move(owner)) {
+    std::vector<const char *> words(options.size() + 1);
+    for (size_t index = 0; index < options.size(); ++index)
+      words[index] = options[index].c_str();
+    const ferry_kernel_source source{sizeof source, kind,          data.data(),
+                                     data.size(),   entry.c_str(), words.data()};
+    check(without_gil([&] { return ferry_kernel_make(context, &source, handle.out()); }));
+  }
+
+  void launch(const std::array<uint64_t, 3> &blocks, const std::array<uint32_t, 3> &threads,
+              uint32_t shared_bytes, const nb::list &pairs, const Stream *given) const {
+    const ferry_grid grid{
+        sizeof grid, {blocks[0], blocks[1], blocks[2]}, {threads[0], threads[1], threads[2]}, shared_bytes};
+    run_on(given, context, [&](const Stream &stream) {
+      const Arguments arguments(pairs, stream, !given);
+      check(without_gil([&] {
+        return ferry_kernel_launch(handle, &grid, arguments.list.data(), arguments.list.size(),
+                                   stream.handle);
+      }));
+      arguments.lend(stream);
+    });
+  }
+};
+
+/// No Python code may run between opening a bracket and the promise to close it: a KeyboardInterrupt there
+/// would leave it open, and the thread unable to wait for anything.
+struct Bracket {
+  Stream stream;
+  nb::list pairs;
+
+  void begin() const {
+    const Arguments arguments(pairs, stream, false);
+    check(without_gil([&] {
+      return ferry_stream_begin_native(stream.handle, arguments.list.data(), arguments.list.size());
+    }));
+  }
+
+  void end(bool succeeded) const {
+    check(ferry_stream_end_native(stream.handle, succeeded ? FERRY_OK : FERRY_ERR_INTERNAL));
+  }
+};
+
+} // namespace
+
+void bind_launches(nb::module_ &module) {
+  nb::class_<Code>(module, "_Code")
+      .def(nb::init<Context, uint64_t, const nb::bytes &, const std::string &,
+                    const std::vector<std::string> &>())
+      .def("launch", &Code::launch, "blocks"_a, "threads"_a, "shared_bytes"_a, "pairs"_a, "stream"_a.none(),
+           nb::sig("def launch(self, blocks: collections.abc.Sequence[int], threads: "
+                   "collections.abc.Sequence[int], "
+                   "shared_bytes: int, pairs: list[tuple[object, int]], stream: Stream | None) -> None"))
+      .def("max_threads", [](const Code &self) {
+        uint32_t threads = 0;
+        check(ferry_kernel_get_max_threads(self.handle, &threads));
+        return threads;
+      });
+
+  nb::class_<Bracket>(module, "_Bracket")
+      .def(nb::init<Stream, nb::list>(),
+           nb::sig("def __init__(self, stream: Stream, pairs: list[tuple[object, int]], /) -> None"))
+      .def("__enter__", &Bracket::begin)
+      .def(
+          "__exit__", [](const Bracket &self, const nb::args &raised) { self.end(raised[0].is_none()); },
+          nb::sig("def __exit__(self, *raised: object) -> None"))
+      .def("join", [](const Bracket &self) {
+        self.begin();
+        self.end(true);
+      });
+  module.def(
+      "_queue_message", queue_message, "pairs"_a, "stream"_a.none(), "host"_a, "queue"_a,
+      nb::sig(
+          "def _queue_message(pairs: list[tuple[object, int]], stream: Stream | None, host: Context, "
+          "queue: collections.abc.Callable[[int, list[tuple[int, int | None, str | None]]], int]) -> None"));
+}
+
+} // namespace ferry::python

@@ -1,0 +1,252 @@
+#include "layout.hpp"
+
+#include <algorithm>
+
+namespace ferry::python {
+namespace {
+
+Type describe(nb::handle dtype) {
+  const nb::object facts = from_python("gpuferry._types", "describe")(dtype);
+  return {nb::borrow(dtype), nb::cast<int64_t>(facts[0]), nb::cast<ferry_dtype>(facts[1])};
+}
+
+/// NumPy has one object for each of these, so most types are known by their address.
+const std::vector<Type> &common_types() {
+  static const std::vector<Type> *types = nullptr; // No guard: Python code runs here, and gives up the GIL.
+  if (!types) {
+    auto *made = new std::vector<Type>;
+    for (const char *name : {"B", "f", "d", "l", "i", "e", "?", "b", "h", "H", "I", "L", "F", "D"})
+      made->push_back(describe(numpy().dtype(name)));
+    types = made;
+  }
+  return *types;
+}
+
+[[noreturn]] void fail_too_large(const Layout &layout) {
+  fail(FERRY_ERR_RANGE,
+       text("an array of shape {} and type {} is too large", to_tuple(layout.shape), layout.type.dtype));
+}
+
+void check_rank(const Dims &shape) {
+  if (shape.size() > FERRY_MAX_DIMS)
+    fail(FERRY_ERR_INVALID, text("{} dimensions are more than {}", shape.size(), FERRY_MAX_DIMS));
+}
+
+int64_t select_field(Layout &layout, nb::handle name) {
+  const nb::object fields = layout.type.dtype.attr("fields");
+  if (fields.is_none() || PySequence_Contains(fields.ptr(), name.ptr()) != 1)
+    throw nb::index_error(text("an array of type {} has no field {!r}", layout.type.dtype, name).c_str());
+  const nb::object dtype = fields[name][0];
+  const Layout inner(Type::of(dtype.attr("base")), to_shape(dtype.attr("shape")), Order::c);
+  layout.type = inner.type;
+  layout.shape.insert(layout.shape.end(), inner.shape.begin(), inner.shape.end());
+  layout.strides.insert(layout.strides.end(), inner.strides.begin(), inner.strides.end());
+  check_rank(layout.shape);
+  return to_integer(fields[name][1]);
+}
+
+int64_t to_position(nb::handle item, int64_t count, size_t axis) {
+  const bool array = nb::isinstance(item, numpy().ndarray);
+  if (PyBool_Check(item.ptr()) || !PyIndex_Check(item.ptr()) || (array && to_integer(item.attr("ndim")) != 0))
+    throw nb::index_error(
+        text("only integers, slices, ... and None can index a DeviceArray, but got {!r}", item).c_str());
+  const int64_t position = PyNumber_AsSsize_t(item.ptr(), PyExc_IndexError);
+  if (position == -1 && PyErr_Occurred())
+    throw nb::python_error();
+  if (position < -count || position >= count)
+    throw nb::index_error(
+        text("index {} is out of bounds for axis {} with size {}", position, axis, count).c_str());
+  return position < 0 ? position + count : position;
+}
+
+} // namespace
+
+const NumPy &numpy() {
+  // The module calls this as it loads.
+  static const NumPy names{from_python("numpy", "ndarray").release(), from_python("numpy", "dtype").release(),
+                           from_python("numpy", "empty").release(), PyUnicode_InternFromString("dtype")};
+  return names;
+}
+
+Type Type::of(nb::handle dtype) {
+  for (const Type &type : common_types())
+    if (type.dtype.is(dtype))
+      return type;
+  return describe(dtype);
+}
+
+Type Type::named(nb::handle name) { return of(numpy().dtype(name)); }
+
+Type Type::byte() { return common_types().front(); }
+
+// dtype.isnative would overlook a field that is an array.
+Type Type::native() const { return code != 0 ? *this : of(dtype.attr("newbyteorder")("=")); }
+
+bool Type::same(const Type &other) const {
+  return code == other.code && (code != 0 || dtype.equal(other.dtype));
+}
+
+Dims to_dims(nb::handle object) {
+  if (!PySequence_Check(object.ptr()))
+    return {to_integer(object)};
+  Dims dims;
+  for (const nb::handle item : object)
+    dims.push_back(to_integer(item));
+  return dims;
+}
+
+Dims to_shape(nb::handle object) {
+  Dims shape = to_dims(object);
+  check_rank(shape);
+  if (std::any_of(shape.begin(), shape.end(), [](int64_t count) { return count < 0; }))
+    fail(FERRY_ERR_INVALID, text("the shape {} has a negative dimension", to_tuple(shape)));
+  return shape;
+}
+
+Order to_order(nb::handle object) {
+  const auto is = [&](const char *name) {
+    return PyUnicode_Check(object.ptr()) && PyUnicode_CompareWithASCIIString(object.ptr(), name) == 0;
+  };
+  if (!is("C") && !is("F"))
+    fail(FERRY_ERR_INVALID, text("order is {!r}; it must be 'C' or 'F'", object));
+  return is("C") ? Order::c : Order::fortran;
+}
+
+nb::tuple to_tuple(const Dims &dims) {
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(dims)));
+  if (!tuple.is_valid())
+    throw nb::python_error();
+  for (Py_ssize_t axis = 0; axis < std::ssize(dims); ++axis)
+    PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(dims[axis]).release().ptr());
+  return tuple;
+}
+
+Layout::Layout(Type element, Dims counts, Order order)
+    : type(std::move(element)), shape(std::move(counts)), strides(shape.size()) {
+  int64_t step = std::max<int64_t>(type.size, 1);
+  for (size_t done = 0; done < shape.size(); ++done) {
+    const size_t axis = order == Order::c ? shape.size() - 1 - done : done;
+    strides[axis] = type.size == 0 ? 0 : step;
+    if (__builtin_mul_overflow(step, std::max<int64_t>(shape[axis], 1), &step))
+      fail_too_large(*this);
+  }
+}
+
+int64_t Layout::count() const noexcept {
+  int64_t product = 1;
+  for (const int64_t length : shape)
+    product *= length;
+  return product;
+}
+
+Span Layout::span() const {
+  if (nbytes() == 0)
+    return {};
+  Span bytes{0, type.size};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    int64_t reach = 0;
+    int64_t &edge = strides[axis] < 0 ? bytes.begin : bytes.end;
+    if (__builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach) ||
+        __builtin_add_overflow(edge, reach, &edge))
+      fail_too_large(*this);
+  }
+  return bytes;
+}
+
+bool Layout::contiguous(Order order) const noexcept {
+  int64_t step = type.size;
+  for (size_t done = 0; done < shape.size(); ++done) {
+    const size_t axis = order == Order::c ? shape.size() - 1 - done : done;
+    if (shape[axis] != 1 && strides[axis] != step)
+      return count() == 0;
+    step *= shape[axis];
+  }
+  return true;
+}
+
+Order Layout::order() const noexcept {
+  return !contiguous(Order::c) && contiguous(Order::fortran) ? Order::fortran : Order::c;
+}
+
+int64_t Layout::index(nb::handle key) {
+  if (PyUnicode_Check(key.ptr()))
+    return select_field(*this, key);
+  const nb::tuple items = PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
+  size_t named = 0, ellipses = 0;
+  for (const nb::handle item : items) {
+    ellipses += item.is(Py_Ellipsis);
+    named += !item.is(Py_Ellipsis) && !item.is_none();
+  }
+  if (ellipses > 1)
+    throw nb::index_error("an index can only have a single ellipsis ('...')");
+  if (named > shape.size())
+    throw nb::index_error(
+        text("{} indices are too many for an array of shape {}", named, to_tuple(shape)).c_str());
+
+  Dims counts, steps;
+  int64_t moved = 0;
+  size_t axis = 0;
+  const auto add = [&](int64_t count, int64_t step) {
+    counts.push_back(count);
+    steps.push_back(step);
+  };
+  const auto keep_until = [&](size_t end) {
+    for (; axis < end; ++axis)
+      add(shape[axis], strides[axis]);
+  };
+  for (const nb::handle item : items) {
+    if (item.is_none()) {
+      add(1, 0);
+    } else if (item.is(Py_Ellipsis)) {
+      keep_until(axis + shape.size() - named);
+    } else if (PySlice_Check(item.ptr())) {
+      const auto [start, stop, step, length] = nb::borrow<nb::slice>(item).compute(shape[axis]);
+      moved += length == 0 ? 0 : start * strides[axis];
+      add(static_cast<int64_t>(length), length > 1 ? step * strides[axis] : strides[axis]);
+      ++axis;
+    } else {
+      moved += to_position(item, shape[axis], axis) * strides[axis];
+      ++axis;
+    }
+  }
+  keep_until(shape.size());
+  check_rank(counts);
+  shape = std::move(counts);
+  strides = std::move(steps);
+  return moved;
+}
+
+void Layout::transpose(const Dims &axes) {
+  const int64_t rank = std::ssize(shape);
+  Dims counts, steps;
+  std::vector<bool> taken(rank);
+  for (int64_t axis : axes) {
+    axis += axis < 0 ? rank : 0;
+    if (axis < 0 || axis >= rank || taken[axis])
+      break;
+    taken[axis] = true;
+    counts.push_back(shape[axis]);
+    steps.push_back(strides[axis]);
+  }
+  if (counts.size() != shape.size() || axes.size() != shape.size())
+    fail(FERRY_ERR_INVALID, text("{} is not an order of {} axes", to_tuple(axes), rank));
+  shape = std::move(counts);
+  strides = std::move(steps);
+}
+
+void Layout::reshape(Dims counts) {
+  if (!contiguous(Order::c))
+    fail(FERRY_ERR_INVALID, "only a C-contiguous array can be reshaped; copy it to one first");
+  const nb::tuple asked = to_tuple(counts);
+  const auto unknown = std::find(counts.begin(), counts.end(), -1);
+  if (unknown != counts.end())
+    *unknown = 1;
+  const int64_t known = Layout(type, to_shape(to_tuple(counts)), Order::c).count();
+  if (unknown != counts.end() ? known == 0 || count() % known != 0 : known != count())
+    fail(FERRY_ERR_INVALID, text("cannot reshape an array of shape {} to {}", to_tuple(shape), asked));
+  if (unknown != counts.end())
+    *unknown = count() / known;
+  *this = Layout(type, std::move(counts), Order::c);
+}
+
+} // namespace ferry::python

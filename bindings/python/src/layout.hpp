@@ -1,0 +1,72 @@
+// Element types, shapes and strides. Nothing here touches memory.
+#pragma once
+
+#include "library.hpp"
+
+#include <vector>
+
+namespace ferry::python {
+
+/// What is needed of NumPy, which is used through Python alone.
+struct NumPy {
+  nb::handle ndarray, dtype, empty, dtype_name;
+};
+const NumPy &numpy();
+
+struct Type {
+  nb::object dtype;
+  int64_t size;
+  ferry_dtype code; // 0 for one that the library can only move as bytes.
+
+  /// Of a numpy.dtype. One that holds Python objects is a TypeError.
+  static Type of(nb::handle dtype);
+  /// Of whatever numpy.dtype() takes.
+  static Type named(nb::handle name);
+  static Type byte();
+
+  /// In the host's byte order.
+  [[nodiscard]] Type native() const;
+  [[nodiscard]] bool same(const Type &other) const;
+};
+
+using Dims = std::vector<int64_t>;
+enum class Order { c, fortran };
+
+/// An integer, or a sequence of them.
+Dims to_dims(nb::handle object);
+Dims to_shape(nb::handle object);
+Order to_order(nb::handle object);
+nb::tuple to_tuple(const Dims &dims);
+
+/// Bytes from `begin` up to `end`, counted from element [0, ..., 0].
+struct Span {
+  int64_t begin = 0, end = 0;
+  [[nodiscard]] size_t size() const noexcept { return end - begin; }
+};
+
+struct Layout {
+  Type type;
+  Dims shape;
+  Dims strides;
+
+  Layout(Type element, Dims counts, Dims steps) noexcept
+      : type(std::move(element)), shape(std::move(counts)), strides(std::move(steps)) {}
+  /// Without gaps.
+  Layout(Type element, Dims counts, Order order);
+
+  [[nodiscard]] int64_t count() const noexcept;
+  [[nodiscard]] int64_t nbytes() const noexcept { return count() * type.size; }
+  [[nodiscard]] Span span() const;
+  [[nodiscard]] bool contiguous(Order order) const noexcept;
+  /// Fortran's only if it is contiguous that way alone.
+  [[nodiscard]] Order order() const noexcept;
+  /// The layout for a copy of it.
+  [[nodiscard]] Layout packed(Type element) const { return {std::move(element), shape, order()}; }
+
+  /// Applies a basic index or a field's name, and returns how many bytes element [0, ..., 0] has moved.
+  int64_t index(nb::handle key);
+  void transpose(const Dims &axes);
+  void reshape(Dims counts);
+};
+
+} // namespace ferry::python

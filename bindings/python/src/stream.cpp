@@ -1,0 +1,141 @@
+#include "context.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+namespace ferry::python {
+namespace {
+
+struct Event {
+  Stream stream;
+  EventHandle handle;
+  uint64_t loans;
+
+  void synchronize(Timeout timeout) const {
+    check(wait_for(handle, timeout));
+    Keeper::end_loans(stream.handle, loans);
+  }
+
+  [[nodiscard]] bool finished() const {
+    const ferry_status status = without_gil([&] { return ferry_event_wait(handle, 0); });
+    if (status != FERRY_ERR_TIMEOUT)
+      check(status);
+    return status == FERRY_OK;
+  }
+
+  [[nodiscard]] double milliseconds_until(const Event &end) const {
+    if (static_cast<ferry_ctx *>(stream.context) != end.stream.context)
+      fail_mismatch("the events are of two contexts", stream.context, end.stream.context);
+    // Their failures are for their streams to report.
+    static_cast<void>(wait_for(handle));
+    static_cast<void>(wait_for(end.handle));
+    uint64_t nanoseconds = 0;
+    check(without_gil([&] { return ferry_event_elapsed(handle, end.handle, &nanoseconds); }));
+    return static_cast<double>(nanoseconds) / 1e6;
+  }
+};
+
+Event record(const Stream &stream, bool timing) {
+  Event event{stream, {}, Keeper::next_loan()};
+  check(without_gil([&] {
+    return ferry_stream_record(stream.handle, timing ? FERRY_EVENT_TIMING : 0, event.handle.out());
+  }));
+  return event;
+}
+
+size_t pending(const Stream &stream) {
+  size_t count = 0;
+  check(without_gil([&] { return ferry_stream_pending(stream.handle, &count); }));
+  return count;
+}
+
+} // namespace
+
+void Stream::synchronize(Timeout timeout) const {
+  const uint64_t loans = Keeper::next_loan();
+  // The event makes the wait interruptible. Every failure is left for the sync, which reports it once.
+  EventHandle event;
+  if (without_gil([&] { return ferry_stream_record(handle, 0, event.out()); }) == FERRY_OK)
+    static_cast<void>(wait_for(event, timeout));
+  check(without_gil([&] { return ferry_stream_sync(handle); }));
+  Keeper::end_loans(handle, loans);
+}
+
+const Stream *to_stream(nb::handle object) {
+  const Stream *stream = nullptr;
+  if (!object.is_none() && !nb::try_cast(object, stream, false))
+    throw nb::type_error(text("expected a gpuferry.Stream or None, but got {!r}; adopt another library's "
+                              "stream with Context.external_stream()",
+                              object)
+                             .c_str());
+  return stream;
+}
+
+void bind_streams(nb::module_ &module) {
+  nb::class_<Event>(module, "Event", nb::is_final(), "A point in a stream, from Stream.record().")
+      .def("synchronize", &Event::synchronize, "timeout"_a = nb::none(),
+           "Waits for the work before the event, or raises WaitTimeoutError after `timeout` seconds.")
+      .def("query", &Event::finished,
+           "Whether the work before the event has finished. It raises its failure.")
+      .def("elapsed_time", &Event::milliseconds_until, "end"_a,
+           "Waits for both events, and gives the milliseconds from this one to `end`. Both need `timing`.")
+      .def("__repr__", [](const Event &self) {
+        const bool waiting = ferry_event_wait(self.handle, 0) == FERRY_ERR_TIMEOUT;
+        return text("<Event on {}, {}>", self.stream.context.device().name, waiting ? "pending" : "finished");
+      });
+
+  nb::class_<Stream>(module, "Stream", nb::is_final(), nb::is_weak_referenceable(),
+                     "Work that runs in the order it was queued, from Context.stream().\n\n"
+                     "Work on different streams overlaps, unless one writes memory that the other uses.")
+      .def_prop_ro(
+          "context", [](const Stream &self) { return self.context; }, "The stream's context.")
+      .def_prop_ro("pending", pending, "How many queued operations are not known to have finished.")
+      .def("synchronize", &Stream::synchronize, "timeout"_a = nb::none(),
+           "Waits for the work queued so far, and raises its first failure.\n\n"
+           "After `timeout` seconds it raises WaitTimeoutError, and the work goes on.")
+      .def("auto_synchronize", in_python("gpuferry._streams", "auto_synchronize"),
+           nb::sig("def auto_synchronize(self) -> contextlib.AbstractContextManager[Stream]"),
+           "A `with` block at whose end the stream is synchronized.")
+      .def("record", record, nb::kw_only(), "timing"_a = false,
+           "Makes an event that finishes when the work queued so far has.")
+      .def(
+          "wait",
+          [](const Stream &self, const Event &event) {
+            check(without_gil([&] { return ferry_stream_wait(self.handle, event.handle); }));
+          },
+          "event"_a,
+          "Makes later work on the stream wait for an event of any context. The caller does not wait.")
+      .def(
+          "call", [](const Stream &self, nb::handle function) { queue_function(self.handle, function); },
+          "function"_a, nb::sig("def call(self, function: collections.abc.Callable[[], object]) -> None"),
+          "Queues `function()`, which runs on a library thread and holds up the stream until it returns.\n\n"
+          "It may queue work, but not wait for any. Its exception goes to sys.unraisablehook, and the next\n"
+          "synchronize() raises InternalError.")
+      .def_prop_ro(
+          "native",
+          [](const Stream &self) {
+            void *native = nullptr;
+            check(ferry_stream_native(self.handle, &native));
+            return reinterpret_cast<uintptr_t>(native);
+          },
+          "The CUstream or cl_command_queue. Queue work on it inside native_work().")
+      .def("native_work", in_python("gpuferry._streams", "native_work"),
+           nb::sig("def native_work(self, *arrays: object) -> contextlib.AbstractContextManager[None]"),
+           "A `with` block in which another library queues work on this stream's native handle.\n\n"
+           "That work is ordered like a kernel with these arguments: In(a), Out(b), or a bare array.")
+      .def(
+          "__eq__",
+          [](const Stream &self, const Stream &other) {
+            return static_cast<ferry_stream *>(self.handle) == other.handle;
+          },
+          nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+      .def("__hash__", [](const Stream &self) { return std::hash<ferry_stream *>()(self.handle); })
+      .def("__repr__", [](const Stream &self) {
+        size_t count = 0;
+        const bool usable = ferry_stream_pending(self.handle, &count) == FERRY_OK;
+        return text(usable ? "<Stream on {}, {} pending>" : "<Stream on {}>", self.context.device().name,
+                    count);
+      });
+}
+
+} // namespace ferry::python

@@ -1,0 +1,84 @@
+//! Links the installed library if pkg-config finds it. Otherwise builds it, and links it statically.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{exit, Command};
+
+fn main() {
+    println!("cargo:rerun-if-changed=build.rs");
+    let linked = match setting("FERRY_LINK").as_deref() {
+        None | Some("") => link_installed().or_else(|not_installed| {
+            link_built().map_err(|not_built| format!("{not_installed}\nBuilding it failed too: {not_built}"))
+        }),
+        Some("installed") => link_installed(),
+        Some("source") => link_built(),
+        Some("none") => Ok(()),
+        Some(other) => Err(format!("FERRY_LINK is '{other}'; it must be 'installed', 'source' or 'none'")),
+    };
+    if let Err(reason) = linked {
+        eprintln!("{reason}");
+        exit(1);
+    }
+}
+
+fn setting(name: &str) -> Option<String> {
+    println!("cargo:rerun-if-env-changed={name}");
+    env::var(name).ok()
+}
+
+/// Returns what the command printed.
+fn run(command: &mut Command) -> Result<String, String> {
+    let output = command.output().map_err(|error| format!("cannot run {command:?}: {error}"))?;
+    let printed = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    if !output.status.success() {
+        return Err(format!("{command:?} failed:\n{printed}\n{}", String::from_utf8_lossy(&output.stderr)));
+    }
+    Ok(printed)
+}
+
+fn link_installed() -> Result<(), String> {
+    let program = setting("PKG_CONFIG").unwrap_or_else(|| "pkg-config".to_owned());
+    for name in ["PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR", "PKG_CONFIG_SYSROOT_DIR"] {
+        setting(name);
+    }
+    let wanted = concat!("gpuferry >= ", env!("CARGO_PKG_VERSION"));
+    let folder = run(Command::new(program).args(["--print-errors", "--variable=libdir", wanted]))
+        .map_err(|reason| format!("No installed gpuferry was found: {reason}"))?
+        .replace("\\ ", " ");
+    println!("cargo:rustc-link-search=native={folder}");
+    println!("cargo:rustc-link-lib=dylib=gpuferry");
+    println!("cargo:libdir={folder}");
+    Ok(())
+}
+
+fn link_built() -> Result<(), String> {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    if !source.join("include/gpuferry/ferry.h").is_file() {
+        return Err("this copy of the crate is outside its repository, so install the library".to_owned());
+    }
+    for part in ["CMakeLists.txt", "backends", "cmake", "include", "lib"] {
+        println!("cargo:rerun-if-changed={}", source.join(part).display());
+    }
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")).join("build");
+    let cmake = setting("CMAKE").unwrap_or_else(|| "cmake".to_owned());
+    let build_type = if env::var("OPT_LEVEL").as_deref() == Ok("0") { "None" } else { "Release" };
+    run(Command::new(&cmake).arg("-S").arg(&source).arg("-B").arg(&folder).args([
+        &format!("-DCMAKE_BUILD_TYPE={build_type}"),
+        "-DCMAKE_POSITION_INDEPENDENT_CODE=ON",
+        "-DFERRY_LIBRARY_TYPE=STATIC",
+        "-DBUILD_TESTING=OFF",
+        "-DFERRY_BUILD_TOOLS=OFF",
+        "-DFERRY_INSTALL=OFF",
+    ]))?;
+    let jobs = env::var("NUM_JOBS").expect("cargo sets it");
+    run(Command::new(&cmake).arg("--build").arg(&folder).args([
+        "--target",
+        "gpuferry",
+        "--parallel",
+        &jobs,
+    ]))?;
+    println!("cargo:rustc-link-search=native={}", folder.join("lib").display());
+    println!("cargo:rustc-link-lib=static=gpuferry");
+    println!("cargo:rustc-link-lib=dylib=stdc++");
+    Ok(())
+}

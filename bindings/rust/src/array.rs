@@ -1,0 +1,106 @@
+//! Strided, broadcasting and converting copies.
+
+use crate::error::{check, Error, ErrorKind, Result};
+use crate::{sys, Element, Slice, Stream};
+use std::marker::PhantomData;
+use std::mem::size_of;
+
+/// Elements of a buffer, seen with a shape and strides.
+#[derive(Clone, Debug)]
+pub struct Array<'a> {
+    raw: *mut sys::ferry_buffer,
+    offset: usize,
+    dtype: sys::ferry_dtype,
+    shape: Vec<i64>,
+    strides: Vec<i64>, // In bytes.
+    owner: PhantomData<&'a ()>,
+}
+
+// SAFETY: it is a `Slice` with some numbers.
+unsafe impl Send for Array<'_> {}
+unsafe impl Sync for Array<'_> {}
+
+impl<'a> Array<'a> {
+    /// All of `part`, in row-major order.
+    pub fn new<T: Element>(part: &'a Slice<T>, shape: &[usize]) -> Result<Self> {
+        let mut strides = vec![0; shape.len()];
+        let mut count = 1_isize;
+        for (stride, &extent) in strides.iter_mut().zip(shape).rev() {
+            *stride = count;
+            count = count.saturating_mul(extent.try_into().unwrap_or(isize::MAX));
+        }
+        if count as usize != part.len() {
+            let message = format!("the shape {shape:?} is not one of {} elements", part.len());
+            return Err(Error::new(ErrorKind::Range, message));
+        }
+        Self::strided(part, 0, shape, &strides)
+    }
+
+    /// The elements `part[first + i * strides[0] + j * strides[1] + ...]`, which must all be in `part`.
+    pub fn strided<T: Element>(
+        part: &'a Slice<T>,
+        first: usize,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<Self> {
+        if shape.len() != strides.len() {
+            let message = format!("the shape {shape:?} and the strides {strides:?} differ in length");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        if !fits(part.len(), first, shape, strides) {
+            let len = part.len();
+            let message = format!("{shape:?} elements from {first}, {strides:?} apart, are not among {len}");
+            return Err(Error::new(ErrorKind::Range, message));
+        }
+        Ok(Self {
+            raw: part.raw,
+            offset: part.offset + first * size_of::<T>(),
+            dtype: T::DTYPE,
+            shape: shape.iter().map(|&extent| extent as i64).collect(),
+            // One that overflows is never used, or it would not have fitted.
+            strides: strides
+                .iter()
+                .map(|&stride| (stride as i64).wrapping_mul(size_of::<T>() as i64))
+                .collect(),
+            owner: PhantomData,
+        })
+    }
+
+    /// The same elements, with the axes in reverse order.
+    pub fn transposed(mut self) -> Self {
+        self.shape.reverse();
+        self.strides.reverse();
+        self
+    }
+
+    fn describe(&self) -> sys::ferry_array {
+        sys::ferry_array {
+            buffer: self.raw,
+            offset: self.offset,
+            dtype: self.dtype,
+            ndim: self.shape.len().try_into().unwrap_or(u32::MAX),
+            shape: self.shape.as_ptr(),
+            strides: self.strides.as_ptr(),
+            reserved: 0,
+        }
+    }
+}
+
+fn fits(len: usize, first: usize, shape: &[usize], strides: &[isize]) -> bool {
+    if shape.contains(&0) {
+        return first <= len;
+    }
+    let (mut lowest, mut highest) = (first as i128, first as i128);
+    for (&extent, &stride) in shape.iter().zip(strides) {
+        let end = if stride < 0 { &mut lowest } else { &mut highest };
+        *end = end.saturating_add((extent as i128 - 1) * stride as i128);
+    }
+    lowest >= 0 && highest < len as i128
+}
+
+impl Stream {
+    /// Queues `dst[...] = src`, broadcast and converted as NumPy does, between any two contexts.
+    pub fn copy_array(&self, dst: &Array, src: &Array) -> Result<()> {
+        check(unsafe { sys::ferry_array_copy_async(&dst.describe(), &src.describe(), self.0) })
+    }
+}

@@ -1,0 +1,117 @@
+//! Rust code that the library calls. No panic unwinds into it.
+
+use crate::error::{check, check_earlier, status_of, Error, ErrorKind, Result};
+use crate::{sys, Arg, Slice, Stream};
+use std::ffi::{c_void, CString};
+use std::panic::{catch_unwind, AssertUnwindSafe};
+
+fn contain_panic<R>(body: impl FnOnce() -> R) -> Option<R> {
+    // Dropping a panic's payload could panic again.
+    catch_unwind(AssertUnwindSafe(body)).map_err(std::mem::forget).ok()
+}
+
+/// Boxes `value` for a call that passes the pointer to a callback exactly once, or else fails.
+fn hand_over<V, R>(value: V, call: impl FnOnce(*mut c_void) -> Result<R>) -> Result<R> {
+    let user = Box::into_raw(Box::new(value));
+    let result = call(user.cast());
+    if result.is_err() {
+        drop(unsafe { Box::from_raw(user) });
+    }
+    result
+}
+
+/// Keeps `owner` until the library calls the release function that `call` gives it.
+pub(crate) fn lend<V: Send + 'static, R>(
+    owner: V,
+    call: impl FnOnce(sys::ferry_release_fn, *mut c_void) -> Result<R>,
+) -> Result<R> {
+    unsafe extern "C" fn release<V>(user: *mut c_void) {
+        contain_panic(|| drop(unsafe { Box::from_raw(user.cast::<V>()) }));
+    }
+    hand_over(owner, |user| call(Some(release::<V>), user))
+}
+
+impl Stream {
+    /// Queues `function` to run once on a library thread, ordered like a kernel with those buffer arguments.
+    ///
+    /// It is given the failure of an input or of the stream, if there is one. If it fails or panics, its
+    /// outputs are poisoned. It may block and queue work, but the library's blocking calls fail inside it.
+    ///
+    /// It may run after the caller has returned, so it cannot borrow:
+    /// ```compile_fail,E0373
+    /// # let stream = gpuferry::Context::new("host").unwrap().stream().unwrap();
+    /// let text = String::new();
+    /// stream.call(&[], |_| Ok(println!("{text}"))).unwrap();
+    /// ```
+    /// ```
+    /// # let stream = gpuferry::Context::new("host").unwrap().stream().unwrap();
+    /// let text = String::new();
+    /// stream.call(&[], move |_| Ok(println!("{text}"))).unwrap();
+    /// ```
+    pub fn call<F>(&self, args: &[Arg], function: F) -> Result<()>
+    where
+        F: FnOnce(Result<()>) -> Result<()> + Send + 'static,
+    {
+        unsafe extern "C" fn run<F>(user: *mut c_void, status: sys::ferry_status) -> sys::ferry_status
+        where
+            F: FnOnce(Result<()>) -> Result<()>,
+        {
+            let function = unsafe { Box::from_raw(user.cast::<F>()) };
+            contain_panic(|| status_of(&function(check_earlier(status)))).unwrap_or(sys::FERRY_ERR_INTERNAL)
+        }
+        hand_over(function, |user| {
+            check(unsafe {
+                sys::ferry_stream_call(self.0, Some(run::<F>), user, args.as_ptr().cast(), args.len())
+            })
+        })
+    }
+
+    /// Queues `function` as [`call`](Self::call) does, but it may copy, launch and wait on the bytes of each
+    /// argument, through the slice that it is given for it, on streams of its own. It is skipped if an input
+    /// has failed. Its error is reported with its message.
+    ///
+    /// A part cannot be kept, since it would be a second handle to a [`HostBuffer`](crate::HostBuffer):
+    /// ```compile_fail,E0521
+    /// # use gpuferry::*;
+    /// fn keep(stream: &Stream, host: &HostBuffer<u8>, kept: std::sync::mpsc::Sender<Slice<'static, u8>>) {
+    ///     stream.task(&[Arg::inout(host)], move |parts| Ok(kept.send(parts[0].slice(..)?).unwrap())).unwrap();
+    /// }
+    /// ```
+    /// ```compile_fail,E0599
+    /// # use gpuferry::*;
+    /// fn keep(stream: &Stream, host: &HostBuffer<u8>, kept: std::sync::mpsc::Sender<Buffer<u8>>) {
+    ///     stream.task(&[Arg::inout(host)], move |parts| Ok(kept.send(parts[0].clone()).unwrap())).unwrap();
+    /// }
+    /// ```
+    pub fn task<F>(&self, args: &[Arg], function: F) -> Result<()>
+    where
+        F: FnOnce(&[Slice<u8>]) -> Result<()> + Send + 'static,
+    {
+        unsafe extern "C" fn run<F>(
+            user: *mut c_void,
+            parts: *const *mut sys::ferry_buffer,
+            status: sys::ferry_status,
+        ) -> sys::ferry_status
+        where
+            F: FnOnce(&[Slice<u8>]) -> Result<()>,
+        {
+            let (function, count) = *unsafe { Box::from_raw(user.cast::<(F, usize)>()) };
+            let borrow = |index| unsafe {
+                let part = *parts.add(index);
+                Slice::whole(part, sys::ferry_buffer_size(part))
+            };
+            let result = contain_panic(|| {
+                check(status)?;
+                function(&(0..count).map(borrow).collect::<Vec<_>>())
+            })
+            .unwrap_or_else(|| Err(Error::new(ErrorKind::Internal, "a task panicked")));
+            let message = result.as_ref().err().and_then(|error| CString::new(error.message()).ok());
+            unsafe { sys::ferry_set_error(status_of(&result), message.unwrap_or_default().as_ptr()) }
+        }
+        hand_over((function, args.len()), |user| {
+            check(unsafe {
+                sys::ferry_stream_task(self.0, Some(run::<F>), user, args.as_ptr().cast(), args.len())
+            })
+        })
+    }
+}

@@ -1,0 +1,45 @@
+// Which element goes where in a strided copy, apart from where the two arrays are.
+#pragma once
+
+#include "array/dtype.hpp"
+#include "support/small_vector.hpp"
+
+namespace ferry {
+
+/// One loop of a copy. The strides are in bytes.
+struct Axis {
+  uint64_t count;
+  int64_t dst;
+  int64_t src;
+};
+
+/// Once simplified, the axes run from the largest destination stride to the smallest, those strides are
+/// positive, every count is at least 2, and no two neighbours could be one axis. No axes: one element.
+struct Layout {
+  ferry_dtype dst_type;
+  ferry_dtype src_type; ///< If the two are equal, bits are copied unchanged.
+  SmallVector<Axis, 6> axes;
+
+  [[nodiscard]] bool converts() const noexcept { return dst_type != src_type; }
+  [[nodiscard]] uint64_t elements() const noexcept;
+  /// The same, counting a source element that is broadcast once.
+  [[nodiscard]] uint64_t source_elements() const noexcept;
+  /// For a simplified layout: whether the destination's elements fill its span.
+  [[nodiscard]] bool dense() const noexcept;
+};
+
+/// A layout, and how far its first elements are from two addresses that its user knows.
+struct Part : Layout {
+  int64_t dst = 0;
+  int64_t src = 0;
+};
+
+/// Drops, turns, reorders and merges axes, and keeps which element goes where. No count is 0, and an axis
+/// with a destination stride of 0 has a source stride of 0 too.
+Part simplified(Part part);
+
+/// A simplified part that does not convert, as one of bytes. Its last axis is the run of bytes that are
+/// neighbours on both sides, even if that is one byte.
+Part as_runs(Part part);
+
+} // namespace ferry

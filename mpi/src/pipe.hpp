@@ -1,0 +1,58 @@
+// Carries a message's chunks between its buffer and memory that MPI can use.
+#pragma once
+
+#include "elements.hpp"
+
+namespace ferry::mpi {
+
+/// How many chunks of a message are under way at once.
+constexpr size_t depth = 4;
+
+/// A message's place on one rank.
+struct Endpoint {
+  Endpoint(Elements layout, gf::Buffer memory, ferry_access use)
+      : elements(std::move(layout)), span(std::move(memory)), access(use),
+        direct(elements.flat() ? host_address(span) : nullptr) {}
+
+  /// Copies all of a small message to or from host memory, and waits for that.
+  void move(std::byte *packed, size_t size) const;
+
+  Elements elements;
+  gf::Buffer span;
+  ferry_access access;
+  std::byte *direct; ///< Where MPI can use it in place, or null.
+};
+
+/// The size of the chunks for a message. `direct`: neither side stages it.
+size_t chunk_for(size_t size, bool direct) noexcept;
+
+/// A ring of pinned slots or, for a direct endpoint, the memory itself, with copies that do nothing.
+class Pipe {
+public:
+  Pipe(const Endpoint &endpoint, size_t size, size_t chunk);
+  Pipe(const Pipe &) = delete;
+  Pipe &operator=(const Pipe &) = delete;
+  ~Pipe();
+
+  [[nodiscard]] std::byte *place(size_t index) const noexcept;
+  [[nodiscard]] size_t length(size_t index) const noexcept {
+    return std::min(chunk_, size_ - index * chunk_);
+  }
+
+  /// Queues the copy of a chunk into its place or out of it.
+  void start_copy(size_t index);
+  /// Whether that has ended, or was never started. Throws its failure.
+  bool copied(size_t index);
+  /// Waits for the copies. After that, the message counts as written.
+  void finish();
+
+private:
+  const Endpoint &endpoint_;
+  const size_t size_, chunk_;
+  gf::Buffer ring_;
+  std::byte *slots_ = nullptr;
+  gf::Stream stream_;
+  std::array<gf::Event, depth> copies_;
+};
+
+} // namespace ferry::mpi

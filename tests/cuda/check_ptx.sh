@@ -1,0 +1,18 @@
+#!/bin/sh
+# usage: check_ptx.sh PTXAS FILE...
+# Passes if NVIDIA's assembler accepts each file, and its version is one that CUDA 11.4's driver loads.
+set -eu
+ptxas=$1
+shift
+
+fail() {
+  echo "check_ptx: $*" >&2
+  exit 1
+}
+
+[ $# -gt 0 ] || fail "there are no files"
+for file; do
+  version=$(sed -n 's/^\.version \([0-9]*\)\.\([0-9]\)$/\1\2/p' "$file")
+  [ "${version:-99}" -le 74 ] || fail "$file has no .version of 7.4 or less"
+  "$ptxas" --gpu-name sm_80 --warning-as-error --output-file /dev/null "$file" || fail "ptxas refuses $file"
+done

@@ -1,0 +1,102 @@
+// The library's own kernels on the posing GPU. Each test does what the arguments say, and compares the
+// result.
+#include "kernel_fixture.hpp"
+#include "support/trials.hpp"
+
+namespace {
+
+namespace device {
+#include "../../lib/array/device/arguments.h"
+}
+
+Launch only_launch_of(const std::string &kernel) {
+  Launch launch = only_launch();
+  CHECK(launch.kernel.entries.text(".name") == "ferry_" + kernel);
+  CHECK(launch.packet.workgroup_size_x == device::block_threads);
+  CHECK(launch.packet.grid_size_x % device::block_threads == 0);
+  return launch;
+}
+
+/// The same copy as two arrays. Their last axis is that of the elements in a unit.
+std::pair<Array, Array> arrays_of(const device::Walk &walk, bool tiled, const KernelJob &job) {
+  const auto to_size = static_cast<int64_t>(item_size(job.to.type));
+  const auto from_size = static_cast<int64_t>(item_size(job.from.type));
+  Array to{job.to.type, {}, {}, static_cast<size_t>(walk.dst)};
+  Array from{job.from.type, {}, {}, static_cast<size_t>(walk.src)};
+  uint64_t units = 1;
+  for (uint32_t axis = 0; axis < walk.rank; ++axis) {
+    const device::Stride &stride = walk.strides[axis];
+    units *= stride.count;
+    for (uint64_t index = 0; index < walk.units; ++index)
+      if (index * stride.magic >> stride.shift != index / stride.count)
+        FAIL("the magic number does not divide " << index << " by " << stride.count);
+    to.shape.push_back(!tiled || axis > 1 ? stride.count : axis == 0 ? walk.columns : walk.rows);
+    to.strides.push_back(stride.dst);
+    from.strides.push_back(stride.src);
+  }
+  CHECK(units == walk.units);
+  CHECK(walk.dst_unit / to_size == walk.src_unit / from_size);
+  to.shape.push_back(walk.dst_unit / to_size);
+  to.strides.push_back(to_size);
+  from.strides.push_back(from_size);
+  from.shape = to.shape;
+  return {to, from};
+}
+
+} // namespace
+
+HSA_TEST("the kernels of strided copies compile for the GPU, and are given the copy") {
+  const Ctx ctx = make_ctx("hsa:0");
+  for (const KernelJob &job : kernel_jobs) {
+    CAPTURE(job.kernel);
+    const ArrayTrial trial(ctx, job.to, ctx, job.from);
+    ferry_hsa_reset_counts();
+    trial.run();
+    CHECK(vendor_copies() == 0);
+    const Launch launch = only_launch_of(job.kernel);
+    device::Walk walk{};
+    REQUIRE(argument_at(launch, 2).size() == sizeof walk);
+    std::memcpy(&walk, argument_at(launch, 2).data(), sizeof walk);
+
+    const bool tiled = job.kernel == "transpose";
+    const uint64_t threads = launch.packet.grid_size_x;
+    CHECK((tiled                  ? threads / device::block_threads
+           : job.kernel == "move" ? threads * device::moves_per_thread
+                                  : threads) >= walk.units);
+    CHECK(walk.dst_type == job.to.type);
+    CHECK(walk.src_type == job.from.type);
+    const auto [to, from] = arrays_of(walk, tiled, job);
+    const Bytes result = copied(bytes_at(launch, 0, to.end()), to, bytes_at(launch, 1, from.end()), from);
+    std::ranges::copy(result, memory_at(launch, 0));
+    trial.check();
+  }
+}
+
+HSA_TEST("the kernel of batches compiles for the GPU, and its table reaches every buffer") {
+  const Ctx ctx = make_ctx("hsa:0");
+  const PageTrial trial(ctx, ctx, 64, 100, 4);
+  ferry_hsa_reset_counts();
+  trial.run();
+  CHECK(vendor_copies() == 1);
+  const Launch launch = only_launch_of("gather");
+  const uint64_t first = number_at(launch, 3), count = number_at(launch, 4);
+  CHECK(launch.packet.grid_size_x >= count << number_at(launch, 5));
+  const auto at = [&](size_t argument, int64_t distance) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return ferry_hsa_host_address(reinterpret_cast<void *>(number_at(launch, argument) + distance));
+  };
+  for (const device::Hop &hop :
+       std::span(reinterpret_cast<device::Hop *>(memory_at(launch, 2)) + first, count))
+    std::memcpy(at(0, hop.dst), at(1, hop.src), hop.size);
+  trial.check();
+}
+
+HSA_TEST("without comgr, strided copies and batches give the right results", "[.no_comgr]") {
+  const Ctx gpu = make_ctx("hsa:0"), cpu = make_ctx("hsa:1"), host = make_ctx("host");
+  check_kernel_jobs(gpu, gpu);
+  for (const Home other : {Home(cpu), Home(host), Home(gpu, FERRY_BUFFER_PINNED)}) {
+    check_kernel_jobs(gpu, other);
+    check_kernel_jobs(other, gpu);
+  }
+  CHECK(take_launches().empty());
+}

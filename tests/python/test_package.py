@@ -1,0 +1,113 @@
+"""The package against the C headers, its stub and its page of the manual."""
+
+import ast
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import gpuferry as gf
+import pytest
+from gpuferry import _core, _kernel, _types
+from support import DRIVERS, compiled, need, run_python
+
+ROOT = Path(__file__).resolve().parents[2]
+HEADERS = "".join(path.read_text() for path in sorted((ROOT / "include/gpuferry").glob("*.h")))
+CODE = re.sub(r"(?s)/\*.*?\*/", "", HEADERS)
+PAGE = (ROOT / "docs/python.md").read_text()
+
+NOT_BOUND = {
+    # An array copy does the same.
+    "ferry_buffer_fill_async",
+    "ferry_buffer_read_async",
+    "ferry_buffer_transfer",
+    "ferry_buffer_write_async",
+    # Ctrl-C could not end it, so the package waits for ferry_buffer_record().
+    "ferry_buffer_sync",
+    # Python's objects know.
+    "ferry_kernel_ctx",
+    "ferry_status_name",
+    # The command shows them.
+    "ferry_buffer_route",
+    "ferry_driver_count",
+    "ferry_driver_get_info",
+    # Not offered.
+    "ferry_buffer_copy_batch_async",
+    "ferry_ctx_is_cuda_primary",
+    "ferry_set_error",
+    "ferry_stream_task",
+}
+
+
+def constants(prefix):
+    return {name: int(value) for name, value in re.findall(rf"\b{prefix}(\w+) = (\d+)", CODE)}
+
+
+def test_every_function_of_the_headers_is_bound_or_known_not_to_be():
+    declared = set(re.findall(r"(?m)^(?!static|typedef)\w[\w ]*[ *](ferry_\w+)\(", CODE))
+    sources = "".join(path.read_text() for path in (ROOT / "bindings/python/src").iterdir())
+    assert len(declared) > 50
+    assert declared - set(re.findall(r"ferry_\w+", re.sub("//.*", "", sources))) == NOT_BOUND
+
+
+def test_every_status_has_its_exception():
+    renamed = {"Invalid": "InvalidArgument", "Timeout": "WaitTimeout"}
+    names = {name.title().replace("_", ""): status for name, status in constants("FERRY_ERR_").items()}
+    expected = {renamed.get(name, name) + "Error": status for name, status in names.items()}
+    assert {kind.__name__: kind.status for kind in gf.Error.__subclasses__()} == expected
+    for name in expected:
+        assert getattr(gf, name).__bases__[1].__module__ == "builtins" and f"`{name}`" in PAGE
+
+
+def test_pythons_constants_are_those_of_the_headers():
+    for kind in gf.In, gf.Out, gf.InOut:
+        assert kind.access == constants("FERRY_")[kind.__name__.upper()]
+    assert {name.upper(): kind for kind, name in enumerate(_kernel._KINDS)} == constants("FERRY_SOURCE_")
+    names = re.findall(r"FERRY_(\w+)", re.search(r"FERRY_BOOL = 1,[^}]*", CODE)[0])
+    ours = {f"{dtype.kind.upper()}{8 * dtype.itemsize}": code for dtype, code in _types._FERRY_CODES.items()}
+    assert ours == {{"BOOL": "B8", "BF16": "V16"}.get(name, name): code for code, name in enumerate(names, 1)}
+
+
+def test_everything_public_has_a_docstring():
+    for name in gf.__all__:
+        public = getattr(gf, name)
+        assert public.__doc__, name
+        for member, value in vars(public).items() if inspect.isclass(public) else ():
+            if not member.startswith("_") and (callable(value) or isinstance(value, property)):
+                compiled_method = callable(value) and public.__module__ == _core.__name__
+                assert value.__doc__ and (not compiled_method or "\n" in value.__doc__.strip()), (name, member)
+
+
+def test_the_stub_is_that_of_the_module(tmp_path):
+    need("nanobind")
+    stub = tmp_path / "_core.pyi"
+    command = [sys.executable, "-m", "nanobind.stubgen", "--include-private", "-m", "gpuferry._core", "-o", stub]
+    subprocess.run(command, check=True)
+    made, kept = (ast.unparse(ast.parse(path.read_text())) for path in (stub, Path(gf.__file__).with_name(stub.name)))
+    assert made == kept, "build the target ferry_python_stub"
+
+
+def example():
+    return "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```$", PAGE))
+
+
+@pytest.mark.parametrize("device", DRIVERS)
+def test_the_manuals_examples_run(device):
+    compiled(gf.Context(device))
+    assert example().count("assert") >= 5
+    run_python(example(), FERRY_DEVICE=device)
+
+
+def test_the_readmes_example_runs():
+    code, = re.findall(r"(?ms)^```python\n(.*?)^```$", (ROOT / "README.md").read_text())
+    assert "assert" in code
+    run_python(code)
+
+
+def test_a_type_checker_accepts_the_examples_and_finds_a_mistake(tmp_path):
+    need("mypy")
+    (tmp_path / "user.py").write_text(example() + "ctx.to_device([1], stream=ctx)\n")
+    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir=/dev/null", "user.py"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert 'Argument "stream" to "to_device"' in output and "Found 1 error" in output, output

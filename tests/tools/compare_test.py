@@ -1,0 +1,52 @@
+"""bench/run: that it measures and reports. How fast anything is, is not asserted here."""
+
+import json
+import os
+from xml.etree import ElementTree
+
+from programs import LOSSY_COPIES, LOST_LAUNCHES, PROGRAM_DIR, SOURCE_DIR, ProgramTest, needs_cuda, needs_opencl
+
+RUN = SOURCE_DIR / "bench/run"
+
+
+@needs_cuda
+@needs_opencl
+class Compare(ProgramTest):
+    def results(self, *arguments, **options):
+        done = self.run_program(RUN, PROGRAM_DIR.parent, "--quick", "--out", "out", *arguments, **options)
+        self.printed = done.stdout
+        return json.loads((self.folder / "out/results.json").read_text())
+
+    def test_every_goal_is_measured_beside_every_peer(self):
+        results = self.results()
+        for plot in "calls", "null-threads", "write-pinned", "offsets", "between":
+            self.assertGreater(len(ElementTree.parse(self.folder / f"out/{plot}.svg").getroot()), 4)
+        self.assertRegex(self.printed, r"\| ping-pong, finished \| [\d,.]+ ns \| [\d,.]+ ns, raw \| .* \| ≤ 1.15")
+        self.assertEqual({one["route"] for one in results["measurements"]}, {None, "mapped", "host", "staged", "peer"})
+        for each in results["measurements"]:
+            if each["run"] == "vendors":  # A throttle never lets it be faster than 1 GB/s, however busy the machine.
+                self.assertGreaterEqual(min(min(one["finished_ns"]) for one in each["entrants"]), 0.999 * each["size"])
+
+        if results["left_out"] and os.environ.get("CI") != "true":
+            self.skipTest("; ".join(results["left_out"]))
+        self.assertEqual([goal["case"] for goal in results["goals"] if goal["met"] is None], [])
+        launch, = [each for each in results["measurements"] if each["case"] == "launch"]
+        self.assertEqual([each["name"] for each in launch["entrants"]],
+                         ["gpuferry", "raw", "libgpuarray", "StarPU", "PyOpenCL"])
+
+    def test_every_run_notices_lost_bytes(self):
+        runs = ["calls", "threads", "null-calls", "null-threads", "sizes", "offsets", "between-host", "vendors"]
+        failures = self.results("--only", ",".join(runs), env=LOSSY_COPIES, status=1)["failures"]
+        self.assertEqual([failure.partition(":")[0] for failure in failures], runs)
+        for failure in failures:
+            self.assertRegex(failure, "gpuferry gave wrong data|the driver was given 0 bytes")
+        self.assertIn("FAILED: calls", self.printed)
+
+    def test_lost_launches_are_noticed(self):
+        failure, = self.results("--only", "calls", env=LOST_LAUNCHES, status=1)["failures"]
+        self.assertIn("gpuferry gave wrong data", failure)
+
+    def test_mistakes_are_named(self):
+        self.assertIn("'fast'", self.run_program(RUN, PROGRAM_DIR.parent, "--only", "fast", status=2).stderr)
+        self.assertIn("--target bench", self.run_program(RUN, self.folder, status=2).stderr)
+        self.assertIn("--largest", self.results("--only", "offsets", "--largest", "big", status=1)["failures"][0])

@@ -101,9 +101,11 @@ private:
   }
 
   static bool wants_kernel(const BatchEnd &end, const Chunk &chunk, Side side) {
+    if (!end.gather)
+      return false;
     size_t calls = 0;
     for_each_run(chunk.pieces, side, [&](const driver::Address &, size_t, size_t) { ++calls; });
-    return end.gather && calls > most_calls;
+    return calls > most_calls;
   }
 
   /// For the kernel that copies between that side and its scratch memory, where the bytes start at `lead`.

@@ -39,7 +39,7 @@ Context *device_of(const BatchStep &step) noexcept {
       model.route == Route::device || model.route == Route::dma || model.route == Route::direct;
   if (step.method != Method::kernel && (step.method != Method::each || !one_vendor_copy))
     return nullptr;
-  return (model.dst.on_host ? model.src : model.dst).context;
+  return driving_end(model.dst, model.src).context;
 }
 
 void copy_on_cpu(const Pieces &pieces, size_t bytes) noexcept {

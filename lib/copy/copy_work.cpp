@@ -15,7 +15,7 @@ using driver::Channel;
 bool cpu_is_faster(const CopyPlan &plan) noexcept {
   if (plan.size < least_large_copy || (plan.route != Route::direct && plan.route != Route::dma))
     return false;
-  const Endpoint &device = plan.dst.on_host ? plan.src : plan.dst;
+  const Endpoint &device = driving_end(plan.dst, plan.src);
   return device.mappable() && suits_cpu(device);
 }
 
@@ -75,7 +75,7 @@ void CopyWork::run(ferry_status) {
   else if (plan_.route == Route::mapped || cpu_is_faster(plan_))
     run_mapped();
   else
-    run_on(*(dst.on_host ? src : dst).context);
+    run_on(*driving_end(dst, src).context);
 }
 
 void CopyWork::run_on(Context &device) {

@@ -30,7 +30,7 @@ Route choose_route(const Endpoint &dst, const Endpoint &src) {
   if (dst.on_host && src.on_host)
     return Route::host;
   if (dst.on_host || src.on_host) {
-    const driver::Caps &caps = (dst.on_host ? src : dst).context->caps();
+    const driver::Caps &caps = driving_end(dst, src).context->caps();
     return !pageable ? Route::dma : caps.direct_pageable ? Route::direct : Route::staged;
   }
   if (dst.mappable() && src.mappable())

@@ -14,6 +14,8 @@ struct Endpoint {
   /// if there is none, was allocated or pinned by its own context.
   bool pageable = false;
 
+  /// Null for host memory.
+  [[nodiscard]] Context *device() const noexcept { return on_host ? nullptr : context; }
   /// For device memory.
   [[nodiscard]] bool mappable() const noexcept {
     return context->caps().mappable && !address.is_adopted_pointer();
@@ -23,6 +25,11 @@ struct Endpoint {
     return {context, other, on_host, pageable};
   }
 };
+
+/// The end whose device performs a vendor's copy. They must not both be on the host.
+inline const Endpoint &driving_end(const Endpoint &dst, const Endpoint &src) noexcept {
+  return dst.on_host ? src : dst;
+}
 
 /// For the log.
 std::string describe(const Endpoint &end);

@@ -150,7 +150,7 @@ void copy_staged(const Endpoint &dst, const Endpoint &src, size_t size, bool &st
   in_parallel(Workers::assistants(), pipelines_for(dst, src, size), 1, [&](size_t, size_t) {
     Failure failure = attempt([&] {
       FlatCargo cargo(copy);
-      carry(cargo, dst.on_host ? nullptr : dst.context, src.on_host ? nullptr : src.context);
+      carry(cargo, dst.device(), src.device());
     });
     if (failure && !failed.exchange(true)) {
       copy.claimed = size; // The others stop.

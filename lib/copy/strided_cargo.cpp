@@ -172,8 +172,7 @@ size_t packed_chunk_bytes(const Part &part) {
 
 void copy_strided_staged(const StridedEnd &dst, const StridedEnd &src, const Part &part, bool &started) {
   StridedCargo cargo(dst, src, part, started);
-  carry(cargo, dst.start.on_host ? nullptr : dst.start.context,
-        src.start.on_host ? nullptr : src.start.context);
+  carry(cargo, dst.start.device(), src.start.device());
 }
 
 } // namespace ferry

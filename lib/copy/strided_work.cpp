@@ -16,7 +16,7 @@ using Method = StridedStep::Method;
 Context *device_of(const StridedStep &step) noexcept {
   if (step.method != Method::boxes && step.method != Method::kernel)
     return nullptr;
-  return (step.dst.start.on_host ? step.src : step.dst).start.context;
+  return driving_end(step.dst.start, step.src.start).context;
 }
 
 size_t bytes_of(const StridedWork::Steps &steps) noexcept {

@@ -31,8 +31,7 @@ class Adoption final : public Buffer, private Continuation {
 public:
   /// Needs the table's lock.
   Adoption(Known &known, size_t offset, size_t size, uint32_t flags, ReleaseFunction done) noexcept
-      : Buffer(*known.context, known.block,
-               {nullptr, &known.context->session(), known.block->memory.handle, offset}, size, flags, false),
+      : Buffer(*known.context, known.block, known.block->address() + offset, size, flags, false),
         context_(*known.context), owner_(known.owner ? Ref(*known.owner) : Ref<Buffer>()), known_(known),
         release_(done) {
     ++known.adoptions;
@@ -166,9 +165,8 @@ void *lend_host_memory(Buffer &buffer) {
 void note_lent(Buffer &buffer, TrackedBlock &block) {
   Context &context = buffer.context();
   const bool object = context.caps().memory_objects;
-  const uint64_t key = number_of(
-      object ? block.memory.handle
-             : context.session().native_pointer({nullptr, &context.session(), block.memory.handle, 0}));
+  const uint64_t key =
+      number_of(object ? block.memory.handle : context.session().native_pointer(block.address()));
   const std::lock_guard lock(table->mutex);
   // An adopted block is there already, and stays as it is.
   if (table->blocks

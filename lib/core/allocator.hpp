@@ -23,6 +23,9 @@ public:
 
   [[nodiscard]] Record &record() const noexcept { return *record_; }
   [[nodiscard]] bool pinned() const noexcept { return pinned_; }
+  [[nodiscard]] driver::Address address() const noexcept {
+    return memory.host ? driver::Address{memory.host} : driver::Address{nullptr, &session_, memory.handle, 0};
+  }
   /// Makes raw pointers into the block count as uses of it, from now until it is freed. Programs that
   /// never ask for its address do not pay for that.
   void publish();

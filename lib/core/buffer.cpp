@@ -5,18 +5,11 @@
 namespace ferry {
 namespace {
 
-driver::Address address_of(Context &context, const TrackedBlock &block) noexcept {
-  if (block.memory.host)
-    return {block.memory.host};
-  return {nullptr, &context.session(), block.memory.handle, 0};
-}
-
 /// It lives in memory that its block keeps, so that a cached allocation does not touch the heap.
 class Allocation final : public Buffer {
 public:
   Allocation(Context &context, TrackedBlock &block, size_t size) noexcept
-      : Buffer(context, &block, address_of(context, block), size, block.pinned() ? FERRY_BUFFER_PINNED : 0,
-               false) {
+      : Buffer(context, &block, block.address(), size, block.pinned() ? FERRY_BUFFER_PINNED : 0, false) {
     context.retain();
   }
 

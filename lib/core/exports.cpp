@@ -80,11 +80,8 @@ struct Parts {
 class Export final : public Buffer, private Job {
 public:
   Export(Parts &&parts, size_t size) noexcept
-      : Buffer(parts.context, parts.pageable() ? nullptr : parts.block,
-               parts.on_host()
-                   ? driver::Address{parts.block->memory.host}
-                   : driver::Address{nullptr, &parts.context.session(), parts.block->memory.handle},
-               size, FERRY_BUFFER_SHAREABLE | (parts.pinned ? FERRY_BUFFER_PINNED : 0), parts.pageable()),
+      : Buffer(parts.context, parts.pageable() ? nullptr : parts.block, parts.block->address(), size,
+               FERRY_BUFFER_SHAREABLE | (parts.pinned ? FERRY_BUFFER_PINNED : 0), parts.pageable()),
         owner_(parts.context), parts_(std::move(parts)) {}
 
   [[nodiscard]] const FileOffer &offer() const noexcept { return parts_.file->offer(); }

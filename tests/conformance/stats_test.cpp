@@ -9,13 +9,6 @@ using namespace ferry::test;
 
 namespace {
 
-ferry_ctx_stats stats_of(ferry_ctx *ctx) {
-  ferry_ctx_stats stats{};
-  stats.struct_size = sizeof stats;
-  must(ferry_ctx_get_stats(ctx, &stats));
-  return stats;
-}
-
 using Routes = std::map<std::string, uint64_t>;
 
 /// Those that have been used.

@@ -7,13 +7,6 @@ using namespace ferry::test;
 
 namespace {
 
-ferry_ctx_stats stats_of(ferry_ctx *ctx) {
-  ferry_ctx_stats stats{};
-  stats.struct_size = sizeof stats;
-  must(ferry_ctx_get_stats(ctx, &stats));
-  return stats;
-}
-
 /// `dst`, once the elements of `from` have gone to those of `to` in C order.
 Bytes delivered(Bytes dst, const Array &to, const Bytes &src, const Array &from) {
   const std::vector<size_t> targets = to.offsets(to.shape), sources = from.offsets(from.shape);

@@ -237,13 +237,6 @@ Buffer import_ticket(ferry_ctx *ctx, const ferry_ticket &ticket, uint32_t flags)
   return buffer;
 }
 
-ferry_ctx_stats stats_of(ferry_ctx *ctx) {
-  ferry_ctx_stats stats{};
-  stats.struct_size = sizeof stats;
-  must(ferry_ctx_get_stats(ctx, &stats));
-  return stats;
-}
-
 size_t shared_objects() {
   const auto ours = [](const std::string &text) { return text.find("memfd:gpuferry-") != std::string::npos; };
   size_t count = 0;

@@ -60,6 +60,13 @@ uint8_t *host_pointer(ferry_buffer *buffer) {
   return static_cast<uint8_t *>(pointer);
 }
 
+ferry_ctx_stats stats_of(ferry_ctx *ctx) {
+  ferry_ctx_stats stats{};
+  stats.struct_size = sizeof stats;
+  must(ferry_ctx_get_stats(ctx, &stats));
+  return stats;
+}
+
 std::string route(ferry_buffer *dst, ferry_buffer *src) {
   const char *name = "";
   must(ferry_buffer_route(dst, src, &name));

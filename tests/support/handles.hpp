@@ -54,6 +54,7 @@ Buffer view(ferry_buffer *buffer, size_t offset, size_t size, uint32_t flags = 0
 
 size_t pending(ferry_stream *stream);
 uint8_t *host_pointer(ferry_buffer *buffer);
+ferry_ctx_stats stats_of(ferry_ctx *ctx);
 std::string route(ferry_buffer *dst, ferry_buffer *src);
 
 /// A buffer argument for ferry_stream_call().

@@ -76,10 +76,7 @@ void tangle(const Devices &devices) {
   for (const Buffer &buffer : buffers)
     must(ferry_buffer_fill_async(buffer, 0, 64, "x", 1, streams[0]));
   must(ferry_stream_sync(streams[0]));
-  ferry_ctx_stats stats{};
-  stats.struct_size = sizeof stats;
-  must(ferry_ctx_get_stats(ctx, &stats));
-  std::cout << stats.waits_inserted << std::flush;
+  std::cout << stats_of(ctx).waits_inserted << std::flush;
   std::raise(SIGKILL);
 }
 
@@ -88,10 +85,7 @@ void narrowing(const Devices &devices) {
   const Rig to(devices[1]);
   must(copy_array(to.buffer, {FERRY_F16, {3, 10}}, from.buffer, {FERRY_F64, {10}}, to.stream));
   must(ferry_stream_sync(to.stream));
-  ferry_ctx_stats stats{};
-  stats.struct_size = sizeof stats;
-  must(ferry_ctx_get_stats(to.ctx, &stats));
-  std::cout << stats.copied_staged;
+  std::cout << stats_of(to.ctx).copied_staged;
 }
 
 void unfinished(const Devices &devices) {

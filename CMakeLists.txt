@@ -19,7 +19,7 @@ option(FERRY_INSTALL "Add the install rules" ${FERRY_TOP_LEVEL})
 
 include(GNUInstallDirs)
 include(cmake/CompilerOptions.cmake)
-include(cmake/Precompiled.cmake)
+include(cmake/Unity.cmake)
 include(cmake/VendorHeaders.cmake)
 find_package(Threads REQUIRED)
 
@@ -49,4 +49,4 @@ if(FERRY_TOP_LEVEL AND BUILD_TESTING)
     add_subdirectory(bench) # After the tests, whose simulators it uses.
   endif()
 endif()
-ferry_precompile_in("${PROJECT_SOURCE_DIR}")
+ferry_unity_build("${PROJECT_SOURCE_DIR}")

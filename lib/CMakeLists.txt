@@ -4,7 +4,7 @@ include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 add_library(ferry_internals OBJECT
   support/elf.cpp support/error.cpp support/files.cpp support/host_copy.cpp support/host_memory.cpp
   support/locks.cpp support/parallel.cpp support/process.cpp support/program.cpp
-  support/numa.cpp support/settings.cpp support/trace_file.cpp support/workers.cpp
+  support/numa.cpp support/settings.cpp support/text.cpp support/trace_file.cpp support/workers.cpp
   driver/channel.cpp driver/kernel.cpp driver/registry.cpp
   array/cpu.cpp array/cpu_convert.cpp array/cpu_move.cpp
   memory/pool.cpp memory/staging.cpp

@@ -165,7 +165,7 @@ bool check_kernels(const std::vector<Device> &devices) {
   return passed + left_out == devices.size();
 }
 
-int run(Arguments &arguments) {
+int run_check(Arguments &arguments) {
   const auto names = arguments.take_words();
   const auto devices = names.empty() ? all_devices() : named_devices(names);
   const bool pairs_passed = check_pairs(devices);
@@ -189,6 +189,6 @@ A DEVICE is a name from `gpuferry info`, such as cuda:0, opencl:1 or host.
 
 The exit status is 1 if a pair or a kernel fails, or a named device is not there.
 )",
-                            run};
+                            run_check};
 
 } // namespace cli

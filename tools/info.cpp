@@ -124,7 +124,7 @@ void print_text(const Survey &survey) {
             << route_table(survey);
 }
 
-int run(Arguments &arguments) {
+int run_info(Arguments &arguments) {
   const bool json = arguments.take_flag("--json");
   if (const auto words = arguments.take_words(); !words.empty())
     throw UsageError("unexpected argument '" + words.front() + "'");
@@ -161,6 +161,6 @@ Routes:
 
 An absent driver is not a failure. The exit status is 1 if a listed device cannot be opened.
 )",
-                           run};
+                           run_info};
 
 } // namespace cli

@@ -1,8 +1,3 @@
-// The header names SVM's query only for OpenCL 2.0.
-#undef CL_TARGET_OPENCL_VERSION
-#define CL_TARGET_OPENCL_VERSION 200
-#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
-
 #include "opencl/pointers.hpp"
 
 #include "driver/driver.hpp"
@@ -14,9 +9,9 @@ Pointers::Pointers(const Api &cl, cl_platform_id platform, cl_device_id device, 
   const auto text = [&](cl_device_info which) {
     return text_of("clGetDeviceInfo", cl.GetDeviceInfo, device, which);
   };
+  constexpr cl_device_info svm_capabilities = 0x1053; // The header names it only for OpenCL 2.0.
   if (!text(CL_DEVICE_VERSION).starts_with("OpenCL 1.") &&
-      value_of<cl_device_svm_capabilities>("clGetDeviceInfo", cl.GetDeviceInfo, device,
-                                           CL_DEVICE_SVM_CAPABILITIES) != 0)
+      value_of<cl_bitfield>("clGetDeviceInfo", cl.GetDeviceInfo, device, svm_capabilities) != 0)
     svm_ = cl.svm;
   if (text(CL_DEVICE_EXTENSIONS).find("cl_intel_unified_shared_memory") == std::string::npos)
     return;

@@ -11,7 +11,7 @@
 namespace ferry {
 namespace {
 
-using Method = BatchStep::Method;
+using BatchMethod = BatchStep::Method;
 
 /// The vendor's own copies are as fast for fewer pieces than this, or for pieces of these sizes.
 constexpr size_t least_pieces = 4;
@@ -21,7 +21,7 @@ constexpr size_t large_over_a_link = 256 * KiB;
 constexpr size_t pieces_per_mapping = 8;
 constexpr size_t most_mappings = 16;
 
-const char *method_name(Method method) noexcept {
+const char *method_name(BatchMethod method) noexcept {
   static constexpr const char *names[] = {"each", "cpu", "kernel", "staged"};
   return names[static_cast<size_t>(method)];
 }
@@ -44,9 +44,10 @@ bool cpu_takes(const BatchStep &step, const Endpoint &model, driver::Address Pie
 }
 
 /// Everything that the batch's work will need is found here, in the call.
-class Planner {
+class BatchPlanner {
 public:
-  Planner(const Stream &stream, Footprint &footprint) noexcept : stream_(stream), footprint_(footprint) {}
+  BatchPlanner(const Stream &stream, Footprint &footprint) noexcept
+      : stream_(stream), footprint_(footprint) {}
 
   BatchPlan plan(const std::vector<Wave> &waves) {
     for (const Wave &wave : waves)
@@ -85,28 +86,29 @@ private:
     return plan_.steps.emplace_back(BatchStep{{route, to, from, 0}});
   }
 
-  Method choose(BatchStep &step) {
+  BatchMethod choose(BatchStep &step) {
     CopyPlan &model = step.model;
     const Piece &first = step.pieces.front();
     if (step.pieces.size() == 1) {
       if (model.route == Route::device &&
           overlap(model.dst.at(first.dst), first.size, model.src.at(first.src), first.size))
         model.pass_through(scratch_.shared(*model.dst.context, std::min(first.size, most_scratch_bytes)));
-      return Method::each;
+      return BatchMethod::each;
     }
     step.dst.device = cpu_takes(step, model.dst, &Piece::dst) ? nullptr : model.dst.context;
     step.src.device = cpu_takes(step, model.src, &Piece::src) ? nullptr : model.src.context;
     if (!step.dst.device && !step.src.device)
-      return model.route == Route::staged && settings().force_staging ? Method::staged : Method::cpu;
+      return model.route == Route::staged && settings().force_staging ? BatchMethod::staged
+                                                                      : BatchMethod::cpu;
 
     const size_t large = model.route == Route::device ? large_on_device : large_over_a_link;
     const bool many_small = step.pieces.size() >= least_pieces && step.bytes / step.pieces.size() < large;
     if (model.route == Route::device)
-      return many_small && add_hops(step) ? Method::kernel : Method::each;
+      return many_small && add_hops(step) ? BatchMethod::kernel : BatchMethod::each;
     const bool dst_packs = many_small && equip(step.dst, step, &Piece::dst);
     const bool src_packs = many_small && equip(step.src, step, &Piece::src);
     const bool one_vendor_copy = model.route != Route::staged && model.route != Route::mapped;
-    return one_vendor_copy && !(dst_packs && src_packs) ? Method::each : Method::staged;
+    return one_vendor_copy && !(dst_packs && src_packs) ? BatchMethod::each : BatchMethod::staged;
   }
 
   /// Returns whether that end of a staged step gets by without a vendor's call for each piece.
@@ -155,8 +157,8 @@ private:
       return;
     }
     for (BatchStep &step : plan_.steps)
-      if (step.method == Method::kernel)
-        step.method = Method::each;
+      if (step.method == BatchMethod::kernel)
+        step.method = BatchMethod::each;
   }
 
   const Stream &stream_;
@@ -172,7 +174,7 @@ void copy_batch(const std::vector<Entry> &entries, Stream &stream) {
   if (entries.empty())
     return;
   Footprint footprint(&stream.lane().failures().raw_poison());
-  Planner planner(stream, footprint);
+  BatchPlanner planner(stream, footprint);
   BatchPlan plan = planner.plan(make_waves(entries, footprint));
   if (settings().debug)
     for (const BatchStep &step : plan.steps)

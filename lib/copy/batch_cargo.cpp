@@ -8,7 +8,7 @@ namespace ferry {
 namespace {
 
 using device::Hop;
-using Side = driver::Address Piece::*;
+using PieceSide = driver::Address Piece::*;
 
 /// More calls than this cost more than a table, a kernel and a copy.
 constexpr size_t most_calls = 4;
@@ -19,7 +19,7 @@ constexpr size_t longest_piece = Hops::longest(8);
 size_t table_bytes() { return StagingLease::slot_bytes() / 16; }
 
 /// Calls `visit(address, position, size)` for each run of a device's pieces that are neighbours there.
-void for_each_run(const Pieces &chunk, Side side, auto visit) {
+void for_each_run(const Pieces &chunk, PieceSide side, auto visit) {
   size_t position = 0;
   for (auto next = chunk.begin(); next != chunk.end();) {
     const driver::Address &start = (*next).*side;
@@ -100,7 +100,7 @@ private:
     }
   }
 
-  static bool wants_kernel(const BatchEnd &end, const Chunk &chunk, Side side) {
+  static bool wants_kernel(const BatchEnd &end, const Chunk &chunk, PieceSide side) {
     if (!end.gather)
       return false;
     size_t calls = 0;
@@ -109,7 +109,7 @@ private:
   }
 
   /// For the kernel that copies between that side and its scratch memory, where the bytes start at `lead`.
-  static Hops write_table(std::byte *table, size_t lead, const Chunk &chunk, Side side) noexcept {
+  static Hops write_table(std::byte *table, size_t lead, const Chunk &chunk, PieceSide side) noexcept {
     auto packed = static_cast<int64_t>(lead);
     for (const Piece &piece : chunk.pieces) {
       const int64_t apart = distance(chunk.pieces[0].*side, piece.*side);

@@ -8,7 +8,7 @@
 namespace ferry {
 namespace {
 
-using Method = BatchStep::Method;
+using BatchMethod = BatchStep::Method;
 
 /// Less is not worth waking another thread for.
 constexpr size_t share_bytes = 512 * KiB;
@@ -23,7 +23,7 @@ size_t bytes_of(const BatchPlan &plan) noexcept {
 Work::Kind kind_of(const BatchPlan &plan, Context &stream) noexcept {
   const auto all = [&](auto holds) { return std::all_of(plan.steps.begin(), plan.steps.end(), holds); };
   const auto native = [&](const BatchStep &step) {
-    return (step.method == Method::each || step.method == Method::kernel) &&
+    return (step.method == BatchMethod::each || step.method == BatchMethod::kernel) &&
            CopyWork(step.model, &stream).kind == Work::Kind::native;
   };
   const auto on_host = [](const BatchStep &step) { return step.model.route == Route::host; };
@@ -37,7 +37,7 @@ Context *device_of(const BatchStep &step) noexcept {
   const CopyPlan &model = step.model;
   const bool one_vendor_copy =
       model.route == Route::device || model.route == Route::dma || model.route == Route::direct;
-  if (step.method != Method::kernel && (step.method != Method::each || !one_vendor_copy))
+  if (step.method != BatchMethod::kernel && (step.method != BatchMethod::each || !one_vendor_copy))
     return nullptr;
   return driving_end(model.dst, model.src).context;
 }
@@ -69,10 +69,10 @@ BatchWork::BatchWork(BatchPlan plan, Context &stream)
 
 void BatchWork::count(Tally &tally) const noexcept {
   for (const BatchStep &step : plan_.steps) {
-    const bool mapped = step.method == Method::cpu && step.model.route != Route::host;
-    tally.add_copy(mapped                          ? Route::mapped
-                   : step.method == Method::staged ? Route::staged
-                                                   : step.model.route,
+    const bool mapped = step.method == BatchMethod::cpu && step.model.route != Route::host;
+    tally.add_copy(mapped                               ? Route::mapped
+                   : step.method == BatchMethod::staged ? Route::staged
+                                                        : step.model.route,
                    step.bytes);
   }
 }
@@ -96,7 +96,7 @@ void BatchWork::submit(driver::Queue &queue) {
 }
 
 void BatchWork::submit(const BatchStep &step, driver::Queue &queue) {
-  if (step.method == Method::each)
+  if (step.method == BatchMethod::each)
     return for_each_copy(step, [&](CopyWork &work) { work.submit(queue); });
   // Just before its kernel, which then does not run if this copy fails.
   const size_t offset = step.hops.first * sizeof(device::Hop);
@@ -113,7 +113,7 @@ void BatchWork::run(ferry_status) {
       driver::Channel channel(device->channels());
       submit(step, channel.queue());
       channel.finish();
-    } else if (step.method == Method::each) {
+    } else if (step.method == BatchMethod::each) {
       for_each_copy(step, [](CopyWork &work) { work.run(FERRY_OK); });
     } else {
       run_with_cpu(step);
@@ -136,7 +136,7 @@ void BatchWork::run_with_cpu(BatchStep &step) {
     if (!step.dst.device)
       piece.dst = {view.pointer(piece.dst)};
   }
-  if (step.method == Method::cpu) {
+  if (step.method == BatchMethod::cpu) {
     started = true;
     copy_on_cpu(step.pieces, step.bytes);
   } else {

@@ -15,14 +15,14 @@ Context::Peers &peers_of(Context &dst, Context &src) noexcept {
 }
 
 /// Device memory that no tracker knows of. The context may have no references left to take.
-class Scratch {
+class ProbeMemory {
 public:
-  explicit Scratch(Context &context)
+  explicit ProbeMemory(Context &context)
       : context_(context), block_(context.allocator(false).take(probe_bytes, nullptr, Pool::Patience::none)) {
   }
-  Scratch(const Scratch &) = delete;
-  Scratch &operator=(const Scratch &) = delete;
-  ~Scratch() { context_.allocator(false).pool().give(block_); }
+  ProbeMemory(const ProbeMemory &) = delete;
+  ProbeMemory &operator=(const ProbeMemory &) = delete;
+  ~ProbeMemory() { context_.allocator(false).pool().give(block_); }
 
   [[nodiscard]] Endpoint endpoint() const noexcept {
     return {&context_, {nullptr, &context_.session(), block_.memory.handle, 0}, false};
@@ -42,7 +42,7 @@ bool probe(Context &dst, Context &src) {
   std::vector<std::byte> sent(probe_bytes), received(probe_bytes);
   std::generate(sent.begin(), sent.end(), [&] { return static_cast<std::byte>(random() >> 8); });
 
-  const Scratch to(dst), from(src);
+  const ProbeMemory to(dst), from(src);
   bool started = false;
   copy_staged(from.endpoint(), {nullptr, {sent.data()}}, probe_bytes, started);
   {

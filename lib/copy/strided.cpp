@@ -10,17 +10,17 @@
 namespace ferry {
 namespace {
 
-using Method = StridedStep::Method;
+using StridedMethod = StridedStep::Method;
 
-const char *method_name(Method method) noexcept {
+const char *method_name(StridedMethod method) noexcept {
   static constexpr const char *names[] = {"cpu", "boxes", "kernel", "staged"};
   return names[static_cast<size_t>(method)];
 }
 
 /// Everything that the copy's work will need is found here, in the call.
-class Planner {
+class StridedPlanner {
 public:
-  Planner(const Stream &stream, Footprint &footprint) noexcept : scratch_(&stream, footprint) {}
+  StridedPlanner(const Stream &stream, Footprint &footprint) noexcept : scratch_(&stream, footprint) {}
 
   StridedWork::Steps plan(const StridedEnd &dst, const StridedEnd &src, const Part &part) {
     if (!overlap(dst.start, dst.span, src.start, src.span))
@@ -35,17 +35,18 @@ public:
 
 private:
   StridedStep step(const StridedEnd &dst, const StridedEnd &src, const Part &part) {
-    StridedStep result{Method::staged, dst, src, part};
+    StridedStep result{StridedMethod::staged, dst, src, part};
     const Route route = choose_route(dst.start, src.start);
     const bool dst_is_device = dst.start.context && !suits_cpu(dst.start);
     const bool src_is_device = src.start.context && !suits_cpu(src.start);
     if (!dst_is_device && !src_is_device) {
-      result.method = route == Route::staged && settings().force_staging ? Method::staged : Method::cpu;
+      result.method =
+          route == Route::staged && settings().force_staging ? StridedMethod::staged : StridedMethod::cpu;
     } else if (route == Route::device && dst_is_device &&
                (result.dst.kernels = StridedKernels(*dst.start.context, part))) {
-      result.method = Method::kernel;
+      result.method = StridedMethod::kernel;
     } else if (route == Route::dma && suits_boxes(part, (dst_is_device ? dst : src).start.address)) {
-      result.method = Method::boxes;
+      result.method = StridedMethod::boxes;
     } else {
       if (src_is_device)
         equip(result.src, packing(part, dst_is_device), part);
@@ -86,7 +87,7 @@ void copy_strided(const Span &dst, const Span &src, const Part &given, Stream &s
     footprint.mark_sparse();
   const StridedEnd dst_end{endpoint(to, from, dst.size, footprint), dst.size};
   const StridedEnd src_end{endpoint(from, to, src.size, footprint), src.size};
-  Planner planner(stream, footprint);
+  StridedPlanner planner(stream, footprint);
   StridedWork::Steps steps = planner.plan(dst_end, src_end, part);
   if (settings().debug)
     log_debug("strided copy of ", part.elements(), " elements from ", describe(src_end.start), " to ",

@@ -10,11 +10,11 @@
 namespace ferry {
 namespace {
 
-using Method = StridedStep::Method;
+using StridedMethod = StridedStep::Method;
 
 /// The context whose queue takes the whole step, if any does.
 Context *device_of(const StridedStep &step) noexcept {
-  if (step.method != Method::boxes && step.method != Method::kernel)
+  if (step.method != StridedMethod::boxes && step.method != StridedMethod::kernel)
     return nullptr;
   return driving_end(step.dst.start, step.src.start).context;
 }
@@ -39,7 +39,7 @@ Work::Kind kind_of(const StridedWork::Steps &steps, const Context &stream) noexc
   if (stream.caps().queued && all([&](const StridedStep &step) { return device_of(step) == &stream; }))
     return Work::Kind::native;
   const auto on_host = [](const StridedStep &step) {
-    return step.method == Method::cpu && step.dst.start.on_host && step.src.start.on_host;
+    return step.method == StridedMethod::cpu && step.dst.start.on_host && step.src.start.on_host;
   };
   return bytes_of(steps) <= most_quick_bytes && all(on_host) ? Work::Kind::quick : Work::Kind::task;
 }
@@ -52,11 +52,11 @@ StridedWork::StridedWork(Steps steps, const Context &stream)
 void StridedWork::count(Tally &tally) const noexcept {
   const StridedStep &step = steps_.back();
   const Route on_cpu = step.dst.start.on_host && step.src.start.on_host ? Route::host : Route::mapped;
-  tally.add_copy(step.method == Method::cpu      ? on_cpu
-                 : step.method == Method::kernel ? Route::device
-                 : step.method == Method::boxes  ? Route::dma
-                                                 : Route::staged,
-                 step.method == Method::staged ? staged_bytes(step) : bytes);
+  tally.add_copy(step.method == StridedMethod::cpu      ? on_cpu
+                 : step.method == StridedMethod::kernel ? Route::device
+                 : step.method == StridedMethod::boxes  ? Route::dma
+                                                        : Route::staged,
+                 step.method == StridedMethod::staged ? staged_bytes(step) : bytes);
 }
 
 void StridedWork::submit(driver::Queue &queue) {
@@ -67,7 +67,7 @@ void StridedWork::submit(driver::Queue &queue) {
 void StridedWork::submit(const StridedStep &step, driver::Queue &queue) {
   const driver::Address &dst = step.dst.start.address;
   const driver::Address &src = step.src.start.address;
-  if (step.method == Method::kernel)
+  if (step.method == StridedMethod::kernel)
     step.dst.kernels.launch(queue, dst, src, step.part, started);
   else
     copy_boxes(queue, dst, src, step.part, started);
@@ -104,7 +104,7 @@ void StridedWork::run(StridedStep &step) {
   for (Endpoint *end : {&step.dst.start, &step.src.start})
     if (suits_cpu(*end))
       *end = {nullptr, {view.pointer(end->address)}};
-  if (step.method == Method::cpu) {
+  if (step.method == StridedMethod::cpu) {
     started = true;
     copy_on_cpu(step.dst.start.address.host + step.part.dst, step.src.start.address.host + step.part.src,
                 step.part);

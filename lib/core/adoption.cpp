@@ -18,11 +18,11 @@ struct Known {
   size_t unreleased = 0;
 };
 
-struct Table {
+struct AdoptionTable {
   std::mutex mutex;
   std::map<uint64_t, Known> blocks;
 };
-constinit process::Global<Table> table;
+constinit process::Global<AdoptionTable> adoption_table;
 
 uint64_t number_of(const void *handle) noexcept { return reinterpret_cast<uintptr_t>(handle); }
 
@@ -42,7 +42,7 @@ private:
   void last_release() noexcept override {
     revoke();
     {
-      const std::lock_guard lock(table->mutex);
+      const std::lock_guard lock(adoption_table->mutex);
       --known_.unreleased;
     }
     run();
@@ -72,10 +72,10 @@ private:
 
   void leave_table() noexcept {
     std::unique_ptr<TrackedBlock> last;
-    const std::lock_guard lock(table->mutex);
+    const std::lock_guard lock(adoption_table->mutex);
     if (--known_.adoptions == 0 && !owner_) {
       last.reset(block());
-      table->blocks.erase(number_of(last->memory.handle));
+      adoption_table->blocks.erase(number_of(last->memory.handle));
     }
   }
 
@@ -110,8 +110,8 @@ Ref<Buffer> adopt_object(Context &context, const driver::ForeignMemory &found, s
     return make_ref<Adoption>(known, found.address.offset, size, flags, release);
   };
   const uint64_t key = number_of(found.address.handle);
-  const std::lock_guard lock(table->mutex);
-  if (const auto entry = table->blocks.find(key); entry != table->blocks.end()) {
+  const std::lock_guard lock(adoption_table->mutex);
+  if (const auto entry = adoption_table->blocks.find(key); entry != adoption_table->blocks.end()) {
     check_context(entry->second, context);
     lift_stale_poison(entry->second);
     return adopt(entry->second);
@@ -124,8 +124,9 @@ Ref<Buffer> adopt_object(Context &context, const driver::ForeignMemory &found, s
   ScopeExit let_go([&] { session.free_device(memory); });
   auto block = std::make_unique<TrackedBlock>(session, false, memory, std::move(record));
   let_go.dismiss();
-  Known &known = table->blocks.emplace(key, Known{key + 1, &context, block.get(), nullptr}).first->second;
-  ScopeExit undo([&] { table->blocks.erase(key); });
+  Known &known =
+      adoption_table->blocks.emplace(key, Known{key + 1, &context, block.get(), nullptr}).first->second;
+  ScopeExit undo([&] { adoption_table->blocks.erase(key); });
   Ref<Buffer> buffer = adopt(known);
   undo.dismiss();
   static_cast<void>(block.release()); // NOLINT(bugprone-unused-return-value): the table has it.
@@ -136,9 +137,9 @@ Ref<Buffer> adopt_pointer(Context &context, const driver::Address &address, size
                           ReleaseFunction release) {
   const Range range{address.offset, address.offset + size};
   {
-    const std::lock_guard lock(table->mutex);
-    const auto entry = first_ending_after(table->blocks, range.begin);
-    if (entry != table->blocks.end() && entry->first <= range.begin) {
+    const std::lock_guard lock(adoption_table->mutex);
+    const auto entry = first_ending_after(adoption_table->blocks, range.begin);
+    if (entry != adoption_table->blocks.end() && entry->first <= range.begin) {
       auto &[start, known] = *entry;
       check_context(known, context);
       if (context.caps().memory_objects)
@@ -167,9 +168,9 @@ void note_lent(Buffer &buffer, TrackedBlock &block) {
   const bool object = context.caps().memory_objects;
   const uint64_t key =
       number_of(object ? block.memory.handle : context.session().native_pointer(block.address()));
-  const std::lock_guard lock(table->mutex);
+  const std::lock_guard lock(adoption_table->mutex);
   // An adopted block is there already, and stays as it is.
-  if (table->blocks
+  if (adoption_table->blocks
           .try_emplace(key, Known{key + (object ? 1 : block.memory.size), &context, &block, &buffer.root()})
           .second)
     block.lent_as = key;
@@ -208,8 +209,8 @@ NativeMemory lend(Buffer &buffer) {
 }
 
 void forget_lent(TrackedBlock &block) noexcept {
-  const std::lock_guard lock(table->mutex);
-  table->blocks.erase(block.lent_as.exchange(0));
+  const std::lock_guard lock(adoption_table->mutex);
+  adoption_table->blocks.erase(block.lent_as.exchange(0));
 }
 
 } // namespace ferry

@@ -12,12 +12,12 @@ struct Sharing {
   Context *context = nullptr;
 };
 
-struct Table {
+struct ContextTable {
   std::mutex mutex;
   List<Context> open;
   std::map<const ferry_device_info *, Sharing> shared;
 };
-constinit process::Global<Table> table;
+constinit process::Global<ContextTable> context_table;
 
 using Kind = Context::Kind;
 
@@ -27,12 +27,12 @@ void prepare() {
   driver::profiler::attach();
   // What releases need is allocated now, since they cannot fail.
   prepare_continuations();
-  *table;
+  *context_table;
 }
 
 Sharing &sharing_of(const driver::Device &device) {
-  const std::lock_guard lock(table->mutex);
-  return table->shared[device.info];
+  const std::lock_guard lock(context_table->mutex);
+  return context_table->shared[device.info];
 }
 
 Ref<Context> make(const driver::Device &device, std::unique_ptr<driver::Session> session, Kind kind) {
@@ -40,15 +40,15 @@ Ref<Context> make(const driver::Device &device, std::unique_ptr<driver::Session>
   auto context = make_ref<Context>(device, std::move(session), kind);
   log_debug("opened ", kinds[static_cast<size_t>(kind)], " context on ", device.info->name, ": ",
             device.info->model);
-  const std::lock_guard lock(table->mutex);
-  table->open.push_back(*context);
+  const std::lock_guard lock(context_table->mutex);
+  context_table->open.push_back(*context);
   return context;
 }
 
 Ref<Context> open_shared(const driver::Device &device) {
   Sharing &sharing = sharing_of(device);
   const std::lock_guard opening(sharing.opening);
-  std::unique_lock lock(table->mutex);
+  std::unique_lock lock(context_table->mutex);
   const bool lost = sharing.context && sharing.context->health().lost();
   if (sharing.context && !lost && sharing.context->try_retain())
     return Ref<Context>::adopt(sharing.context);
@@ -70,8 +70,8 @@ Ref<Context> open_shared(const driver::Device &device) {
 Ref<Context> open_adopted(const driver::Device &device, driver::NativeContext native) {
   const std::lock_guard opening(sharing_of(device).opening);
   {
-    const std::lock_guard lock(table->mutex);
-    for (Context &context : table->open)
+    const std::lock_guard lock(context_table->mutex);
+    for (Context &context : context_table->open)
       if (context.device() == device.info && context.session().native() == native && context.try_retain())
         return Ref<Context>::adopt(&context);
   }
@@ -98,10 +98,10 @@ Ref<Context> adopt(const driver::Loaded &backend, const driver::Origin &origin) 
 }
 
 void forget(Context &context) noexcept {
-  const std::lock_guard lock(table->mutex);
-  table->open.remove(context);
-  if (const auto entry = table->shared.find(context.device());
-      entry != table->shared.end() && entry->second.context == &context)
+  const std::lock_guard lock(context_table->mutex);
+  context_table->open.remove(context);
+  if (const auto entry = context_table->shared.find(context.device());
+      entry != context_table->shared.end() && entry->second.context == &context)
     entry->second.context = nullptr;
 }
 
@@ -112,8 +112,8 @@ void for_each(const std::function<void(Context &)> &visit) {
       context->let_go();
   });
   {
-    const std::lock_guard lock(table->mutex);
-    for (Context &context : table->open)
+    const std::lock_guard lock(context_table->mutex);
+    for (Context &context : context_table->open)
       held.emplace_back(&context)->hold();
   }
   for (Context *context : held)
@@ -121,8 +121,8 @@ void for_each(const std::function<void(Context &)> &visit) {
 }
 
 bool quiet(const std::function<bool(const driver::Session &)> &counts) noexcept {
-  const std::lock_guard lock(table->mutex);
-  for (Context &context : table->open)
+  const std::lock_guard lock(context_table->mutex);
+  for (Context &context : context_table->open)
     if (counts(context.session()) && !context.quiet())
       return false;
   return true;

@@ -6,11 +6,11 @@
 namespace ferry::exports {
 namespace {
 
-struct Table {
+struct ExportTable {
   std::mutex mutex;
   std::map<FileOffer::Id, Buffer *> buffers;
 };
-constinit process::Global<Table> table;
+constinit process::Global<ExportTable> export_table;
 
 void check_can_share(const Context &context) {
   if (context.caps().share_unit == 0)
@@ -117,10 +117,10 @@ private:
 
   /// Buffer::release() does not count the last reference down, so find() may have taken another since.
   bool leave_table() noexcept {
-    const std::lock_guard lock(table->mutex);
+    const std::lock_guard lock(export_table->mutex);
     if (references() > 1)
       return false;
-    table->buffers.erase(offer().id);
+    export_table->buffers.erase(offer().id);
     return true;
   }
 
@@ -148,7 +148,7 @@ Ref<Buffer> allocate(Context &context, size_t size, bool pinned, Pool::Patience 
   Parts parts{context, pinned};
   if (!parts.on_host())
     check_can_share(context);
-  Table &known = *table;
+  ExportTable &known = *export_table;
   const size_t unit = parts.on_host() ? static_cast<size_t>(getpagesize()) : context.caps().share_unit;
   const size_t whole_units = std::max(size, ((std::max<size_t>(size, 1) - 1) | (unit - 1)) + 1);
   parts.block = &static_cast<TrackedBlock &>(parts.pool().take_special(
@@ -175,10 +175,10 @@ Ticket describe(Buffer &buffer) {
 }
 
 Ref<Buffer> find(const Ticket &ticket) {
-  const std::lock_guard lock(table->mutex);
-  const auto entry = table->buffers.find(ticket.file.id);
-  return Ref<Buffer>::adopt(entry != table->buffers.end() && entry->second->try_retain() ? entry->second
-                                                                                         : nullptr);
+  const std::lock_guard lock(export_table->mutex);
+  const auto entry = export_table->buffers.find(ticket.file.id);
+  return Ref<Buffer>::adopt(
+      entry != export_table->buffers.end() && entry->second->try_retain() ? entry->second : nullptr);
 }
 
 } // namespace ferry::exports

@@ -10,11 +10,11 @@ namespace {
 
 class Attachment;
 
-struct Table {
+struct ImportTable {
   std::mutex mutex;
   std::map<FileOffer::Id, Attachment> attachments;
 };
-constinit process::Global<Table> table;
+constinit process::Global<ImportTable> import_table;
 
 Ref<Context> context_of_device(const DeviceIdentity &wanted) {
   for (const ferry_device_info &device : driver::require(wanted.driver.data()).devices())
@@ -35,8 +35,8 @@ class Attachment final : private Job {
 public:
   /// The caller must leave().
   static Attachment &join(const Ticket &ticket) {
-    const std::lock_guard lock(table->mutex);
-    Attachment &attachment = table->attachments.try_emplace(ticket.file.id, ticket).first->second;
+    const std::lock_guard lock(import_table->mutex);
+    Attachment &attachment = import_table->attachments.try_emplace(ticket.file.id, ticket).first->second;
     ++attachment.users_;
     return attachment;
   }
@@ -71,14 +71,14 @@ public:
   }
 
   void leave() noexcept {
-    decltype(Table::attachments)::node_type last;
-    const std::lock_guard lock(table->mutex);
+    decltype(ImportTable::attachments)::node_type last;
+    const std::lock_guard lock(import_table->mutex);
     if (users_ > 1)
       --users_;
     else if (context_) // Detaching may wait for the device.
       context_->janitor().post(*this);
     else
-      last = table->attachments.extract(id_);
+      last = import_table->attachments.extract(id_);
   }
 
 private:
@@ -93,7 +93,7 @@ private:
   }
 
   [[nodiscard]] bool alone() const noexcept {
-    const std::lock_guard lock(table->mutex);
+    const std::lock_guard lock(import_table->mutex);
     return users_ == 1;
   }
 

@@ -19,13 +19,13 @@ struct Pin {
 };
 using Key = std::pair<uintptr_t, uint64_t>; // The pin domain, and the first address.
 
-struct Table {
+struct PinTable {
   ShardedLock lock;
   std::atomic<uint64_t> events{0};
   std::map<Key, Pin> pins; // Disjoint within a domain.
   std::map<const void *, Domain> domains;
 };
-constinit process::Global<Table> table;
+constinit process::Global<PinTable> pin_table;
 
 Key key(const driver::Session &session, uint64_t address) noexcept {
   return {reinterpret_cast<uintptr_t>(session.pin_domain()), address};
@@ -38,28 +38,28 @@ std::byte *pointer(const Request &request) noexcept {
 /// The last pin that overlaps the range. Needs the lock.
 const std::pair<const Key, Pin> *overlapping(const driver::Session &session, Range range) noexcept {
   const Key end = key(session, range.end);
-  auto pin = table->pins.lower_bound(end);
-  if (pin == table->pins.begin())
+  auto pin = pin_table->pins.lower_bound(end);
+  if (pin == pin_table->pins.begin())
     return nullptr;
   --pin;
   return pin->first.first == end.first && pin->second.end > range.begin ? &*pin : nullptr;
 }
 
 void insert(const driver::Session &session, Range range, RefCounted *wrap) {
-  const std::lock_guard lock(table->lock);
-  table->pins.insert_or_assign(key(session, range.begin), Pin{range.end, wrap});
+  const std::lock_guard lock(pin_table->lock);
+  pin_table->pins.insert_or_assign(key(session, range.begin), Pin{range.end, wrap});
 }
 
 void erase(const driver::Session &session, Range range, const RefCounted *wrap) noexcept {
-  const std::lock_guard lock(table->lock);
-  if (const auto pin = table->pins.find(key(session, range.begin));
-      pin != table->pins.end() && pin->second.wrap == wrap)
-    table->pins.erase(pin);
+  const std::lock_guard lock(pin_table->lock);
+  if (const auto pin = pin_table->pins.find(key(session, range.begin));
+      pin != pin_table->pins.end() && pin->second.wrap == wrap)
+    pin_table->pins.erase(pin);
 }
 
 void try_grant(Request &request) {
   driver::Session &session = *request.session;
-  if (const std::lock_guard lock(table->lock.for_reading()); overlapping(session, request.range))
+  if (const std::lock_guard lock(pin_table->lock.for_reading()); overlapping(session, request.range))
     return;
   const driver::Pinning outcome = session.pin(pointer(request), request.range.end - request.range.begin);
   if (outcome == driver::Pinning::refused)
@@ -77,9 +77,9 @@ bool hand_over(Request &request) noexcept {
     if (heir.session == request.session && heir.range == request.range && heir.added < request.released) {
       request.domain->waiting.remove(heir);
       heir.state = request.state;
-      const std::lock_guard lock(table->lock);
-      if (const auto pin = table->pins.find(key(*heir.session, heir.range.begin));
-          pin != table->pins.end() && pin->second.wrap == request.wrap)
+      const std::lock_guard lock(pin_table->lock);
+      if (const auto pin = pin_table->pins.find(key(*heir.session, heir.range.begin));
+          pin != pin_table->pins.end() && pin->second.wrap == request.wrap)
         pin->second.wrap = heir.wrap;
       return true;
     }
@@ -90,10 +90,10 @@ bool hand_over(Request &request) noexcept {
 } // namespace
 
 void add(Request &request, bool optional) {
-  request.added = ++table->events;
+  request.added = ++pin_table->events;
   {
-    const std::lock_guard lock(table->lock);
-    request.domain = &table->domains[request.session->pin_domain()];
+    const std::lock_guard lock(pin_table->lock);
+    request.domain = &pin_table->domains[request.session->pin_domain()];
   }
   const std::lock_guard lock(request.domain->changing);
   const Failure failure = attempt([&] { try_grant(request); });
@@ -103,7 +103,7 @@ void add(Request &request, bool optional) {
     request.domain->waiting.push_back(request);
 }
 
-void note_release(Request &request) noexcept { request.released = ++table->events; }
+void note_release(Request &request) noexcept { request.released = ++pin_table->events; }
 
 bool remove(Request &request, bool may_wait) noexcept {
   std::unique_lock lock(request.domain->changing, std::defer_lock);
@@ -134,9 +134,9 @@ void add_block(const driver::Session &session, Range range) { insert(session, ra
 void remove_block(const driver::Session &session, Range range) noexcept { erase(session, range, nullptr); }
 
 bool cover(const driver::Session &session, Range range, Footprint &footprint) {
-  if (!table.peek())
+  if (!pin_table.peek())
     return false;
-  const std::lock_guard lock(table->lock.for_reading());
+  const std::lock_guard lock(pin_table->lock.for_reading());
   const auto *pin = overlapping(session, range);
   return pin && Range{pin->first.second, pin->second.end}.contains(range) &&
          (!pin->second.wrap || footprint.keep(*pin->second.wrap));

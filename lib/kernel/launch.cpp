@@ -7,12 +7,12 @@
 namespace ferry {
 namespace {
 
-using Kind = KernelArgument::Kind;
+using ArgumentKind = KernelArgument::Kind;
 
 std::byte *bytes_of(const void *data) noexcept { return static_cast<std::byte *>(const_cast<void *>(data)); }
 
 driver::Argument as_given(const KernelArgument &argument) noexcept {
-  if (argument.kind == Kind::value)
+  if (argument.kind == ArgumentKind::value)
     return {bytes_of(argument.data), argument.size, {}};
   if (argument.size == 0)
     return {};
@@ -49,9 +49,9 @@ void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const Kern
   std::vector<Ref<Buffer>> wraps;
   for (const KernelArgument &argument : arguments) {
     plan.arguments.push_back(as_given(argument));
-    if (argument.kind == Kind::value || argument.size == 0)
+    if (argument.kind == ArgumentKind::value || argument.size == 0)
       continue;
-    if (argument.kind == Kind::host)
+    if (argument.kind == ArgumentKind::host)
       wraps.push_back(wrap_temporarily(context, bytes_of(argument.data), argument.size));
     (argument.buffer ? *argument.buffer : *wraps.back())
         .add_use(argument.offset, argument.size, argument.access, footprint);

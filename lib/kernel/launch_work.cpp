@@ -7,7 +7,7 @@ namespace {
 
 bool is_staged(const CopyPlan &copy) noexcept { return copy.route == Route::staged; }
 
-Work::Kind kind_of(const LaunchPlan &plan) noexcept {
+Work::Kind work_kind_of(const LaunchPlan &plan) noexcept {
   const bool needs_host = plan.error_word || std::any_of(plan.before.begin(), plan.before.end(), is_staged) ||
                           std::any_of(plan.after.begin(), plan.after.end(), is_staged);
   return plan.context.caps().queued && !needs_host ? Work::Kind::native : Work::Kind::launch;
@@ -21,7 +21,8 @@ void run_staged(const std::vector<CopyPlan> &copies) {
 
 } // namespace
 
-LaunchWork::LaunchWork(const LaunchPlan &plan) noexcept : Work(kind_of(plan), unknown_length), plan_(&plan) {}
+LaunchWork::LaunchWork(const LaunchPlan &plan) noexcept
+    : Work(work_kind_of(plan), unknown_length), plan_(&plan) {}
 
 std::unique_ptr<Work> LaunchWork::move_to_heap() {
   auto plan = std::make_unique<LaunchPlan>(*plan_);

@@ -30,6 +30,10 @@ Failure Failure::current() noexcept {
 
 void Failure::raise() const { throw Error(*this); }
 
+void fail(ferry_status status, std::initializer_list<TextPart> parts) {
+  Failure(status, TextPart::joined(parts)).raise();
+}
+
 const char *status_name(ferry_status status) noexcept {
   static constexpr const char *names[] = {
       "FERRY_OK",

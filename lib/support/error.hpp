@@ -57,8 +57,9 @@ private:
 };
 
 /// Throws an Error whose message is the parts, joined.
+[[noreturn, gnu::cold]] void fail(ferry_status status, std::initializer_list<TextPart> parts);
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ferry_status status, const auto &...parts) {
-  Failure(status, concat(parts...)).raise();
+  fail(status, {TextPart(parts)...});
 }
 
 /// Runs `body`, and returns what it threw.

@@ -4,19 +4,32 @@
 #include <charconv>
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
 namespace ferry {
 
-inline void append(std::string &text, std::string_view part) { text += part; }
-inline void append(std::string &text, std::integral auto number) { text += std::to_string(number); }
+/// Text or an integer. Messages are built from lists of these, so that the code for it is compiled once.
+class TextPart {
+public:
+  TextPart(std::string_view text) noexcept : text_(text) {}
+  TextPart(std::unsigned_integral auto number) noexcept : magnitude_(number), is_number_(true) {}
+  TextPart(std::signed_integral auto number) noexcept
+      : text_(number < 0 ? "-" : ""), magnitude_(static_cast<uint64_t>(number)), is_number_(true) {
+    if (number < 0)
+      magnitude_ = 0 - magnitude_;
+  }
 
-std::string concat(const auto &...parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
-}
+  static std::string joined(std::initializer_list<TextPart> parts);
+
+private:
+  std::string_view text_;
+  uint64_t magnitude_ = 0;
+  bool is_number_ = false;
+};
+
+std::string concat(const auto &...parts) { return TextPart::joined({TextPart(parts)...}); }
 
 /// "0x1008".
 inline std::string hexadecimal(uint64_t number) {

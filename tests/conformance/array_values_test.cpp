@@ -2,6 +2,7 @@
 #include "conformance/fixtures.hpp"
 #include "support/arrays.hpp"
 #include "support/checks.hpp"
+#include "support/kernels.hpp"
 
 #include <bit>
 #include <cmath>
@@ -11,13 +12,6 @@
 using namespace ferry::test;
 
 namespace {
-
-template <class Value>
-Bytes bytes_of(const std::vector<Value> &values) {
-  Bytes bytes(values.size() * sizeof(Value));
-  std::memcpy(bytes.data(), values.data(), bytes.size());
-  return bytes;
-}
 
 /// The reference is worked out once for all devices.
 class Converter {

@@ -7,12 +7,12 @@ using namespace ferry::test;
 
 namespace {
 
-constexpr uint64_t count = 4;
+constexpr uint64_t few = 4;
 
 /// A launch that is right, for tests to spoil.
 struct Attempt : Rig {
   explicit Attempt(const std::string &device)
-      : Rig(device, count * sizeof(int32_t)), add1(make_kernel(ctx, add1_source, "add1")) {}
+      : Rig(device, few * sizeof(int32_t)), add1(make_kernel(ctx, add1_source, "add1")) {}
 
   /// Returns the message, and puts the launch right again.
   std::string refusal(ferry_status expected) {
@@ -26,8 +26,8 @@ struct Attempt : Rig {
   }
 
   Kernel add1;
-  const std::vector<ferry_arg> good_args{ferry_arg_out(buffer), ferry_arg_in(spare), value(count)};
-  const ferry_grid good_grid = ferry_grid_for(count, usual_block);
+  const std::vector<ferry_arg> good_args{ferry_arg_out(buffer), ferry_arg_in(spare), value(few)};
+  const ferry_grid good_grid = ferry_grid_for(few, usual_block);
   std::vector<ferry_arg> args = good_args;
   ferry_grid grid = good_grid;
 };
@@ -37,15 +37,15 @@ struct Attempt : Rig {
 TEST_CASE("arguments that do not fit the kernel are refused", "[kernels][errors]") {
   FOR_EACH_KERNEL_DEVICE();
   Attempt it(device);
-  const uint32_t narrow = count;
+  const uint32_t narrow = few;
   it.args.pop_back();
   CHECK_CONTAINS(it.refusal(FERRY_ERR_INVALID),
                  "count is 2, but the kernel \"add1\" on " + device + " takes 3");
-  it.args.push_back(value(count));
+  it.args.push_back(value(few));
   CHECK_CONTAINS(it.refusal(FERRY_ERR_INVALID), "count is 4");
   it.args[2] = value(narrow);
   CHECK_CONTAINS(it.refusal(FERRY_ERR_INVALID), "args[2] is a value of 4 bytes, but that parameter has 8");
-  it.args[1] = value(count);
+  it.args[1] = value(few);
   CHECK_CONTAINS(it.refusal(FERRY_ERR_INVALID), "args[1] is a value, but that parameter is a pointer");
   it.args[2] = ferry_arg_in(it.spare);
   CHECK_CONTAINS(it.refusal(FERRY_ERR_INVALID), "args[2] is memory, but that parameter is a value");
@@ -70,7 +70,7 @@ TEST_CASE("malformed arguments are refused", "[kernels][errors]") {
   CHECK_CONTAINS(it.refusal(FERRY_ERR_INVALID), "args[1].data is a ferry_stream");
   it.args[1] = ferry_arg_host(nullptr, 4, FERRY_IN);
   CHECK_CONTAINS(it.refusal(FERRY_ERR_INVALID), "args[1].data is NULL");
-  it.args[1] = ferry_arg_host(&count, FERRY_WHOLE, FERRY_IN);
+  it.args[1] = ferry_arg_host(&few, FERRY_WHOLE, FERRY_IN);
   CHECK_CONTAINS(it.refusal(FERRY_ERR_RANGE), "args[1].data");
   it.args[1].access = 4;
   CHECK_CONTAINS(it.refusal(FERRY_ERR_INVALID), "args[1].access is 4");
@@ -130,12 +130,12 @@ TEST_CASE("a grid is checked against the device, and an empty one queues nothing
   struct {
     ferry_grid known;
     uint64_t later;
-  } grown{ferry_grid_for(count, most), 1};
+  } grown{ferry_grid_for(few, most), 1};
   grown.known.struct_size = sizeof grown;
   CHECK_STATUS(ferry_kernel_launch(it.add1, &grown.known, it.args.data(), 3, nullptr), FERRY_ERR_UNSUPPORTED);
   grown.later = 0;
   CHECK_OK(ferry_kernel_launch(it.add1, &grown.known, it.args.data(), 3, nullptr));
-  CHECK(download_as<int32_t>(it.buffer) == std::vector<int32_t>(count, 1));
+  CHECK(download_as<int32_t>(it.buffer) == std::vector<int32_t>(few, 1));
 }
 
 TEST_CASE("a compile error has the user's line, and a missing entry its name",

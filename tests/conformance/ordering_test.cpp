@@ -6,9 +6,9 @@ using namespace ferry::test;
 
 namespace {
 
-constexpr size_t size = Rig::default_size;
+constexpr size_t rig_size = Rig::default_size;
 
-Bytes all(uint8_t value) { return repeated({value}, size); }
+Bytes all(uint8_t value) { return repeated({value}, rig_size); }
 
 /// Checks that `stream` cannot finish while `gate` is shut, and can once it is open.
 void check_held_by(Gate &gate, ferry_stream *stream) {
@@ -24,7 +24,7 @@ struct Hazard {
       : first(first_stream), second(second_stream),
         shared(make_buffer(ferry_stream_ctx(first), kind, all(1))),
         own(make_buffer(ferry_stream_ctx(second), Kind::device, all(2))),
-        copy(alloc(ferry_stream_ctx(first), size)), gate(first) {}
+        copy(alloc(ferry_stream_ctx(first), rig_size)), gate(first) {}
 
   void read_after_write() {
     fill(shared, 3, first);
@@ -114,7 +114,7 @@ TEST_CASE("a write waits for every one of many readers", "[ordering]") {
     std::vector<Gate> gates;
     for (const Stream &reader : readers) {
       gates.emplace_back(reader);
-      copy_all(copies.emplace_back(alloc(ferry_stream_ctx(reader), size)), rig.buffer, reader);
+      copy_all(copies.emplace_back(alloc(ferry_stream_ctx(reader), rig_size)), rig.buffer, reader);
     }
     fill(rig.buffer, 2, rig.stream);
     Gate last = std::move(gates[slowest]);
@@ -136,7 +136,7 @@ TEST_CASE("neighbouring bytes do not wait, and one shared byte does", "[ordering
     Gate gate(rig.stream);
     fill(view(buffer, 1001, 100), 1, rig.stream);
     fill(buffer, 2, rig.other, 0, 1001);
-    fill(view(buffer, 1101, size - 1101), 2, rig.other);
+    fill(view(buffer, 1101, rig_size - 1101), 2, rig.other);
     if (!tracked_whole) {
       CHECK_OK(ferry_stream_sync(rig.other));
       CHECK_BYTES(download(buffer, 0, 1001), Bytes(1001, 2));
@@ -237,33 +237,33 @@ TEST_CASE("blocking calls wait neither for the default stream nor for unrelated 
   const Gate a_stream(a.stream), b_stream(b.stream);
   copy_all(b.spare, a.spare, b.stream);
 
-  upload(a.buffer, pattern(size));
-  CHECK_OK(ferry_buffer_copy(b.buffer, 0, a.buffer, 0, size));
-  CHECK_OK(ferry_buffer_sync(b.buffer, 0, size, FERRY_INOUT));
-  CHECK_BYTES(download(b.buffer), pattern(size));
-  CHECK_OK(ferry_buffer_sync(a.spare, 0, size, FERRY_IN)); // The held copy only reads it.
+  upload(a.buffer, pattern(rig_size));
+  CHECK_OK(ferry_buffer_copy(b.buffer, 0, a.buffer, 0, rig_size));
+  CHECK_OK(ferry_buffer_sync(b.buffer, 0, rig_size, FERRY_INOUT));
+  CHECK_BYTES(download(b.buffer), pattern(rig_size));
+  CHECK_OK(ferry_buffer_sync(a.spare, 0, rig_size, FERRY_IN)); // The held copy only reads it.
   CHECK_BYTES(download(a.spare), all(0));
 }
 
 TEST_CASE("blocking calls wait for the earlier work on their bytes", "[ordering][threads]") {
   FOR_EACH_DEVICE();
-  Bytes raw(size);
+  Bytes raw(rig_size);
   const Rig rig(device), far("host");
-  const Buffer pinned = alloc(rig.ctx, size, FERRY_BUFFER_PINNED);
+  const Buffer pinned = alloc(rig.ctx, rig_size, FERRY_BUFFER_PINNED);
   const auto waits = [&](const ferry_arg &earlier, const std::function<ferry_status()> &blocking_call) {
     Gate gate(rig.stream, {earlier});
     return waits_for(gate, blocking_call);
   };
   const ferry_arg writer = arg(rig.buffer, FERRY_OUT), reader = arg(rig.buffer, FERRY_IN);
-  CHECK(waits(writer, [&] { return ferry_buffer_read(raw.data(), rig.buffer, 0, size); }));
-  CHECK(waits(writer, [&] { return ferry_buffer_copy(far.buffer, 0, rig.buffer, 0, size); }));
-  CHECK(waits(writer, [&] { return ferry_buffer_sync(rig.buffer, 0, size, FERRY_IN); }));
+  CHECK(waits(writer, [&] { return ferry_buffer_read(raw.data(), rig.buffer, 0, rig_size); }));
+  CHECK(waits(writer, [&] { return ferry_buffer_copy(far.buffer, 0, rig.buffer, 0, rig_size); }));
+  CHECK(waits(writer, [&] { return ferry_buffer_sync(rig.buffer, 0, rig_size, FERRY_IN); }));
   for (const ferry_arg &earlier : {writer, reader}) {
     CAPTURE(earlier.access);
-    CHECK(waits(earlier, [&] { return ferry_buffer_write(rig.buffer, 0, raw.data(), size); }));
-    CHECK(waits(earlier, [&] { return ferry_buffer_copy(rig.buffer, 0, rig.spare, 0, size); }));
+    CHECK(waits(earlier, [&] { return ferry_buffer_write(rig.buffer, 0, raw.data(), rig_size); }));
+    CHECK(waits(earlier, [&] { return ferry_buffer_copy(rig.buffer, 0, rig.spare, 0, rig_size); }));
     for (const ferry_access access : {0U + FERRY_OUT, 0U + FERRY_INOUT, 0U + (FERRY_IN | FERRY_OUT)})
-      CHECK(waits(earlier, [&] { return ferry_buffer_sync(rig.buffer, 0, size, access); }));
+      CHECK(waits(earlier, [&] { return ferry_buffer_sync(rig.buffer, 0, rig_size, access); }));
   }
   uint8_t *inside = host_pointer(pinned) + 1;
   CHECK(waits(arg(pinned, FERRY_OUT), [&] { return ferry_buffer_write(far.buffer, 0, inside, 9); }));
@@ -321,17 +321,17 @@ TEST_CASE("held copies that would fill the staging ring do not starve others", "
 
 TEST_CASE("a NULL stream is the default stream of the destination, or of a read's source", "[ordering]") {
   FOR_EACH_PAIR();
-  Bytes raw(size);
+  Bytes raw(rig_size);
   const Rig a(pair.from), b(pair.to);
   const Stream standard = default_stream(b.ctx);
   const Gate gate(standard);
   Buffer moved, zeroed;
   fill(b.buffer, 1, nullptr);
   copy_all(b.buffer, a.buffer, nullptr);
-  CHECK_OK(ferry_buffer_write_async(b.buffer, 0, raw.data(), size, nullptr));
-  CHECK_OK(ferry_buffer_read_async(raw.data(), b.buffer, 0, size, nullptr));
-  CHECK_OK(ferry_buffer_transfer(b.ctx, a.buffer, 0, size, 0, nullptr, moved.out()));
-  CHECK_OK(ferry_buffer_alloc_async(b.ctx, size, FERRY_BUFFER_ZERO, nullptr, zeroed.out()));
+  CHECK_OK(ferry_buffer_write_async(b.buffer, 0, raw.data(), rig_size, nullptr));
+  CHECK_OK(ferry_buffer_read_async(raw.data(), b.buffer, 0, rig_size, nullptr));
+  CHECK_OK(ferry_buffer_transfer(b.ctx, a.buffer, 0, rig_size, 0, nullptr, moved.out()));
+  CHECK_OK(ferry_buffer_alloc_async(b.ctx, rig_size, FERRY_BUFFER_ZERO, nullptr, zeroed.out()));
   CHECK(pending(standard) == 7);
   CHECK(pending(default_stream(a.ctx)) == 0);
 }

@@ -8,7 +8,7 @@ namespace {
 constexpr uint32_t count = 64;
 constexpr size_t bytes = count * sizeof(uint32_t);
 
-const std::string source = R"(
+const std::string add1_or_100 = R"(
 FERRY_KERNEL void k(FERRY_GLOBAL uint32_t *dst, FERRY_GLOBAL const uint32_t *src) {
   const uint32_t word = src ? src[ferry_local_id(0)] : 100;
   ferry_barrier();
@@ -57,7 +57,7 @@ struct HostRig {
   Words memory = rising(0, 3 * size_t{count});
   IdleRig rig{"cuda:0"};
   Buffer pin;
-  Kernel kernel = build(rig.ctx, FERRY_SOURCE_PORTABLE, source);
+  Kernel kernel = build(rig.ctx, FERRY_SOURCE_PORTABLE, add1_or_100);
 };
 
 } // namespace

@@ -1,14 +1,25 @@
-# cmake -DSOURCE=file -DFOLDER=folder -P Mutate.cmake
-# Writes FOLDER/mutated.cpp: SOURCE, with the text of FOLDER/old.txt replaced by that of FOLDER/new.txt.
-file(READ "${SOURCE}" text)
-file(READ "${FOLDER}/old.txt" old)
-file(READ "${FOLDER}/new.txt" new)
+# cmake -DLIB=folder -DOUTPUT=folder -P Mutate.cmake
+# Writes to OUTPUT a copy of each source in LIB that Mutations.cmake changes.
+cmake_minimum_required(VERSION 3.18)
 
-string(FIND "${text}" "${old}" first)
-string(FIND "${text}" "${old}" last REVERSE)
-if(first EQUAL -1 OR NOT first EQUAL last)
-  message(FATAL_ERROR "${SOURCE} must contain this exactly once:\n  ${old}\n"
-                      "If the code has changed, make tests/model/Mutants.cmake take out the same wait.")
-endif()
-string(REPLACE "${old}" "${new}" text "${text}")
-file(WRITE "${FOLDER}/mutated.cpp" "${text}")
+function(mutation name file old new)
+  if(file IN_LIST written)
+    file(READ "${OUTPUT}/${file}" text)
+  else()
+    file(READ "${LIB}/${file}" text)
+    string(PREPEND text "#include \"model/mutant.hpp\"\n")
+    set(written ${written} ${file} PARENT_SCOPE)
+  endif()
+
+  string(FIND "${text}" "${old}" first)
+  string(FIND "${text}" "${old}" last REVERSE)
+  if(first EQUAL -1 OR NOT first EQUAL last)
+    message(FATAL_ERROR "lib/${file} must contain this exactly once:\n  ${old}\n"
+                        "If the code has changed, make tests/model/Mutations.cmake take out the same wait.")
+  endif()
+  string(REPLACE ACTIVE "is_mutant(\"${name}\")" new "${new}")
+  string(REPLACE "${old}" "${new}" text "${text}")
+  file(WRITE "${OUTPUT}/${file}" "${text}")
+endfunction()
+
+include("${CMAKE_CURRENT_LIST_DIR}/Mutations.cmake")

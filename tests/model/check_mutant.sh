@@ -1,7 +1,7 @@
 #!/bin/sh
 # usage: check_mutant.sh FERRY_MODEL FOLDER
-# Passes if, with the library in FOLDER, the model reports a mismatch, its seed and a shrunk program, and
-# the real library passes with that seed.
+# Passes if, with the library in FOLDER and its mutation $FERRY_MUTANT, the model reports a mismatch, its seed
+# and a shrunk program, and the real library passes with that seed.
 set -eu
 model=$1 folder=$2
 

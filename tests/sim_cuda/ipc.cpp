@@ -36,7 +36,7 @@ int open_file(const IpcHandle &handle) {
   if (stat(path.c_str(), &status) != 0 || status.st_ino != handle.inode ||
       static_cast<uint64_t>(status.st_size) != handle.size)
     throw Refusal{CUDA_ERROR_INVALID_HANDLE};
-  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  const int file = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
   struct flock lock {};
   lock.l_type = F_RDLCK;
   if (file < 0 || fcntl(file, F_SETLK, &lock) != 0) {

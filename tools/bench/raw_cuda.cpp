@@ -56,7 +56,7 @@ struct CudaApi {
 };
 
 // PTX of an old version, which any driver compiles with no NVRTC.
-alignas(8) constexpr char kernels_text[] = R"(
+alignas(8) constexpr char kernels_ptx[] = R"(
 .version 6.0
 .target sm_50
 .address_size 64
@@ -178,8 +178,7 @@ public:
   void finish() override { require_success(cu_.cuStreamSynchronize(stream_), "cuStreamSynchronize"); }
 
   void load_kernels() override {
-    require_success(cu_.cuModuleLoadDataEx(&module_, kernels_text, 0, nullptr, nullptr),
-                    "cuModuleLoadDataEx");
+    require_success(cu_.cuModuleLoadDataEx(&module_, kernels_ptx, 0, nullptr, nullptr), "cuModuleLoadDataEx");
     require_success(cu_.cuModuleGetFunction(&add1_, module_, "add1"), "cuModuleGetFunction");
     require_success(cu_.cuModuleGetFunction(&accumulate_, module_, "accumulate"), "cuModuleGetFunction");
   }

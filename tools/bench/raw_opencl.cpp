@@ -40,7 +40,7 @@ struct OpenclApi {
   CL_FUNCTION(clEnqueueNDRangeKernel);
 };
 
-constexpr const char *kernels_text = R"(
+constexpr const char *kernels_source = R"(
 kernel void add1(global uint *dst, global const uint *src, ulong n) {
   ulong i = get_global_id(0);
   if (i < n) dst[i] = src[i] + 1;
@@ -171,7 +171,7 @@ public:
 
   void load_kernels() override {
     cl_int code = CL_SUCCESS;
-    const char *text = kernels_text;
+    const char *text = kernels_source;
     const Owned<cl_program> program(cl_.clCreateProgramWithSource(context_.get(), 1, &text, nullptr, &code),
                                     cl_.clReleaseProgram);
     require_success(code, "clCreateProgramWithSource");

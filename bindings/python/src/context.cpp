@@ -8,7 +8,6 @@
 #include <thread>
 
 namespace ferry::python {
-namespace {
 
 /// ferry_ctx_sync() has no timeout, so it runs on a thread of its own, which Ctrl-C leaves behind.
 class Sync {
@@ -46,6 +45,8 @@ private:
   std::optional<ferry_status> status_;
   std::string message_;
 };
+
+namespace {
 
 Context open(const auto &make) {
   ContextHandle handle;

@@ -1,6 +1,7 @@
 # Adds a vendor's backend if its headers were found. Otherwise backends.cpp says why it is absent.
 function(ferry_add_backend name)
   string(TOUPPER ${name} upper)
+  target_sources(ferry_internals PRIVATE ${name}/installation.cpp)
   if(FERRY_HAVE_${upper})
     list(TRANSFORM ARGN PREPEND "${name}/" OUTPUT_VARIABLE sources)
     target_sources(ferry_internals PRIVATE ${sources})

@@ -1,9 +1,11 @@
 // The list of backends. One whose header was missing at build time stays in it, to say so.
 #include "driver/registry.hpp"
+#include "hsa/installation.hpp"
 
 namespace ferry {
 
 namespace cuda {
+bool gpu_is_installed();
 std::unique_ptr<driver::Driver> load();
 #ifdef FERRY_CUDA_ABSENT
 std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_CUDA_ABSENT); }
@@ -18,6 +20,7 @@ std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_HSA_ABS
 } // namespace hsa
 
 namespace opencl {
+bool gpu_is_installed();
 std::unique_ptr<driver::Driver> load();
 #ifdef FERRY_OPENCL_ABSENT
 std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_OPENCL_ABSENT); }
@@ -29,8 +32,10 @@ std::unique_ptr<driver::Driver> load();
 } // namespace host
 
 std::span<const driver::Backend> driver::backends() noexcept {
-  static constexpr Backend all[] = {
-      {"cuda", cuda::load}, {"hsa", hsa::load}, {"opencl", opencl::load}, {"host", host::load, true}};
+  static constexpr Backend all[] = {{"cuda", cuda::load, cuda::gpu_is_installed},
+                                    {"hsa", hsa::load, hsa::gpu_is_installed},
+                                    {"opencl", opencl::load, opencl::gpu_is_installed},
+                                    {"host", host::load, [] { return false; }, true}};
   static_assert(std::size(all) <= Workers::most_vendors);
   return all;
 }

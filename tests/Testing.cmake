@@ -46,6 +46,31 @@ if(FERRY_TEST_HSA AND FERRY_HAVE_COMGR)
   endif()
 endif()
 
+# With this folder first on the library path, there is no comgr.
+foreach(version 2 3)
+  file(GENERATE OUTPUT "${FERRY_VENDOR_DIR}/no-comgr/libamd_comgr.so.${version}" CONTENT "")
+endforeach()
+
+# FERRY_TEST_KFD: whether a current ROCr can run here with GPU agents, over the mock of /dev/kfd. A sanitizer's
+# runtime would have to be loaded before the mock, and would then take its place.
+set(FERRY_ROCR_DIR "" CACHE PATH "A conda environment with ROCr 6 and the kernel's headers, for tests of AMD GPUs")
+if(FERRY_ROCR_DIR AND FERRY_HAVE_HSA AND NOT FERRY_SANITIZE)
+  set(FERRY_TEST_KFD TRUE)
+  set(FERRY_KFD_DIR "${FERRY_VENDOR_DIR}/kfd")
+elseif(NOT FERRY_SANITIZE)
+  message(STATUS "gpuferry: no tests on ROCr's GPU agents, which need -DFERRY_ROCR_DIR "
+                 "(conda-forge: rocr-runtime kernel-headers_linux-64)")
+endif()
+
+# Links the C++ runtime of a conda environment into `folder`, for the library path. Its libraries need that
+# one, and a program would load the system's first. The environment's own folder would displace too much.
+function(ferry_link_cxx_runtime environment folder)
+  file(MAKE_DIRECTORY "${folder}")
+  foreach(name libstdc++.so.6 libgcc_s.so.1)
+    file(CREATE_LINK "${environment}/lib/${name}" "${folder}/${name}" SYMBOLIC)
+  endforeach()
+endfunction()
+
 # Every device that the tests must find, and the environment that provides them.
 set(FERRY_TEST_DEVICES host)
 set(FERRY_TEST_ENVIRONMENT "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}"
@@ -64,6 +89,10 @@ endif()
 list(APPEND FERRY_TEST_ENVIRONMENT "FERRY_TEST_DEVICES=${FERRY_TEST_DEVICES}")
 include("${CMAKE_CURRENT_LIST_DIR}/sanitizers/Options.cmake")
 
+# What tools/programs.py needs, for the tests that run the command and the examples.
+set(FERRY_TOOL_TEST_ENVIRONMENT PYTHONDONTWRITEBYTECODE=1 "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>"
+    "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>" "FERRY_LOST_LAUNCHES=$<TARGET_FILE:ferry_lost_launches>")
+
 # What lets Open MPI start more ranks than there are cores, as any user, and keeps it on this machine.
 set(FERRY_MPI_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_plm=isolated
@@ -71,7 +100,7 @@ set(FERRY_MPI_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIR
     HWLOC_COMPONENTS=-gl,-opencl)
 
 # ferry_add_test(NAME name COMMAND command... [ENVIRONMENT VAR=value...] [LABELS label...] [TIMEOUT s])
-# The label "full" keeps a test for `scripts/test --full`.
+# The label "extended" keeps a test for `scripts/test --extended`, which CI runs, and "full" for `--full`.
 function(ferry_add_test)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;TIMEOUT" "COMMAND;ENVIRONMENT;LABELS")
   if(NOT arg_TIMEOUT)

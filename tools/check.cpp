@@ -165,13 +165,26 @@ bool check_kernels(const std::vector<Device> &devices) {
   return passed + left_out == devices.size();
 }
 
+/// Returns whether a program that names no device would get one.
+bool check_default_device() {
+  std::cout << "\nThe default device " << std::flush;
+  try {
+    std::cout << "is " << default_device().name << ".\n";
+    return true;
+  } catch (const std::exception &error) {
+    std::cout << "FAILED: " << error.what() << '\n';
+    return false;
+  }
+}
+
 int run_check(Arguments &arguments) {
   const auto names = arguments.take_words();
   const auto devices = names.empty() ? all_devices() : named_devices(names);
   const bool pairs_passed = check_pairs(devices);
   std::cout << '\n';
   const bool kernels_passed = check_kernels(devices);
-  return pairs_passed && kernels_passed ? EXIT_SUCCESS : EXIT_FAILURE;
+  const bool default_passed = !names.empty() || check_default_device();
+  return pairs_passed && kernels_passed && default_passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 } // namespace
@@ -185,9 +198,10 @@ streams, at odd offsets and through pinned memory, and compares every byte.
 
 Then each device compiles and runs a small kernel. One that has no compiler says so, and does not fail.
 
-A DEVICE is a name from `gpuferry info`, such as cuda:0, opencl:1 or host.
+A DEVICE is "gpu" or a name from `gpuferry info`, such as cuda:0, opencl:1 or host. With none, it also
+opens the default device, which fails where a GPU is installed and cannot be used.
 
-The exit status is 1 if a pair or a kernel fails, or a named device is not there.
+The exit status is 1 if a pair, a kernel or the default device fails, or a named device is not there.
 )",
                             run_check};
 

@@ -1,14 +1,22 @@
 #include "cuda/api.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace ferry::cuda {
 namespace {
 
-// By number, because the oldest headers that we build with lack some of the names.
-bool sticks(CUresult code) noexcept {
-  constexpr int sticky[] = {4, 214, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
-  return std::find(std::begin(sticky), std::end(sticky), code) != std::end(sticky);
+/// Nothing for an error that leaves the context usable. By number, because the oldest headers that we build
+/// with lack some of the names.
+std::optional<Health::Cure> cure_for(CUresult code) noexcept {
+  const auto among = [&](std::initializer_list<int> codes) {
+    return std::ranges::count(codes, int{code}) != 0;
+  };
+  if (among({214, 709, 710}))
+    return Health::Cure::new_context;
+  if (among({4, 226, 700, 702, 714, 715, 716, 717, 718, 719, 721, 810, 911}))
+    return Health::Cure::new_process;
+  return std::nullopt;
 }
 
 const char *advice(CUresult code) noexcept {
@@ -44,6 +52,15 @@ void *Api::find(const char *name, int version) const noexcept {
   return look_up_(name, &function, version, CU_GET_PROC_ADDRESS_DEFAULT) == CUDA_SUCCESS ? function : nullptr;
 }
 
+CUcontext Api::primary_behind(CUstream stream) const noexcept {
+  // By hand, since headers before 12.5 lack this form of the call. Its last result is the green context.
+  const auto get_contexts =
+      reinterpret_cast<CUresult (*)(CUstream, CUcontext *, void **)>(find("cuStreamGetCtx", 12050));
+  CUcontext primary = nullptr;
+  void *green = nullptr;
+  return get_contexts && get_contexts(stream, &primary, &green) == CUDA_SUCCESS && green ? primary : nullptr;
+}
+
 std::string Api::describe(CUresult code, std::string_view call) const {
   const char *name = nullptr;
   if (GetErrorName(code, &name) != CUDA_SUCCESS || !name)
@@ -53,8 +70,8 @@ std::string Api::describe(CUresult code, std::string_view call) const {
 
 void Api::raise(CUresult code, const std::string &call, Health *context) const {
   const std::string message = describe(code, call);
-  if (context && sticks(code))
-    context->lose(message.c_str()).raise();
+  if (const auto cure = cure_for(code); context && cure)
+    context->lose(message.c_str(), *cure).raise();
   fail(code == CUDA_ERROR_OUT_OF_MEMORY ? FERRY_ERR_OUT_OF_MEMORY : FERRY_ERR_DRIVER, message);
 }
 

@@ -86,6 +86,10 @@ public:
   /// A function that older drivers lack, or null.
   [[nodiscard]] void *find(const char *name, int version) const noexcept;
 
+  /// A green context is a share of a primary context's processors, with a handle of its own. Gives that
+  /// primary context for a green context's stream, and null for any other stream.
+  [[nodiscard]] CUcontext primary_behind(CUstream stream) const noexcept;
+
   /// The call, with the error's name and number.
   [[nodiscard]] std::string describe(CUresult code, std::string_view call) const;
   void check(CUresult code, const auto &...call) const {

@@ -176,8 +176,8 @@ std::unique_ptr<Compiler> find_compiler(int driver_version, int architecture) {
   fail(
       FERRY_ERR_UNSUPPORTED, "CUDA sources need an NVRTC for CUDA ", driver_version / 1000,
       " or earlier that compiles for sm_", architecture, " (", reasons,
-      "): install it from the CUDA toolkit and put its folder on LD_LIBRARY_PATH, or give the kernel as PTX, "
-      "a cubin or a fatbin");
+      "): install it (pip install 'gpuferry[cuda]', or the CUDA toolkit with its folder on LD_LIBRARY_PATH), "
+      "or give the kernel as PTX, a cubin or a fatbin");
 }
 
 } // namespace ferry::cuda

@@ -20,6 +20,7 @@ public:
       try {
         describe(ordinal, devices.emplace_back());
       } catch (const Error &error) {
+        has_unusable_gpu = true;
         join(problem, "; ", concat("device ", ordinal, " cannot be used: ", error.what()));
       }
     }
@@ -40,13 +41,15 @@ public:
     cu_.check(pushed, "cuCtxPushCurrent");
     CUdevice device = 0;
     const CUresult code = cu_.CtxGetDevice(&device);
+    CUcontext primary = code == CUDA_SUCCESS ? cu_.primary_behind(CU_STREAM_LEGACY) : nullptr;
     CUcontext popped = nullptr;
     cu_.CtxPopCurrent(&popped);
     if (code != CUDA_SUCCESS) // It may have been lost before we came.
       cu_.raise(code, "cuCtxGetDevice", make_ref<Health>("cuda").get());
     for (size_t ordinal = 0; ordinal < devices.size(); ++ordinal)
       if (handle(static_cast<int>(ordinal)) == device)
-        return {ordinal, native, is_primary(context, device)};
+        return primary ? driver::Origin{ordinal, {primary}, true}
+                       : driver::Origin{ordinal, native, is_primary(context, device)};
     fail(FERRY_ERR_NO_DEVICE, "the context is on device ", device, ", which CUDA does not list");
   }
 

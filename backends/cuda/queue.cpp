@@ -226,7 +226,7 @@ std::unique_ptr<driver::Queue> Session::adopt_queue(void *native) {
   const Current current(*this);
   CUcontext owner = nullptr;
   check(cu.StreamGetCtx(stream, &owner), "cuStreamGetCtx");
-  if (owner != context_)
+  if (owner != context_ && cu.primary_behind(stream) != context_)
     fail(FERRY_ERR_CONTEXT_MISMATCH, "expected a stream of this context on ", info().name,
          ", but got one of another CUcontext; see ferry_ctx_adopt_cuda");
   return queue;

@@ -106,12 +106,11 @@ uint64_t Agent::distance_to(hsa_amd_memory_pool_t pool) const {
   return distance;
 }
 
-bool Agent::fault(const char *cause) noexcept {
+void Agent::fault(const char *cause) noexcept {
   const std::lock_guard lock(mutex_);
   for (Health *context : contexts_)
-    context->lose(cause);
+    context->lose(cause, Health::Cure::new_process);
   faulted_ = true;
-  return !contexts_.empty();
 }
 
 void Agent::add_context(Health &context) {

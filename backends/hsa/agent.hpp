@@ -31,9 +31,22 @@ public:
   /// The NUMA distance to that pool's memory, or the largest number if ROCr does not tell.
   [[nodiscard]] uint64_t distance_to(hsa_amd_memory_pool_t pool) const;
 
-  /// A fault stops the agent's queues for good, and so loses all its contexts. Returns whether it
-  /// has any.
-  bool fault(const char *cause) noexcept;
+  /// Marks work of ours that involves the agent, for as long as it lives.
+  class InFlight {
+  public:
+    explicit InFlight(const Agent &agent) noexcept : count_(agent.in_flight_) { ++count_; }
+    InFlight(const InFlight &) = delete;
+    InFlight &operator=(const InFlight &) = delete;
+    ~InFlight() { --count_; }
+
+  private:
+    std::atomic<size_t> &count_;
+  };
+
+  [[nodiscard]] bool is_in_use() const noexcept { return in_flight_ != 0; }
+
+  /// A fault stops the agent's queues for good, and so loses all its contexts.
+  void fault(const char *cause) noexcept;
   [[nodiscard]] bool faulted() const noexcept { return faulted_.load(std::memory_order_acquire); }
   /// Throws if the agent has had a fault.
   void add_context(Health &context);
@@ -56,6 +69,7 @@ private:
 
   const Api &api_;
   std::atomic<bool> faulted_{false};
+  mutable std::atomic<size_t> in_flight_{0};
   std::mutex mutex_;
   std::vector<Health *> contexts_;
   std::weak_ptr<AqlQueues> aql_queues_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/shared_library.hpp"
+#include "hsa/installation.hpp"
 
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
@@ -9,8 +10,7 @@
 namespace ferry::hsa {
 
 class Api {
-  const driver::SharedLibrary library_{"libhsa-runtime64.so.1",
-                                       "install ROCm (Debian: libhsa-runtime64-1) to use AMD GPUs"};
+  const driver::SharedLibrary library_{open_runtime(), "libhsa-runtime64.so.1"};
 
 public:
 #define FERRY_SYMBOL(name)                                                                                   \
@@ -55,6 +55,12 @@ public:
   FERRY_SYMBOL(amd_memory_fill);
   FERRY_SYMBOL(amd_register_system_event_handler);
 #undef FERRY_SYMBOL
+
+  // These two are null where the runtime lacks them. Headers before ROCm 6 lack the second.
+  const decltype(&::hsa_amd_svm_attributes_get) amd_svm_attributes_get =
+      library_.find<decltype(&::hsa_amd_svm_attributes_get)>("hsa_amd_svm_attributes_get");
+  using GetAccess = hsa_status_t (*)(void *, int *permission, hsa_agent_t);
+  const GetAccess amd_vmem_get_access = library_.find<GetAccess>("hsa_amd_vmem_get_access");
 
   void check(hsa_status_t code, const auto &...call) const {
     if (code != HSA_STATUS_SUCCESS) [[unlikely]]

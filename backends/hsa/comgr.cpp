@@ -64,11 +64,28 @@ std::vector<const char *> options_for(const driver::Source &source) {
   return options;
 }
 
-void act(amd_comgr_action_kind_t action, amd_comgr_action_info_t info, std::span<const char *> options,
-         const Set &input, const Set &output) {
+/// The numbers of the actions that we use. Version 3 numbered them anew, so the header's may be the wrong
+/// ones.
+struct Actions {
+  int add_precompiled_headers, compile_with_device_libraries, generate_code, link_executable;
+};
+
+Actions actions_of_library() {
+  size_t major = 0, minor = 0;
+  api().get_version(&major, &minor);
+  if (major == 2)
+    return {0x1, 0xF, 0x6, 0x9};
+  if (major == 3)
+    return {0x1, 0xC, 0x4, 0x7};
+  fail(FERRY_ERR_UNSUPPORTED, "comgr ", major, ".", minor, " cannot be used: install version 2 or 3");
+}
+
+void act(int action, amd_comgr_action_info_t info, std::span<const char *> options, const Set &input,
+         const Set &output) {
   Api::check(api().action_info_set_option_list(info, options.data(), options.size()),
              "amd_comgr_action_info_set_option_list");
-  const amd_comgr_status_t code = api().do_action(action, info, input.handle, output.handle);
+  const amd_comgr_status_t code =
+      api().do_action(static_cast<amd_comgr_action_kind_t>(action), info, input.handle, output.handle);
   if (code != AMD_COMGR_STATUS_ERROR) {
     Api::check(code, "amd_comgr_do_action");
     return;
@@ -96,6 +113,7 @@ std::string identity() {
 std::string compile(const driver::Source &source, const std::string &isa) {
   std::vector<const char *> options = options_for(source);
   const std::unique_lock lock = api().enter();
+  const Actions actions = actions_of_library();
   amd_comgr_action_info_t info{};
   Api::check(api().create_action_info(&info), "amd_comgr_create_action_info");
   const ScopeExit destroy([&] { api().destroy_action_info(info); });
@@ -109,13 +127,10 @@ std::string compile(const driver::Source &source, const std::string &isa) {
 
   const Set text, with_headers, bitcode, object, executable;
   text.add_source(concat(preamble, source.text));
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations" // Later versions have the built-ins without it.
-  act(AMD_COMGR_ACTION_ADD_PRECOMPILED_HEADERS, info, {}, text, with_headers);
-#pragma GCC diagnostic pop
-  act(AMD_COMGR_ACTION_COMPILE_SOURCE_WITH_DEVICE_LIBS_TO_BC, info, options, with_headers, bitcode);
-  act(AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE, info, options, bitcode, object);
-  act(AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE, info, {}, object, executable);
+  act(actions.add_precompiled_headers, info, {}, text, with_headers);
+  act(actions.compile_with_device_libraries, info, options, with_headers, bitcode);
+  act(actions.generate_code, info, options, bitcode, object);
+  act(actions.link_executable, info, {}, object, executable);
   return executable.read(AMD_COMGR_DATA_KIND_EXECUTABLE);
 }
 

@@ -4,6 +4,7 @@
 // the process when a second clang, such as PoCL's, registers its options there.
 #pragma once
 
+#include "hsa/installation.hpp"
 #include "support/error.hpp"
 
 #include <amd_comgr.h>
@@ -16,23 +17,30 @@
 namespace ferry::hsa::comgr {
 
 class Api {
-  /// Version 3 numbers the actions and the languages anew, so only the header's own version will do.
-  static std::string name() { return concat("libamd_comgr.so.", AMD_COMGR_INTERFACE_VERSION_MAJOR); }
-
+  // The one beside ROCr knows the same GPUs. PyTorch's has no version in its name.
   static void *open() {
-    void *library = dlmopen(LM_ID_NEWLM, name().c_str(), RTLD_NOW);
-    if (!library)
-      fail(FERRY_ERR_UNSUPPORTED, dlerror(), "; install version ", AMD_COMGR_INTERFACE_VERSION_MAJOR,
-           " of comgr (Debian: libamd-comgr", AMD_COMGR_INTERFACE_VERSION_MAJOR,
-           ") to compile kernels for AMD GPUs, or build gpuferry against the version that you have");
-    return library;
+    std::vector<std::string> paths;
+    for (const std::string &folder : library_folders())
+      for (const char *version : {".3", ".2", ""})
+        if (std::string path = concat(folder, "/libamd_comgr.so", version); access(path.c_str(), F_OK) == 0)
+          paths.push_back(std::move(path));
+    paths.insert(paths.end(), {"libamd_comgr.so.3", "libamd_comgr.so.2"});
+
+    std::string reasons;
+    for (const std::string &path : paths) {
+      if (void *library = dlmopen(LM_ID_NEWLM, path.c_str(), RTLD_NOW))
+        return library;
+      join(reasons, "; ", dlerror());
+    }
+    fail(FERRY_ERR_UNSUPPORTED, reasons, "; install version 2 or 3 of comgr (Debian: libamd-comgr2), beside ",
+         "ROCr or in $ROCM_PATH/lib, to compile kernels for AMD GPUs");
   }
 
   static void *require(const char *symbol) {
     static void *const library = open(); // Once, whatever is missing from it: there are few namespaces.
     void *address = dlsym(library, symbol);
     if (!address)
-      fail(FERRY_ERR_UNSUPPORTED, name(), " has no ", symbol, ": it is too old; update comgr");
+      fail(FERRY_ERR_UNSUPPORTED, "comgr has no ", symbol, ": it is too old; update comgr");
     return address;
   }
 

@@ -41,7 +41,8 @@ void Function::describe(const Agent &agent) {
   const auto threads = agent.attribute<std::array<uint16_t, 3>>(HSA_AGENT_INFO_WORKGROUP_MAX_DIM);
   const auto grid = agent.attribute<hsa_dim3_t>(HSA_AGENT_INFO_GRID_MAX_DIM);
   limits.threads = {threads[0], threads[1], threads[2]};
-  limits.blocks = {grid.x, grid.y, grid.z};
+  // Some GPUs keep a block's y and z in 16 bits. ROCr reports that only from version 7.
+  limits.blocks = {grid.x, std::min<uint64_t>(grid.y, UINT16_MAX), std::min<uint64_t>(grid.z, UINT16_MAX)};
   limits.axis = UINT32_MAX; // A packet counts threads, not blocks.
   limits.required = info_.required_block;
   if (const auto &only = limits.required)

@@ -27,6 +27,15 @@ bool HostMemory::is_cpu(hsa_agent_t agent) const noexcept {
   });
 }
 
+bool HostMemory::is_locked_through_svm(void *host, size_t size) const noexcept {
+  return api_.amd_svm_attributes_get && std::any_of(agents_.begin(), agents_.end(), [&](const auto &agent) {
+           hsa_amd_svm_attribute_pair_t access{HSA_AMD_SVM_ATTRIB_ACCESS_QUERY, agent->handle.handle};
+           return agent->is_gpu &&
+                  api_.amd_svm_attributes_get(host, size, &access, 1) == HSA_STATUS_SUCCESS &&
+                  access.attribute != HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS;
+         });
+}
+
 void HostMemory::add(std::byte *host, size_t size, void *agent_address) {
   const Range range = Range::at(host, size);
   const std::lock_guard lock(mutex_);

@@ -13,6 +13,10 @@ namespace ferry::hsa {
 struct PointerInfo : hsa_amd_pointer_info_t {
   PointerInfo(const Api &api, void *pointer);
   [[nodiscard]] bool open_to(hsa_agent_t agent) const noexcept;
+  /// It does not describe virtual memory (hsa_amd_vmem_map), which has no type, or from ROCm 7 a new one.
+  [[nodiscard]] bool is_described() const noexcept {
+    return type != HSA_EXT_POINTER_TYPE_UNKNOWN && static_cast<int>(type) <= HSA_EXT_POINTER_TYPE_IPC;
+  }
 
   std::vector<hsa_agent_t> users;
 };
@@ -29,8 +33,10 @@ public:
   driver::Pinning lock(std::byte *host, size_t size);
   void unlock(std::byte *host) noexcept;
 
-  /// Where agents find those bytes. Null if they are pageable.
+  /// Where GPUs find those bytes. Null if they are pageable.
   std::byte *agent_address(std::byte *host, size_t size);
+  /// Whether the bytes are locked through the kernel's SVM interface. PointerInfo knows nothing of those.
+  [[nodiscard]] bool is_locked_through_svm(void *host, size_t size) const noexcept;
   [[nodiscard]] bool is_cpu(hsa_agent_t agent) const noexcept;
 
 private:

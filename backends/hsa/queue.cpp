@@ -46,7 +46,8 @@ public:
     api_.check(api_.amd_memory_lock(host, size, nullptr, 0, &locked), "hsa_amd_memory_lock of ", size,
                " bytes");
     const ScopeExit unlock([&] { api_.amd_memory_unlock(host); });
-    const End host_end{static_cast<std::byte *>(locked), &host_end_for(dst.host ? src : dst)};
+    const Agent &device = Session::of(dst.host ? src : dst).agent;
+    const End host_end{device.is_gpu ? static_cast<std::byte *>(locked) : host, &host_end_for(device)};
     submit(dst.host ? host_end : to, dst.host ? from : host_end, size);
     finish();
   }
@@ -57,8 +58,10 @@ public:
     uint32_t word = 0;
     for (size_t at = 0; at < sizeof word; at += pattern_size)
       std::memcpy(reinterpret_cast<std::byte *>(&word) + at, pattern, pattern_size);
-    api_.check(api_.amd_memory_fill(bytes_of(dst), word, size / sizeof word), "hsa_amd_memory_fill of ", size,
-               " bytes on ", session_.info().name);
+    if (dst.handle || PointerInfo(api_, bytes_of(dst)).is_described())
+      fill_words(bytes_of(dst), word, size);
+    else
+      fill_by_copies(bytes_of(dst), word, size);
   }
 
   void launch(driver::Function &function, const driver::Grid &grid,
@@ -69,8 +72,11 @@ public:
     if (copying_)
       advance(false);
     session_.health().check();
+    kernel_in_flight_.emplace(session_.agent);
+    ScopeExit undo([&] { kernel_in_flight_.reset(); });
     queue->dispatch(static_cast<const Function &>(function), grid, arguments,
                     copying_ ? signal_ : hsa_signal_t{});
+    undo.dismiss();
     kernel_ = std::move(queue);
     ++submitted_;
   }
@@ -94,27 +100,60 @@ private:
     const Agent *agent;
   };
 
-  End end_of(const driver::Address &address, const driver::Address &other, size_t size) const {
-    if (address.host)
-      return {session_.host_memory.agent_address(address.host, size), &host_end_for(other)};
+  /// A copy that ROCr has been given. A fault of either end's agent may be its doing.
+  struct Copy {
+    Copy(const Agent &to, const Agent &from) noexcept : engine(from.is_gpu ? from : to), dst(to), src(from) {}
+
+    const Agent &engine; // The agent that runs it.
+    const Agent::InFlight dst, src;
+  };
+
+  static End end_of(const driver::Address &address, const driver::Address &other, size_t size) {
+    if (address.host) {
+      const Session &device = Session::of(other);
+      return {device.address_for(device.agent, address.host, size), &host_end_for(device.agent)};
+    }
     const Session &owner = Session::of(address);
-    owner.grant(address, other.host ? host_end_for(address) : Session::of(other).agent);
+    if (!other.host)
+      owner.grant(address, size, Session::of(other).agent);
     return {bytes_of(address), &owner.agent};
   }
 
-  // Adopted memory is not opened to the CPU for the sake of a copy.
-  [[nodiscard]] const Agent &host_end_for(const driver::Address &device) const noexcept {
-    return device.handle ? session_.host_end : session_.agent;
+  // A GPU that is named for both ends copies with a kernel. With the CPU named, as HIP does it, the GPU
+  // uses a DMA engine, and the CPU needs no access to its memory.
+  static const Agent &host_end_for(const Agent &device) noexcept {
+    return device.is_gpu ? *device.host : device;
   }
 
   void submit(const End &to, const End &from, size_t size) {
     api_.signal_store_screlease(signal_, 1);
+    copying_.emplace(*to.agent, *from.agent);
+    ScopeExit undo([&] { copying_.reset(); });
     api_.check(api_.amd_memory_async_copy(to.bytes, to.agent->handle, from.bytes, from.agent->handle, size, 0,
                                           nullptr, signal_),
                "hsa_amd_memory_async_copy of ", size, " bytes on ", session_.info().name);
-    engine_ = from.agent->is_gpu ? from.agent : to.agent;
-    copying_ = true;
+    undo.dismiss();
     ++submitted_;
+  }
+
+  void fill_words(std::byte *bytes, uint32_t word, size_t size) const {
+    const Agent::InFlight in_flight(session_.agent);
+    api_.check(api_.amd_memory_fill(bytes, word, size / sizeof word), "hsa_amd_memory_fill of ", size,
+               " bytes on ", session_.info().name);
+  }
+
+  /// ROCr's fill refuses virtual memory. This fills a small block, and then doubles what is done.
+  void fill_by_copies(std::byte *bytes, uint32_t word, size_t size) {
+    const Agent *const agent = &session_.agent;
+    const size_t first = std::min<size_t>(size, MiB);
+    const Allocation block(api_, session_.agent, first);
+    fill_words(block.bytes(), word, first);
+    submit({bytes, agent}, {block.bytes(), agent}, first);
+    finish();
+    for (size_t done = first; done < size; done *= 2) {
+      submit({bytes + done, agent}, {bytes, agent}, std::min(done, size - done));
+      finish();
+    }
   }
 
   void wait_until(uint64_t count) {
@@ -134,12 +173,12 @@ private:
   }
 
   bool settle_copy(hsa_signal_value_t value) {
-    if (value > 0 && !engine_->faulted())
+    if (value > 0 && !copying_->engine.faulted())
       return false;
     abandoned_ = abandoned_ || value > 0;
     if (value != 0)
       give_up(value > 0 ? "a GPU fault stopped a copy" : "an HSA copy failed");
-    copying_ = false;
+    copying_.reset();
     return true;
   }
 
@@ -154,6 +193,7 @@ private:
     if (value != 0)
       give_up(value > 0 ? "a GPU fault stopped a kernel" : "a kernel failed");
     kernel_.reset();
+    kernel_in_flight_.reset();
     return true;
   }
 
@@ -161,7 +201,8 @@ private:
   [[noreturn]] void give_up(const char *cause) {
     if (kernel_)
       session_.aql_queues->discard(std::move(kernel_));
-    copying_ = false;
+    kernel_in_flight_.reset();
+    copying_.reset();
     finished_ = submitted_;
     session_.health().lose(cause).raise();
   }
@@ -170,9 +211,9 @@ private:
   const Api &api_;
   uint64_t wait_ticks_ = 0;
   hsa_signal_t signal_{};
-  const Agent *engine_ = nullptr; // The agent that runs the last copy.
-  bool copying_ = false;
+  std::optional<Copy> copying_;
   AqlQueues::Lease kernel_; // Where a kernel is running, if one is.
+  std::optional<Agent::InFlight> kernel_in_flight_;
   uint64_t submitted_ = 0;
   uint64_t finished_ = 0;
   bool abandoned_ = false;

@@ -26,6 +26,22 @@ std::optional<uint64_t> available_on([[maybe_unused]] const Agent &gpu) noexcept
   return bytes;
 }
 
+/// Whether those bytes are virtual memory (hsa_amd_vmem_map) that `user` may read and write.
+bool is_mapped_for(const Api &api, const Agent &user, Range range) noexcept {
+  const auto is_mapped = [&](uint64_t address) {
+    int permission = 0; // The address is made odd, since ROCr takes the end of a piece for a part of it.
+    return api.amd_vmem_get_access &&
+           api.amd_vmem_get_access(reinterpret_cast<void *>(address | 1), &permission, user.handle) ==
+               HSA_STATUS_SUCCESS &&
+           permission == HSA_ACCESS_PERMISSION_RW;
+  };
+  constexpr uint64_t usual_piece = 2 * MiB;
+  for (uint64_t at = range.begin; at < range.end; at += usual_piece)
+    if (!is_mapped(at))
+      return false;
+  return is_mapped(range.end - 1);
+}
+
 } // namespace
 
 Allocation::Allocation(const Api &api, Agent &agent, size_t size) : owner_(agent), api_(api) {
@@ -51,7 +67,6 @@ void Allocation::grant(const Agent &agent) {
 
 Session::Session(const Api &runtime, HostMemory &memory, Agent &device, const ferry_device_info &info)
     : driver::Session(info, capabilities(device)), api(runtime), host_memory(memory), agent(device),
-      host_end(device.host->can_reach(device.device_pool) ? *device.host : device),
       aql_queues(device.aql_queues(memory)) {
   agent.add_context(health());
 }
@@ -65,9 +80,18 @@ std::optional<uint64_t> Session::free_bytes() {
 driver::ForeignMemory Session::find_memory(void *native, size_t size, bool) {
   const PointerInfo found(api, native);
   const Range range = Range::at(native, size);
-  if (found.type == HSA_EXT_POINTER_TYPE_UNKNOWN)
+  if (!found.is_described()) {
+    if (is_mapped_for(api, agent, range))
+      return {{nullptr, this, nullptr, range.begin}};
+    if (is_mapped_for(api, agent, Range::at(native, 1)))
+      fail(FERRY_ERR_RANGE, "out of range: of the ", size, " bytes at ", hexadecimal(range.begin),
+           ", not all are mapped for ", info().name, " to read and write");
+    if (host_memory.is_locked_through_svm(native, size))
+      return {{static_cast<std::byte *>(native)}};
     fail(FERRY_ERR_INVALID, hexadecimal(range.begin),
-         " is not memory that ROCr knows; for plain host memory, use ferry_buffer_wrap");
+         " is not memory that ROCr knows, nor virtual memory that ", info().name,
+         " may read and write; for plain host memory, use ferry_buffer_wrap");
+  }
   // Locked memory may be given by either of its addresses.
   const Range for_agents = Range::at(found.agentBaseAddress, found.sizeInBytes);
   const Range allocation = for_agents.overlaps({range.begin, range.begin + 1})
@@ -107,7 +131,13 @@ void *Session::attach(const driver::SharedHandle &handle, size_t size) {
 
 void Session::detach(void *pointer) noexcept { api.amd_ipc_memory_detach(pointer); }
 
-void Session::grant(const driver::Address &address, const Agent &user) const {
+// Without the kernel's SVM interface, locked memory has a second address, which only GPUs can use.
+std::byte *Session::address_for(const Agent &user, std::byte *host, size_t size) const {
+  std::byte *const for_gpus = host_memory.agent_address(host, size);
+  return for_gpus && !user.is_gpu ? host : for_gpus;
+}
+
+void Session::grant(const driver::Address &address, size_t size, const Agent &user) const {
   if (address.handle)
     return static_cast<Allocation *>(address.handle)->grant(user);
   if (&user == &agent)
@@ -115,6 +145,13 @@ void Session::grant(const driver::Address &address, const Agent &user) const {
   // Each list replaces the one before, and the owner of adopted memory has its own.
   const std::lock_guard lock(agent.granting);
   PointerInfo found(api, bytes_of(address));
+  if (!found.is_described()) { // For virtual memory the call adds an agent, to all pieces from that address
+                               // on.
+    if (user.is_gpu && !is_mapped_for(api, user, Range::at(bytes_of(address), size)))
+      api.check(api.amd_agents_allow_access(1, &user.handle, nullptr, bytes_of(address)),
+                "hsa_amd_agents_allow_access for virtual memory");
+    return;
+  }
   if (found.type == HSA_EXT_POINTER_TYPE_IPC || found.open_to(user.handle)) // See attach().
     return;
   if (!found.open_to(agent.handle))

@@ -62,21 +62,20 @@ public:
     return {reinterpret_cast<void *>(agent.handle.handle)};
   }
   void *native_pointer(const driver::Address &address) override {
-    return address.host ? host_memory.agent_address(address.host, 1) : bytes_of(address);
+    return address.host ? address_for(agent, address.host, 1) : bytes_of(address);
   }
 
   static Session &of(const driver::Address &address) noexcept {
     return *static_cast<Session *>(address.session);
   }
-  /// Lets `user` reach device memory of this session.
-  void grant(const driver::Address &address, const Agent &user) const;
+  /// Lets `user` reach those bytes of this session's device memory.
+  void grant(const driver::Address &address, size_t size, const Agent &user) const;
+  /// Where `user` finds those bytes of host memory. Null if they are pageable.
+  [[nodiscard]] std::byte *address_for(const Agent &user, std::byte *host, size_t size) const;
 
   const Api &api;
   HostMemory &host_memory;
   Agent &agent;
-  /// The agent to name for the host's end of a copy. Both ends' agents must reach both ends, and a CPU
-  /// cannot always reach a GPU's memory.
-  const Agent &host_end;
   const std::shared_ptr<AqlQueues> aql_queues;
 
 private:

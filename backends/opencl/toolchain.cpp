@@ -51,7 +51,7 @@ public:
     std::string options = strict ? "-cl-kernel-arg-info" : "-cl-kernel-arg-info -w";
     for (const std::string &option : source.options)
       join(options, " ", option);
-    if (const auto log = build(program.get(), options))
+    if (const auto log = build(program.get(), options.c_str()))
       driver::fail_to_compile(concat("the OpenCL compiler of ", session_.info().name), *log);
     driver::Signature signature = signature_of(session_, make_kernel(program.get(), source.entry).get());
     return {code_of(program.get()), source.entry, std::move(signature)};
@@ -66,7 +66,7 @@ public:
     if (code == CL_INVALID_BINARY || code == CL_INVALID_VALUE)
       driver::fail_to_load(session_.info().name, describe(code, call));
     session_.check(code, call);
-    if (const auto log = build(program.get(), ""))
+    if (const auto log = build(program.get(), nullptr)) // With "", a binary would lose its own options.
       driver::fail_to_load(session_.info().name, *log);
     Owned<cl_kernel> kernel = make_kernel(program.get(), binary.symbol);
     return std::make_unique<Function>(session_, std::move(program), std::move(kernel), binary.signature);
@@ -101,9 +101,8 @@ private:
   }
 
   /// Returns the log if the program or the options are at fault.
-  std::optional<std::string> build(cl_program program, const std::string &options) const {
-    const cl_int code =
-        cl_.BuildProgram(program, 1, &session_.device().id, options.c_str(), nullptr, nullptr);
+  std::optional<std::string> build(cl_program program, const char *options) const {
+    const cl_int code = cl_.BuildProgram(program, 1, &session_.device().id, options, nullptr, nullptr);
     if (code != CL_BUILD_PROGRAM_FAILURE && code != CL_INVALID_BUILD_OPTIONS && code != CL_INVALID_BINARY) {
       session_.check(code, "clBuildProgram");
       return std::nullopt;
@@ -111,7 +110,8 @@ private:
     std::string log =
         text_of("clGetProgramBuildInfo", cl_.GetProgramBuildInfo, program, device(), CL_PROGRAM_BUILD_LOG);
     if (code != CL_BUILD_PROGRAM_FAILURE)
-      join(log, "\n", describe(code, concat("clBuildProgram with the options \"", options, "\"")));
+      join(log, "\n",
+           describe(code, concat("clBuildProgram with the options \"", options ? options : "", "\"")));
     return log;
   }
 

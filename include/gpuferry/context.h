@@ -17,10 +17,11 @@ enum {
 /** Opens a device, loading only the drivers that it needs. Every caller gets the device's one shared
  * context (the same pointer, retained) unless `flags` has FERRY_CTX_PRIVATE. A lost context is never
  * handed out.
- * @param device A name as in ferry_device_info, in any letter case; "cuda" means "cuda:0". NULL means
- *   $FERRY_DEVICE, else the first GPU, else "host".
+ * @param device A name as in ferry_device_info, in any letter case; "cuda" means "cuda:0". "gpu" is the
+ *   first GPU of any driver. NULL means $FERRY_DEVICE, else the first GPU, else "host".
  * @return FERRY_ERR_INVALID for a name or a FERRY_ setting that cannot be understood;
- *   FERRY_ERR_NO_DEVICE, with the reason and the devices there are, for one that is not here. */
+ *   FERRY_ERR_NO_DEVICE, with the reason and the devices there are, for one that is not here. NULL gives
+ *   that too, rather than "host", where no GPU can be used although one is installed. */
 ferry_status ferry_ctx_make(const char *device, uint32_t flags, ferry_ctx **out);
 
 /** Limits the device memory that the context holds, cached blocks included and pinned ones not.

@@ -23,7 +23,7 @@ enum {
   FERRY_ERR_UNSUPPORTED = 7,      /**< The request is well formed, but cannot be done here. */
   FERRY_ERR_COMPILE = 8,          /**< The message holds the compiler's log. */
   FERRY_ERR_DRIVER = 9,           /**< The message names the vendor call and its code. */
-  FERRY_ERR_DEVICE_LOST = 10,     /**< The context is unusable: release it and make another. */
+  FERRY_ERR_DEVICE_LOST = 10,     /**< The context is unusable. A GPU may need a new process. */
   FERRY_ERR_TIMEOUT = 11,         /**< The work has not finished yet. */
   FERRY_ERR_FORKED = 12,          /**< The handle or driver belongs to the parent process. */
   FERRY_ERR_INTERNAL = 13,        /**< A fault in gpuferry, or a host function that threw. */

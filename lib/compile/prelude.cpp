@@ -109,7 +109,8 @@ FERRY_FUNCTION auto ferry_max(A a, B b) -> decltype(a + b) { return a < b ? b : 
 #define max(a, b) ferry_max(a, b)
 )";
 
-// The types are macros so that the platform reports parameters by names whose sizes are known.
+// The types are macros so that the platform reports parameters by names whose sizes are known. Positions are
+// asked for with constant dimensions, since PoCL 7 cannot link a call with one that is chosen at run time.
 constexpr std::string_view for_opencl = R"(
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -134,7 +135,10 @@ constexpr std::string_view for_opencl = R"(
 #define size_t unsigned long
 
 #define FERRY_AXIS(name, query) \
-  static inline __attribute__((always_inline)) ulong name(uint d) { return query(d); }
+  static inline __attribute__((always_inline)) ulong name(uint d) { \
+    const ulong x = query(0), y = query(1), z = query(2); \
+    return d == 0 ? x : d == 1 ? y : z; \
+  }
 FERRY_AXIS(ferry_global_id, get_global_id) FERRY_AXIS(ferry_local_id, get_local_id)
 FERRY_AXIS(ferry_block_id, get_group_id) FERRY_AXIS(ferry_block_size, get_local_size)
 FERRY_AXIS(ferry_block_count, get_num_groups)

@@ -277,6 +277,8 @@ public:
   std::vector<ferry_device_info> devices;
   /// Why there is no device, or why some are left out.
   std::string problem;
+  /// Whether `problem` tells of a GPU that is there, and that is not listed as one.
+  bool has_unusable_gpu = false;
 
   /// `exclusive`: it must share nothing with other users of the device.
   virtual std::unique_ptr<Session> open(const ferry_device_info &device, bool exclusive) = 0;
@@ -296,6 +298,9 @@ private:
 struct Backend {
   const char *name;
   std::unique_ptr<Driver> (*load)();
+  /// Asked when load() has thrown: whether this machine has a GPU for the backend, which is not hidden from
+  /// the process. It needs none of the vendor's headers, so a build without the backend has it too.
+  bool (*gpu_is_installed)();
   /// It has one device, named like the driver, and no vendor state that fork() could break.
   bool embedded = false;
 };

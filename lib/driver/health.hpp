@@ -22,14 +22,19 @@ public:
       failure_.raise();
   }
 
+  /// What it takes to use the device again.
+  enum class Cure : uint8_t { new_context, new_process };
+
   /// Keeps the first cause, and returns FERRY_ERR_DEVICE_LOST with it.
-  const Failure &lose(const char *cause) noexcept {
+  const Failure &lose(const char *cause, Cure cure = Cure::new_context) noexcept {
     const std::lock_guard lock(lock_);
     if (!lost()) {
-      failure_ = {FERRY_ERR_DEVICE_LOST, "the context is lost; release it and make another"};
+      failure_ = {FERRY_ERR_DEVICE_LOST, "the context is lost"};
       attempt([&] {
-        failure_ = {FERRY_ERR_DEVICE_LOST, concat("the context on ", device_, " is lost (", cause,
-                                                  "); release it and make another")};
+        failure_ = {FERRY_ERR_DEVICE_LOST,
+                    concat("the context on ", device_, " is lost (", cause, "); ",
+                           cure == Cure::new_context ? "release it and make another"
+                                                     : "only a new process can use the GPU again")};
       });
       lost_.store(true, std::memory_order_release);
     }

@@ -31,9 +31,11 @@ std::unique_ptr<Loaded> load_now(const Backend &backend) {
     loaded->driver = backend.load();
   } catch (const Error &error) {
     loaded->problem = error.what();
+    loaded->has_unusable_gpu = backend.gpu_is_installed();
     return loaded;
   }
   loaded->problem = loaded->driver->problem;
+  loaded->has_unusable_gpu = loaded->driver->has_unusable_gpu;
   uint32_t ordinal = 0;
   for (ferry_device_info &device : loaded->driver->devices) {
     device.struct_size = sizeof device;
@@ -65,10 +67,50 @@ std::optional<Name> parse_name(std::string_view typed) {
   return error == std::errc() && rest == end ? std::optional(name) : std::nullopt;
 }
 
+/// The GPUs of the first driver that has any. Later drivers are not loaded, and may list the same ones.
+std::vector<Device> find_gpus() {
+  std::vector<Device> gpus;
+  for (size_t index = 0; index < backends().size() && gpus.empty(); ++index) {
+    const Loaded &loaded = load(index);
+    for (const ferry_device_info &info : loaded.devices())
+      if (info.is_gpu != 0)
+        gpus.push_back({&loaded, &info});
+  }
+  return gpus;
+}
+
+/// "cuda (why); hsa (why)", for the vendors' drivers that are `wanted`. None has a GPU to offer.
+std::string why_no_gpu(bool (*wanted)(const Loaded &)) {
+  std::string reasons;
+  for (size_t index = 0; index < backends().size(); ++index)
+    if (const Loaded &loaded = load(index); !loaded.backend->embedded && wanted(loaded))
+      join(reasons, "; ",
+           concat(loaded.backend->name, " (", loaded.problem.empty() ? "no device is a GPU" : loaded.problem,
+                  ")"));
+  return reasons;
+}
+
+[[noreturn]] void fail_missing(std::string_view typed, const char *source, std::string_view why) {
+  fail(FERRY_ERR_NO_DEVICE, "no device \"", typed, "\"", source, ": ", why, ". The devices here are ",
+       device_list());
+}
+
+Device find_gpu(size_t ordinal, std::string_view typed, const char *source) {
+  const std::vector<Device> gpus = find_gpus();
+  if (ordinal < gpus.size())
+    return gpus[ordinal];
+  if (gpus.empty())
+    fail_missing(typed, source, why_no_gpu([](const Loaded &) { return true; }));
+  fail_missing(typed, source,
+               concat(gpus[0].info->driver, " has ", gpus.size(), gpus.size() == 1 ? " GPU" : " GPUs"));
+}
+
 /// `source` says where the name came from, for messages.
 Device find_named(std::string_view typed, const char *source) {
   const std::optional<Name> name = parse_name(typed);
-  std::string forms;
+  if (name && name->driver == "gpu")
+    return find_gpu(name->ordinal, typed, source);
+  std::string forms = "gpu";
   for (size_t index = 0; index < backends().size(); ++index) {
     const Backend &backend = backends()[index];
     join(forms, ", ", concat(backend.name, backend.embedded ? "" : ":N"));
@@ -82,8 +124,7 @@ Device find_named(std::string_view typed, const char *source) {
         count == 0 ? "" : concat(backend.name, " has ", count, count == 1 ? " device" : " devices");
     if (!loaded.problem.empty())
       join(why, "; ", loaded.problem);
-    fail(FERRY_ERR_NO_DEVICE, "no device \"", typed, "\"", source, ": ", why, ". The devices here are ",
-         device_list());
+    fail_missing(typed, source, why);
   }
   const bool amd = name && (name->driver == "hip" || name->driver == "rocm" || name->driver == "amd");
   forms += amd ? ", and AMD GPUs are hsa:N" : "";
@@ -166,12 +207,12 @@ Device find_device(const char *name) {
     return find_named(name, "");
   if (!settings().device.empty())
     return find_named(settings().device, " (from FERRY_DEVICE)");
-  for (size_t index = 0; index < backends().size(); ++index) {
-    const Loaded &loaded = load(index);
-    for (const ferry_device_info &info : loaded.devices())
-      if (info.is_gpu != 0)
-        return {&loaded, &info};
-  }
+  if (const std::vector<Device> gpus = find_gpus(); !gpus.empty())
+    return gpus[0];
+  const std::string causes = why_no_gpu([](const Loaded &loaded) { return loaded.has_unusable_gpu; });
+  if (!causes.empty())
+    fail(FERRY_ERR_NO_DEVICE, "a GPU is installed, but cannot be used: ", causes,
+         ". To run on the CPU instead, set FERRY_DEVICE=host");
   return find_named("host", "");
 }
 

@@ -16,6 +16,7 @@ struct Loaded {
   const Backend *backend = nullptr;
   std::unique_ptr<Driver> driver; ///< Null if it could not be loaded.
   std::string problem;
+  bool has_unusable_gpu = false; ///< `problem` says why.
   uint32_t epoch = 0;
 
   [[nodiscard]] std::span<const ferry_device_info> devices() const noexcept {
@@ -42,7 +43,8 @@ const Loaded &require(std::string_view name);
 std::vector<Device> all_devices();
 /// "cuda:0, opencl:0, host".
 std::string device_list();
-/// By the name that a person typed; null for $FERRY_DEVICE, else the first GPU, else the host.
+/// By the name that a person typed. Null is $FERRY_DEVICE, else the first GPU, else the host; but a GPU
+/// that is installed and cannot be used is an error.
 Device find_device(const char *name);
 
 } // namespace ferry::driver

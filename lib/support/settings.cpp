@@ -91,6 +91,8 @@ Settings::Settings() {
   read("FERRY_POOL_BYTES", pool_bytes, parse_bytes, "a size such as 0, 1048576, 64M or 1GiB");
   read("FERRY_CACHE_BYTES", cache_bytes, parse_bytes, "a size such as 0, 1048576, 64M or 1GiB");
   c_compiler = trimmed(trusted("FERRY_CC"));
+  hsa_library = trimmed(trusted("FERRY_HSA_LIBRARY"));
+  rocm_path = trimmed(trusted("ROCM_PATH"));
   trace_path = trimmed(trusted("FERRY_TRACE"));
   cache_folder = find_cache_folder();
 }

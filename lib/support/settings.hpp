@@ -18,6 +18,8 @@ struct Settings {
   uint64_t staging_bytes = 64 * MiB;
   std::optional<uint64_t> pool_bytes;
   std::string c_compiler;
+  std::string hsa_library; ///< Empty to search for it.
+  std::string rocm_path;
   std::string cache_folder; ///< Empty if there is none.
   uint64_t cache_bytes = 256 * MiB;
   std::string trace_path; ///< Empty for no trace.

@@ -125,6 +125,8 @@ TEST_CASE("values of every width, structs and empty memory reach the kernel", "[
     double large;
   };
   const Rig rig(device, 9 * sizeof(double));
+  if (!has_extension(rig.ctx, "cl_khr_fp64"))
+    return;
   const Kernel kernel = make_kernel(rig.ctx, R"(
     struct pair { int8_t small; double large; };
     typedef FERRY_GLOBAL int32_t *pointer;

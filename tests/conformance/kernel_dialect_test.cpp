@@ -34,6 +34,26 @@ TEST_CASE("each thread of a grid in three dimensions knows where it is", "[kerne
   CHECK_BYTES(download(rig.buffer), bytes_of(expected));
 }
 
+TEST_CASE("a position may be asked for in a dimension that is chosen at run time", "[kernels]") {
+  FOR_EACH_KERNEL_DEVICE();
+  const Rig rig(device, 5 * sizeof(uint32_t));
+  const Kernel kernel = make_kernel(rig.ctx, R"(
+    FERRY_KERNEL void last(FERRY_GLOBAL uint32_t *out, uint32_t d) {
+      if (ferry_global_id(0) != 19 || ferry_global_id(1) != 8 || ferry_global_id(2) != 7) return;
+      out[0] = ferry_global_id(d); out[1] = ferry_local_id(d); out[2] = ferry_block_id(d);
+      out[3] = ferry_block_size(d); out[4] = ferry_block_count(d);
+    })",
+                                    "last");
+  const ferry_grid grid{sizeof grid, {5, 3, 4}, {4, 3, 2}, 0};
+  for (uint32_t axis = 0; axis < 3; ++axis) {
+    const ferry_arg args[] = {ferry_arg_out(rig.buffer), value(axis)};
+    CHECK_OK(ferry_kernel_launch(kernel, &grid, args, 2, rig.stream));
+    const uint32_t blocks = grid.blocks[axis], threads = grid.threads[axis];
+    CHECK(download_as<uint32_t>(rig.buffer) ==
+          std::vector{blocks * threads - 1, threads - 1, blocks - 1, threads, blocks});
+  }
+}
+
 TEST_CASE("each thread runs once in a kernel that asks only for its global position", "[kernels]") {
   FOR_EACH_KERNEL_DEVICE();
   const ferry_grid grid{sizeof grid, {7, 11, 3}, {4, 3, 2}, 0};
@@ -91,6 +111,7 @@ TEST_CASE("atomic additions lose nothing, and return the value before", "[kernel
   std::vector<uint64_t> u64(1);
   std::vector<float> f32(1);
   const Rig rig(device);
+  const bool wide = has_extension(rig.ctx, "cl_khr_int64_base_atomics");
   const Kernel kernel = make_kernel(rig.ctx, R"(
     FERRY_KERNEL void tally(FERRY_GLOBAL uint32_t *tickets, FERRY_GLOBAL uint32_t *u32, FERRY_GLOBAL int32_t *i32,
                             FERRY_GLOBAL uint64_t *u64, FERRY_GLOBAL float *f32) {
@@ -99,20 +120,22 @@ TEST_CASE("atomic additions lose nothing, and return the value before", "[kernel
       if (ferry_local_id(0) == 0) part[0] = down[0] = 0;
       ferry_barrier();
       tickets[ferry_global_id(0)] = ferry_atomic_add_u32(u32, 1);
+    #if WIDE
       ferry_atomic_add_u64(u64, (uint64_t)1 << 33);
+    #endif
       ferry_atomic_add_i32(down, -2);
       ferry_atomic_add_f32(part, 0.5f);
       ferry_barrier();
       if (ferry_local_id(0) == 0) ferry_atomic_add_f32(f32, part[0]), ferry_atomic_add_i32(i32, down[0]);
     })",
-                                    "tally");
+                                    "tally", {wide ? "-DWIDE=1" : "-DWIDE=0"});
   launch(kernel, threads, {host(tickets, FERRY_OUT), host(u32, 0), host(i32, 0), host(u64, 0), host(f32, 0)},
          rig.stream);
   CHECK_OK(ferry_stream_sync(rig.stream));
   CHECK(std::set(tickets.begin(), tickets.end()).size() == threads);
   CHECK(u32[0] == threads);
   CHECK(i32[0] == -2 * int32_t{threads});
-  CHECK(u64[0] == threads << 33);
+  CHECK(u64[0] == (wide ? threads << 33 : 0));
   CHECK(f32[0] == threads * 0.5F);
 }
 
@@ -124,6 +147,8 @@ TEST_CASE("the maths functions keep their argument's precision", "[kernels]") {
       std::sqrt(x), std::exp(x), std::log(x), std::sin(x), std::cos(x), std::pow(x, x),     x,
       x * x + x,    2,           1,           x,           -5,          single ? 4.0 : 8.0, 1};
   const Rig rig(device, expected.size() * sizeof(double));
+  if (!has_extension(rig.ctx, "cl_khr_fp64"))
+    return;
   const Kernel kernel = make_kernel(rig.ctx, R"(
     FERRY_KERNEL void maths(FERRY_GLOBAL double *out, double given) {
       const T x = given;

@@ -138,9 +138,24 @@ SIM_TEST("a DMA that a lost context had accepted poisons another context's pinne
   CHECK_STATUS(try_read(pinned), FERRY_ERR_DEVICE_LOST);
 }
 
-SIM_TEST("ctx_make does not hand out a lost context") {
+SIM_TEST("after a sticky error the advice is a new process, and no new context is promised") {
   Ctx lost = make_ctx("cuda:0", 0);
   lose_device_0(lost);
+  CHECK_LAST_ERROR("only a new process");
+  SECTION("once it is released") { lost.reset(); }
+  SECTION("while it is still held") {}
+  for (const uint32_t flags : {0U, uint32_t{FERRY_CTX_PRIVATE}}) {
+    CHECK_STATUS(ferry_ctx_make("cuda:0", flags, Ctx().out()), FERRY_ERR_DEVICE_LOST);
+    CHECK_LAST_ERROR("only a new process");
+  }
+}
+
+SIM_TEST("after a failed assertion, which a new context does cure, ctx_make does not hand out the lost one") {
+  Ctx lost = make_ctx("cuda:0", 0);
+  ferry_sim_fail_work(0, CUDA_ERROR_ASSERT);
+  fill(alloc(lost, 64), 1, nullptr);
+  CHECK_STATUS(ferry_ctx_sync(lost), FERRY_ERR_DEVICE_LOST);
+  CHECK_LAST_ERROR("make another");
   SECTION("once it is released") { lost.reset(); }
   SECTION("while it is still held") {}
   const Ctx fresh = make_ctx("cuda:0", 0);

@@ -72,10 +72,7 @@ find_package(Python3 3.7 QUIET COMPONENTS Interpreter)
 if(NOT FERRY_BUILD_TOOLS OR NOT Python3_FOUND)
   return() # tests/tools says so.
 endif()
-set(settings "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/tools"
-             PYTHONDONTWRITEBYTECODE=1 "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>"
-             "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>"
-             "FERRY_LOST_LAUNCHES=$<TARGET_FILE:ferry_lost_launches>")
+set(settings ${FERRY_TOOL_TEST_ENVIRONMENT} "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/tools")
 if(TARGET ferry_opencl_layer)
   add_library(ferry_failing_icd MODULE failing_icd.c)
   target_link_libraries(ferry_failing_icd PRIVATE ferry_opencl_headers)

@@ -52,4 +52,7 @@ Fault heap_fault();
 /// Live blocks that libgpuferry got from operator new.
 int64_t library_blocks();
 
+/// Makes the mocks forget the faults that only a new process would be rid of.
+void relaunch_vendors();
+
 } // namespace ferry::test

@@ -124,6 +124,8 @@ private:
     progress_.chapter = chapter.name;
     progress_.nth = nth;
     alarm(2 * patience.count());
+    if (loaded_)
+      relaunch_vendors();
     if (!chapter.first_use && !std::exchange(loaded_, true))
       make_ctx(cast_.home);
     Run run(fault_, nth, routes);

@@ -68,7 +68,7 @@ Owner Run::make(const char *call, auto function, auto... arguments) {
       throw CannotGoOn();
     if (judge.accepted(call, status))
       return owner;
-    if (!first_try && std::is_same_v<Owner, Ctx>)
+    if (!first_try && std::is_same_v<Owner, Ctx> && !std::strstr(ferry_last_error(), "only a new process"))
       complain("no new context can be made: " + with_message(status));
     if (!first_try)
       throw CannotGoOn();
@@ -420,7 +420,8 @@ void Run::check_bytes(Tracked &buffer) {
       read(region, nullptr);
 }
 
-// Every stream works again, and poison lifts; or else the context is lost, and a new one works.
+// Every stream works again, and poison lifts; or else the context is lost, and a new one works in what
+// stands for a new process.
 void Run::check_recovery(const Party &party) {
   ferry_status status = FERRY_OK;
   size_t turn = 0;
@@ -430,6 +431,7 @@ void Run::check_recovery(const Party &party) {
       status = round_trip(buffer.handle, party.other && ++turn % 2 == 0 ? party.other : party.stream);
   if (status != FERRY_OK && status != FERRY_ERR_DEVICE_LOST)
     complain("the next operation on " + party.device + " failed: " + with_message(status));
+  relaunch_vendors();
   if (CLEAN(judge, ferry_ctx_sync, party.ctx)) {
     if (status != FERRY_OK)
       complain("a call on " + party.device + " said that the context is lost, and its sync does not");

@@ -176,6 +176,12 @@ bool executes_kernels(const std::string &device) {
   return device != "hsa:0" || !std::getenv("FERRY_HSA_GPU");
 }
 
+void relaunch_vendors() {
+#ifdef FERRY_HAVE_SIM_CUDA
+  ferry_sim_relaunch();
+#endif
+}
+
 uint64_t vendor_objects() {
   uint64_t count = 0;
   for (const Vendor &vendor : vendors)

@@ -1,44 +1,48 @@
 # The library over the real ROCr, judged mostly by what the checking layer sees.
 add_executable(ferry_hsa_tests adoption_test.cpp routes_test.cpp submission_test.cpp)
 target_link_libraries(ferry_hsa_tests PRIVATE ferry_hsa_layer ferry_test_support ferry_catch)
-foreach(gpu off on small-bar)
+foreach(gpu off on)
   ferry_add_test(NAME hsa.gpu_${gpu} COMMAND ferry_hsa_tests ENVIRONMENT FERRY_HSA_GPU=${gpu})
 endforeach()
-foreach(tag fault foreign_fault)
-  ferry_add_test(NAME hsa.${tag} COMMAND ferry_hsa_tests "[${tag}]" ENVIRONMENT FERRY_HSA_GPU=on)
-endforeach()
+ferry_add_test(NAME hsa.fault COMMAND ferry_hsa_tests "[fault]" ENVIRONMENT FERRY_HSA_GPU=on)
 ferry_add_test(NAME hsa.apu COMMAND ferry_hsa_tests "[apu]" ENVIRONMENT FERRY_HSA_GPU=apu)
 ferry_add_test(NAME hsa.third_node COMMAND ferry_hsa_tests "[third_node]"
                ENVIRONMENT FERRY_HSA_GPU=on FERRY_HSA_THIRD_NODE=1)
-set_tests_properties(hsa.fault hsa.foreign_fault hsa.apu hsa.third_node
+set_tests_properties(hsa.fault hsa.apu hsa.third_node
                      PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
 
 if(FERRY_TEST_COMGR)
-  # Two folders from which the library is made to take its comgr: a layer over the real one, and a dud.
+  # Folders from which the library is made to take its comgr. The first has a layer over the real one.
+  function(ferry_add_comgr_layer target folder suffix)
+    add_library(${target} MODULE comgr_layer.c)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME amd_comgr SUFFIX ${suffix}
+                                               LIBRARY_OUTPUT_DIRECTORY "$<1:${FERRY_VENDOR_DIR}/${folder}>")
+    target_compile_definitions(${target} PRIVATE "FERRY_REAL_COMGR=\"${FERRY_COMGR_LIBRARY}\"" ${ARGN})
+    target_link_libraries(${target} PRIVATE ferry_hsa_headers ${CMAKE_DL_LIBS})
+    target_compile_options(${target} PRIVATE -fno-sanitize=all) # Its namespace has no sanitizer.
+    target_link_options(${target} PRIVATE -fno-sanitize=all)
+  endfunction()
   get_filename_component(comgr_name "${FERRY_COMGR_LIBRARY}" REALPATH)
   string(REGEX MATCH "\\.so\\.[0-9]+" comgr_suffix "${comgr_name}")
-  file(GENERATE OUTPUT "${FERRY_VENDOR_DIR}/no-comgr/libamd_comgr${comgr_suffix}" CONTENT "")
-  add_library(ferry_comgr_layer MODULE comgr_layer.c)
-  set_target_properties(ferry_comgr_layer PROPERTIES OUTPUT_NAME amd_comgr SUFFIX ${comgr_suffix}
-                                                     LIBRARY_OUTPUT_DIRECTORY "$<1:${FERRY_VENDOR_DIR}/comgr>")
-  target_compile_definitions(ferry_comgr_layer PRIVATE "FERRY_REAL_COMGR=\"${FERRY_COMGR_LIBRARY}\"")
-  target_link_libraries(ferry_comgr_layer PRIVATE ferry_hsa_headers ${CMAKE_DL_LIBS})
-  target_compile_options(ferry_comgr_layer PRIVATE -fno-sanitize=all) # Its namespace has no sanitizer.
-  target_link_options(ferry_comgr_layer PRIVATE -fno-sanitize=all)
+  ferry_add_comgr_layer(ferry_comgr_layer comgr ${comgr_suffix})
+  ferry_add_comgr_layer(ferry_comgr_3_layer rocm-7/lib .so.3 FERRY_POSE_AS_VERSION_3)
 
   add_executable(ferry_hsa_kernel_tests built_in_test.cpp compile_test.cpp dispatch_test.cpp packets_test.cpp
                                         processor_test.cpp)
   target_link_libraries(ferry_hsa_kernel_tests PRIVATE ferry_hsa_layer ferry_test_support ferry_catch)
-  add_dependencies(ferry_hsa_kernel_tests ferry_comgr_layer)
+  add_dependencies(ferry_hsa_kernel_tests ferry_comgr_layer ferry_comgr_3_layer)
 
   # With no cache on disk, each run really compiles.
   function(ferry_add_kernel_test name comgr_folder)
     ferry_add_test(NAME hsa.${name} COMMAND ferry_hsa_kernel_tests ${ARGN}
-                   ENVIRONMENT FERRY_HSA_GPU=small-bar FERRY_CACHE_BYTES=0
+                   ENVIRONMENT FERRY_HSA_GPU=on FERRY_CACHE_BYTES=0
                                "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}/${comgr_folder}:${FERRY_VENDOR_DIR}")
     set_tests_properties(hsa.${name} PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
   endfunction()
   ferry_add_kernel_test(kernels comgr)
+  # Version 3, and off the loader's path, where there is only a dud.
+  ferry_add_kernel_test(comgr_3 no-comgr)
+  set_property(TEST hsa.comgr_3 APPEND PROPERTY ENVIRONMENT "ROCM_PATH=${FERRY_VENDOR_DIR}/rocm-7")
   ferry_add_kernel_test(kernel_fault . [kernel_fault])
   ferry_add_kernel_test(save_binary . [save_binary])
   ferry_add_kernel_test(no_comgr no-comgr [no_comgr])
@@ -50,17 +54,6 @@ if(FERRY_TEST_COMGR)
 else()
   message(STATUS "gpuferry: no tests of kernels on HSA GPUs, which need comgr (Debian: libamd-comgr-dev)")
 endif()
-
-# The conformance suite's other runs see two CPU agents. The other vendors are hidden to keep this one short.
-# Those tagged [kernels] check what kernels compute, and the posing GPU cannot execute GCN code.
-set(no_icds "${CMAKE_CURRENT_BINARY_DIR}/no-icds")
-file(MAKE_DIRECTORY "${no_icds}")
-set(posing FERRY_HSA_GPU=on FERRY_SIM_DEVICES=0 "OCL_ICD_VENDORS=${no_icds}" FERRY_TEST_DEVICES=host,hsa:0,hsa:1)
-ferry_add_test(NAME hsa.conformance_gpu COMMAND ferry_conformance "~[kernels]~[arrays]~[batches]~[.]"
-               ENVIRONMENT ${posing})
-# With no comgr, strided copies and batches do without the library's own kernels.
-ferry_add_test(NAME hsa.conformance_gpu_arrays COMMAND ferry_conformance "[arrays]~[.],[batches]~[.]"
-               ENVIRONMENT ${posing} "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}/no-comgr:${FERRY_VENDOR_DIR}")
 
 if(FERRY_BUILD_TOOLS)
   set(check_absent sh "${CMAKE_CURRENT_SOURCE_DIR}/check_absent.sh" $<TARGET_FILE:ferry_cli>)

@@ -33,6 +33,30 @@ static ferry_comgr_control *control(void) {
     return status;                                                                                           \
   }
 
+#ifdef FERRY_POSE_AS_VERSION_3
+void amd_comgr_get_version(size_t *major, size_t *minor) { *major = 3, *minor = 0; }
+
+/* Version 3's numbers, for the actions that make a code object. */
+static amd_comgr_action_kind_t real_action(amd_comgr_action_kind_t action) {
+  switch ((int)action) {
+  case 0x1:
+    return (amd_comgr_action_kind_t)0x1; /* ADD_PRECOMPILED_HEADERS, whose name is deprecated. */
+  case 0x4:
+    return AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE;
+  case 0x7:
+    return AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE;
+  case 0xC:
+    return AMD_COMGR_ACTION_COMPILE_SOURCE_WITH_DEVICE_LIBS_TO_BC;
+  default:
+    abort();
+  }
+}
+#else
+void amd_comgr_get_version(size_t *major, size_t *minor) { REAL(get_version)(major, minor); }
+
+static amd_comgr_action_kind_t real_action(amd_comgr_action_kind_t action) { return action; }
+#endif
+
 typedef amd_comgr_data_t Data;
 typedef amd_comgr_data_set_t Set;
 typedef amd_comgr_action_info_t Info;
@@ -55,7 +79,5 @@ FORWARD(action_info_set_language, 0, (Info info, amd_comgr_language_t language),
 FORWARD(action_info_set_option_list, 0, (Info info, const char *options[], size_t count), (info, options, count))
 FORWARD(action_info_set_logging, 0, (Info info, bool logging), (info, logging))
 FORWARD(do_action, 0, (amd_comgr_action_kind_t kind, Info info, Set input, Set result),
-        ((++control()->actions, kind), info, input, result))
+        ((++control()->actions, real_action(kind)), info, input, result))
 // clang-format on
-
-void amd_comgr_get_version(size_t *major, size_t *minor) { REAL(get_version)(major, minor); }

@@ -104,18 +104,17 @@ HSA_TEST("a ring that cannot be locked as a whole still works") {
   CHECK_BYTES(download(rig.buffer), pattern(rig.size));
 }
 
-HSA_TEST("a copy between agents is one vendor copy after one grant, or is staged if they cannot meet") {
+HSA_TEST("a copy between agents is one vendor copy after one grant") {
   FOR_EACH_AGENT();
   const Rig to(peer, 9 * MiB + 1);
   const Loaded from(device, to.size);
-  const bool reachable = gpu_mode() != "small-bar";
-  REQUIRE(route(to.buffer, from.buffer) == (reachable ? "peer" : "staged"));
+  REQUIRE(route(to.buffer, from.buffer) == "peer");
   copy_and_wait(to.buffer, from.buffer);
   CHECK_BYTES(download(to.buffer), pattern(to.size));
 
   ferry_hsa_reset_counts();
   copy_and_wait(to.buffer, from.buffer);
-  CHECK((vendor_copies() == 1) == reachable);
+  CHECK(vendor_copies() == 1);
   CHECK(ferry_hsa_calls("hsa_amd_agents_allow_access") == 0);
 }
 
@@ -131,7 +130,6 @@ HSA_TEST("a peer copy that is forbidden or loses data gives way to staging") {
 
 HSA_TEST("a pinned wrap is locked while it lives, and copied in place") {
   FOR_EACH_AGENT();
-  ferry_hsa_hide_locks(GENERATE(0, 1));
   Bytes host(3 * MiB + 1);
   const Loaded rig(device, host.size() - 1);
   const uint64_t locks = stats().locks;

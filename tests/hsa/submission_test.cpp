@@ -128,7 +128,7 @@ HSA_TEST("a negative signal loses that context alone") {
   CHECK_BYTES(download(Loaded(device).buffer), pattern(neighbour.size));
 }
 
-// The rest are hidden, and run alone: an agent stays lost for the life of the process.
+// This one is hidden, and runs alone: an agent stays lost for the life of the process.
 
 HSA_TEST("a memory fault loses every context of its agent, and no other", "[.fault]") {
   abandoned = 1;
@@ -141,20 +141,6 @@ HSA_TEST("a memory fault loses every context of its agent, and no other", "[.fau
   Ctx again;
   CHECK_STATUS(ferry_ctx_make("hsa:0", FERRY_CTX_PRIVATE, again.out()), FERRY_ERR_DEVICE_LOST);
   CHECK_LAST_ERROR("new process");
-}
-
-HSA_TEST("the application's own fault, on an agent with no context, is left to ROCr", "[.foreign_fault]") {
-  make_ctx("hsa:1");
-  Bytes host(2);
-  uint8_t *locked = lock(host.data(), host.size());
-  const hsa_agent_t agent = pointer_info(locked).agentOwner;
-  hsa_signal_t done{};
-  REQUIRE_HSA(hsa_signal_create(1, 0, nullptr, &done));
-  ferry_hsa_fail_copy(FERRY_HSA_COPY_FAULTS);
-  REQUIRE_HSA(hsa_amd_memory_async_copy(locked, agent, locked + 1, agent, 1, 0, nullptr, done));
-  CHECK(eventually([] { return take_violations().find("would abort") != std::string::npos; }));
-  REQUIRE_HSA(hsa_signal_destroy(done));
-  REQUIRE_HSA(hsa_amd_memory_unlock(host.data()));
 }
 
 // The signal of a copy that a fault has stopped is never destroyed. Leakless counts ROCr's objects instead.

@@ -117,8 +117,7 @@ const Pool &require_pool(Entry &entry, hsa_amd_memory_pool_t pool) {
 hsa_amd_memory_pool_access_t access(const Layer &layer, Handle agent, const Pool &pool) {
   if (agent == pool.owner)
     return HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT;
-  const bool cut_off = (layer.peer == FERRY_HSA_PEER_OFF && pool.coarse) ||
-                       (layer.gpu_mode == Gpu::small_bar && layer.is_gpu(pool.owner));
+  const bool cut_off = layer.peer == FERRY_HSA_PEER_OFF && pool.coarse;
   return cut_off ? HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED
                  : HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT;
 }

@@ -6,12 +6,13 @@
  * printed, and the process exits with FERRY_HSA_EXIT_VIOLATION unless ferry_hsa_take_violations() has
  * collected it. A copy counts as running until a load or wait has shown its caller that it has ended.
  *
- * A posing GPU is a gfx90a. It loads code objects, and checks each packet against their metadata, but it
- * executes no kernel: one "runs" as a copy does, and changes nothing. packets.hpp shows what it was given.
+ * ROCr's own GPU agents run over ../kfd. A posing GPU is for what those cannot show: calls and work that fail
+ * on request, races, and wrong packets. It is a gfx90a that loads code objects, and checks each packet
+ * against their metadata. A kernel "runs" as a copy does, and changes nothing. packets.hpp shows what it was
+ * given.
  *
  * The environment, read at first use:
  *   FERRY_HSA_GPU=on         the second agent poses as a GPU, whose memory the host cannot read
- *   FERRY_HSA_GPU=small-bar  likewise, and the CPU agent cannot be granted that memory
  *   FERRY_HSA_GPU=apu        as "on", and the CPU agent has no coarse-grained pool
  *   FERRY_HSA_PEER           on, off or lossy, as ferry_hsa_set_peer() (on)
  *   FERRY_HSA_THIRD_NODE=1   there is a third agent, which does the posing. The second is nearest to it
@@ -107,10 +108,6 @@ enum {
   FERRY_HSA_PEER_LOSSY = 2 /**< Copies complete and move nothing. */
 };
 void ferry_hsa_set_peer(int mode);
-
-/** With non-zero, hsa_amd_pointer_info calls locked memory UNKNOWN, as it does where the kernel driver
- * locks memory through its SVM interface. */
-void ferry_hsa_hide_locks(int hide);
 
 /** Undoes all of the above requests, and lets agents that have faulted run copies again. */
 void ferry_hsa_restore(void);

@@ -66,9 +66,13 @@ void start(Layer &layer, hsa_signal_t signal, Copy &copy) {
     layer.real.hsa_signal_store_screlease(signal, -1);
 }
 
+// A CPU that is named beside a GPU takes no part in the copy.
 void require_access(Entry &entry, const Copy &copy) {
+  const Layer &layer = entry.layer;
   for (const hsa_agent_t agent : {copy.dst_agent, copy.src_agent}) {
     require_agent(entry, agent);
+    if (layer.is_gpu(engine_of(layer, copy)) && !layer.is_gpu(agent.handle))
+      continue;
     entry.require(reaches(agent.handle, *copy.dst.region), "an agent has no access to the destination");
     entry.require(reaches(agent.handle, *copy.src.region), "an agent has no access to the source");
   }
@@ -142,9 +146,10 @@ hsa_status_t hsa_amd_memory_async_copy(void *dst, hsa_agent_t dst_agent, const v
   return fallible(__func__, [&](Entry &entry, Layer &layer) {
     entry.require(size != 0, "the size is 0, so the copy would never signal");
     require_idle(entry, completion);
-    const Copy copy{require_extent(entry, "the destination", dst, size),
-                    require_extent(entry, "the source", src, size), dst_agent, src_agent,
-                    layer.real.hsa_signal_load_scacquire(completion)};
+    const bool by_gpu = layer.is_gpu(dst_agent.handle) || layer.is_gpu(src_agent.handle);
+    const auto extent = by_gpu ? require_extent : require_cpu_extent;
+    const Copy copy{extent(entry, "the destination", dst, size), extent(entry, "the source", src, size),
+                    dst_agent, src_agent, layer.real.hsa_signal_load_scacquire(completion)};
     entry.require(copy.unfinished > 0,
                   "the completion signal is not positive, so success would look like failure");
     entry.require(!copy.dst.overlaps(copy.src), "the source and the destination overlap");

@@ -73,7 +73,7 @@ Runtime::Runtime() {
 }
 
 Layer::Layer()
-    : gpu_mode(static_cast<Gpu>(setting("FERRY_HSA_GPU", {"off", "on", "small-bar", "apu"}))),
+    : gpu_mode(static_cast<Gpu>(setting("FERRY_HSA_GPU", {"off", "on", "apu"}))),
       default_peer(setting("FERRY_HSA_PEER", {"on", "off", "lossy"})), peer(default_peer) {
 #define FERRY_HSA_COUNTER(name) calls[#name] = 0;
   FERRY_HSA_FUNCTIONS(FERRY_HSA_COUNTER)
@@ -198,8 +198,6 @@ int ferry_hsa_watch_headers() {
 
 void ferry_hsa_set_peer(int mode) { Entry(__func__).layer.peer = mode; }
 
-void ferry_hsa_hide_locks(int hide) { Entry(__func__).layer.hide_locks = hide != 0; }
-
 void ferry_hsa_restore() {
   const Entry entry(__func__);
   hsa_layer::Layer &layer = entry.layer;
@@ -207,7 +205,7 @@ void ferry_hsa_restore() {
   layer.next_copy = FERRY_HSA_COPY_SUCCEEDS;
   layer.peer = layer.default_peer;
   layer.next_kernel = FERRY_HSA_KERNEL_SUCCEEDS;
-  layer.holding = layer.holding_kernels = layer.watching_headers = layer.hide_locks = false;
+  layer.holding = layer.holding_kernels = layer.watching_headers = false;
   layer.faulted.clear();
   start_held_copies(layer);
   run_kernels(layer);

@@ -164,7 +164,7 @@ struct Dispatch {
   bool finished = false;
 };
 
-enum class Gpu { off, on, small_bar, apu };
+enum class Gpu { off, on, apu };
 
 struct Layer {
   Layer();
@@ -181,7 +181,6 @@ struct Layer {
   bool holding = false;
   bool holding_kernels = false;
   bool watching_headers = false;
-  bool hide_locks = false;
   struct {
     std::string function; ///< Empty for any.
     uint64_t calls_left = 0;
@@ -278,8 +277,10 @@ const Pool &require_pool(Entry &entry, hsa_amd_memory_pool_t pool);
 hsa_amd_memory_pool_access_t access(const Layer &layer, Handle agent, const Pool &pool);
 
 // memory.cpp
-/// The pool's or locked memory that an agent's address stands for.
+/// The pool's or locked memory that a GPU's address stands for.
 Extent require_extent(Entry &entry, const char *side, const void *address, size_t size);
+/// The same for a CPU agent, which uses the host's own addresses.
+Extent require_cpu_extent(Entry &entry, const char *side, const void *address, size_t size);
 bool reaches(Handle agent, const Region &region);
 
 // copies.cpp

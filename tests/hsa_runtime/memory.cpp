@@ -115,6 +115,17 @@ bool reaches(Handle agent, const Region &region) {
   return (region.pool && region.pool->owner == agent) || region.granted.contains(agent);
 }
 
+Extent require_cpu_extent(Entry &entry, const char *side, const void *address, size_t size) {
+  if (!region_at(entry.layer, address))
+    for (const Region *lock : locks_over(entry.layer, address))
+      if (const size_t offset = static_cast<const std::byte *>(address) - lock->backing;
+          size <= lock->size - offset)
+        return {lock, lock->backing + offset, size};
+  const Extent extent = require_extent(entry, side, address, size);
+  entry.require(extent.begin == address, side, " is an address that only a GPU can use");
+  return extent;
+}
+
 Extent require_extent(Entry &entry, const char *side, const void *address, size_t size) {
   const Region *region = region_at(entry.layer, address);
   if (!region)
@@ -261,8 +272,8 @@ hsa_status_t hsa_amd_pointer_info(const void *address, hsa_amd_pointer_info_t *i
   return fallible(__func__, [&](Entry &entry, Layer &layer) {
     entry.require(info && info->size != 0, "the size of the result is not set");
     const std::vector<Region *> locks = locks_over(layer, address);
-    const Region *region = locks.empty() || layer.hide_locks ? region_at(layer, address) : locks.front();
-    if (!region || (!region->pool && layer.hide_locks))
+    const Region *region = locks.empty() ? region_at(layer, address) : locks.front();
+    if (!region)
       return layer.real.hsa_amd_pointer_info(address, info, alloc, count, accessible);
     if (alloc && count && accessible)
       list_agents(layer, *region, alloc, *count, *accessible);

@@ -71,7 +71,7 @@ struct Bench : Checked {
     by = agents[0];
     first = allocate_coarse(agents[0]);
     second = allocate_coarse(agents[1]);
-    locked = lock(host.data(), size);
+    alias = lock(host.data(), size);
     REQUIRE_HSA(hsa_signal_create(1, 0, nullptr, &done));
     REQUIRE_HSA(hsa_signal_create(1, 0, nullptr, &spare));
   }
@@ -104,35 +104,33 @@ struct Bench : Checked {
   std::vector<hsa_agent_t> agents;
   hsa_agent_t by{}; ///< The agent that copy() names for both sides.
   Bytes host = pattern(size);
-  uint8_t *first, *second, *locked;
+  uint8_t *first, *second, *alias;
+  uint8_t *locked = host.data();
   hsa_signal_t done{}, spare{};
 };
 
 } // namespace
 
-TEST_CASE_METHOD(Bench, "locked memory has an unreadable address, through which copies reach it") {
+TEST_CASE_METHOD(Bench, "locked memory has a second address, which a CPU cannot use") {
   CHECK(readable(host.data()));
-  CHECK_FALSE(readable(locked));
-  for (const uint8_t *inside : {host.data() + 5, locked + 5}) {
+  CHECK_FALSE(readable(alias));
+  for (const uint8_t *inside : {host.data() + 5, alias + 5}) {
     const hsa_amd_pointer_info_t info = pointer_info(inside);
     CHECK(info.type == HSA_EXT_POINTER_TYPE_LOCKED);
     CHECK(info.hostBaseAddress == host.data());
-    CHECK(info.agentBaseAddress == locked);
+    CHECK(info.agentBaseAddress == alias);
     CHECK(info.sizeInBytes == size);
   }
   REQUIRE_HSA(copy(first, locked));
   CHECK(finish() == 0);
   CHECK_BYTES(std::span(first, size), host);
-
-  ferry_hsa_hide_locks(1);
-  CHECK(pointer_info(host.data()).type == HSA_EXT_POINTER_TYPE_UNKNOWN);
 }
 
-TEST_CASE_METHOD(Bench, "a copy that a GPU would get wrong is a violation") {
+TEST_CASE_METHOD(Bench, "a copy that an agent would get wrong is a violation") {
   Bytes pageable(size);
   CHECK_VIOLATION(copy(first, pageable.data()), "neither from a pool nor locked");
-  CHECK_VIOLATION(copy(host.data(), first), "host's address of locked memory");
-  CHECK_VIOLATION(copy(first, locked + 1), "past the end");
+  CHECK_VIOLATION(copy(alias, first), "only a GPU can use");
+  CHECK_VIOLATION(copy(first, alias + 1), "past the end");
   CHECK_VIOLATION(copy(first + size - 1, first), "overlap");
   CHECK_VIOLATION(copy(first, locked, 0), "size is 0");
   CHECK_VIOLATION(hsa_amd_memory_async_copy(first, by, locked, by, size, 1, &spare, done), "dependency");
@@ -168,10 +166,10 @@ TEST_CASE_METHOD(Bench, "what a copy uses is its own until the caller has seen i
 }
 
 TEST_CASE_METHOD(Bench, "each unlock needs one lock that it clearly names") {
-  CHECK_VIOLATION(hsa_amd_memory_unlock(locked), "no lock starts");
+  CHECK_VIOLATION(hsa_amd_memory_unlock(alias), "no lock starts");
   CHECK_VIOLATION(hsa_amd_memory_unlock(host.data() + 1), "no lock starts");
-  CHECK(lock(host.data(), size) == locked);
-  CHECK(lock(host.data() + 1, 1) != locked + 1);
+  CHECK(lock(host.data(), size) == alias);
+  CHECK(lock(host.data() + 1, 1) != alias + 1);
   CHECK(ferry_hsa_get_stats().locks == 3);
   REQUIRE_HSA(hsa_amd_memory_unlock(host.data()));
   REQUIRE_HSA(hsa_amd_memory_unlock(host.data() + 1));
@@ -258,19 +256,19 @@ TEST_CASE_METHOD(Bench, "a violation that nobody collects, such as a call after 
   CHECK(WEXITSTATUS(status) == FERRY_HSA_EXIT_VIOLATION);
 }
 
-TEST_CASE_METHOD(Bench, "the second agent poses as a GPU with a small BAR", "[.gpu]") {
-  REQUIRE(gpu_mode() == "small-bar");
+TEST_CASE_METHOD(Bench, "the second agent poses as a GPU", "[.gpu]") {
+  REQUIRE(gpu_mode() == "on");
   by = agents[1];
   hsa_device_type_t type{};
   REQUIRE_HSA(hsa_agent_get_info(by, HSA_AGENT_INFO_DEVICE, &type));
   CHECK(type == HSA_DEVICE_TYPE_GPU);
   CHECK(pools_of(by).size() == 2); // Its memory, and its group segment.
   CHECK_FALSE(readable(second));
-  CHECK_VIOLATION(grant_both(second), "never allowed");
+  CHECK_VIOLATION(copy(host.data(), second), "host's address of locked memory");
   CHECK_VIOLATION(copy(second, first), "no access to the source");
 
   REQUIRE_HSA(hsa_amd_memory_fill(second, 0x11223344, size / 4));
-  REQUIRE_HSA(copy(locked, second));
+  REQUIRE_HSA(copy(alias, second));
   CHECK(finish() == 0);
   CHECK_BYTES(host, repeated({0x44, 0x33, 0x22, 0x11}, size));
 }

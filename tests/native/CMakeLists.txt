@@ -1,12 +1,22 @@
 # The library beside an application that uses the vendor's API itself.
 if(FERRY_HAVE_CUDA)
   # Like the conformance suite, it also runs on a real GPU, with libgpuferry.so.0 beside it or in ../lib.
-  add_executable(ferry_native_cuda cuda_capture_test.cpp cuda_test.cpp)
+  add_executable(ferry_native_cuda cuda_capture_test.cpp cuda_test.cpp libcuda_test.cpp)
   target_link_libraries(ferry_native_cuda PRIVATE ferry_cuda_headers ferry_test_support ferry_catch ${CMAKE_DL_LIBS})
   set_target_properties(ferry_native_cuda PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                                                      INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
   add_dependencies(ferry_native_cuda ferry_sim_cuda)
   ferry_add_test(NAME native.cuda COMMAND ferry_native_cuda)
+
+  set(FERRY_LIBCUDA_DIR "" CACHE PATH "A folder with NVIDIA's libcuda.so.1, 12.5 or later, to resolve symbols in")
+  if(FERRY_LIBCUDA_DIR)
+    ferry_add_test(NAME native.real_libcuda COMMAND ferry_native_cuda [real_libcuda]
+                   ENVIRONMENT "LD_LIBRARY_PATH=${FERRY_LIBCUDA_DIR}")
+    set_tests_properties(native.real_libcuda PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
+  else()
+    message(STATUS "gpuferry: no test of NVIDIA's own driver, which needs -DFERRY_LIBCUDA_DIR "
+                   "(conda-forge: cuda-compat)")
+  endif()
 endif()
 
 if(FERRY_HAVE_OPENCL AND FERRY_OPENCL_LOADER)

@@ -46,7 +46,7 @@ inline CUdeviceptr pointer_of(ferry_buffer *buffer) {
 
 /// As a program on the CUDA runtime has them: device 0's primary context, a stream, and a block of zeros.
 struct Application {
-  static constexpr size_t size = 64 * KiB;
+  static constexpr size_t size = 64 * KiB, word_count = 64;
 
   Application() {
     REQUIRE(cu.Init != nullptr);
@@ -56,6 +56,8 @@ struct Application {
     CU(StreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     CU(MemAlloc(&memory, size));
     CU(MemHostAlloc(reinterpret_cast<void **>(&pinned), size, CU_MEMHOSTALLOC_PORTABLE));
+    CU(MemHostAlloc(reinterpret_cast<void **>(&words), word_count * sizeof *words, CU_MEMHOSTALLOC_PORTABLE));
+    std::fill_n(words, word_count, 0);
     CU(MemsetD8Async(memory, 0, size, stream));
     CU(StreamSynchronize(stream));
     must(ferry_ctx_adopt_cuda(context, Releases::function, closed.owe(), ctx.out()));
@@ -75,6 +77,7 @@ struct Application {
     CHECK(cu.StreamDestroy(stream) == CUDA_SUCCESS);
     CHECK(cu.MemFree(memory) == CUDA_SUCCESS);
     CHECK(cu.MemFreeHost(pinned) == CUDA_SUCCESS);
+    CHECK(cu.MemFreeHost(words) == CUDA_SUCCESS);
     if (const auto leaks = reinterpret_cast<size_t (*)(char *, size_t)>(driver_symbol("ferry_sim_leaks")))
       CHECK(leaks(nullptr, 0) == 1); // The context.
     CHECK(cu.CtxPopCurrent(&current) == CUDA_SUCCESS);
@@ -92,38 +95,45 @@ struct Application {
   CUstream stream = nullptr;
   CUdeviceptr memory = 0;
   uint8_t *pinned = nullptr;
+  uint32_t *words = nullptr; ///< Pinned, and one for each LongKernel.
+  size_t words_used = 0;
   Releases closed;
   Ctx ctx;
   Buffer spare;
 };
 
 /// The application's work that lasts until it is let go. If the test waits for it, it gives way and fails.
+/// The stream waits for a word of pinned memory, since a host function must not wait for other streams' work.
 class LongKernel {
 public:
-  explicit LongKernel(CUstream stream) {
-    const auto run = [](void *user) {
-      auto &self = *static_cast<LongKernel *>(user);
-      self.outcome_ = self.ending_.wait_for(patience / 4) == std::future_status::ready ? let_go : gave_way;
-    };
-    CU(LaunchHostFunc(stream, run, this));
+  LongKernel(Application &application, CUstream stream) : word_(application.words[application.words_used++]) {
+    REQUIRE(application.words_used <= Application::word_count);
+    const auto address = reinterpret_cast<CUdeviceptr>(&application.words[application.words_used - 1]);
+    // Drivers before 11.7 have only the first form, which later ones refuse unless the kernel's module allows
+    // it.
+    const auto newer =
+        driver_function<PFN_cuStreamWaitValue32_v8000>("cuStreamWaitValue32", simulated() ? 8000 : 11070);
+    const auto wait_for_value = newer ? newer : cu.StreamWaitValue32;
+    REQUIRE(wait_for_value(stream, address, 1, CU_STREAM_WAIT_VALUE_EQ) == CUDA_SUCCESS);
+    let_go_ = std::async(std::launch::async, [this, ended = end_.get_future()] {
+      const bool in_time = ended.wait_for(patience / 4) == std::future_status::ready;
+      word_ = 1;
+      return in_time;
+    });
   }
-  ~LongKernel() {
-    end();
-    eventually([this] { return outcome_ != running; });
-    CHECK(outcome_ == let_go);
-  }
+  ~LongKernel() { end(); }
 
   void end() {
-    if (!std::exchange(ended_, true))
-      end_.set_value();
+    if (!let_go_.valid())
+      return;
+    end_.set_value();
+    CHECK(let_go_.get());
   }
 
 private:
-  enum Outcome { running, let_go, gave_way };
+  std::atomic_ref<uint32_t> word_;
   std::promise<void> end_;
-  std::future<void> ending_ = end_.get_future();
-  bool ended_ = false;
-  std::atomic<Outcome> outcome_ = running;
+  std::future<bool> let_go_;
 };
 
 /// Whether the event's work is unfinished after a glance. A slow machine can only hide a fault.

@@ -84,6 +84,47 @@ APPLICATION_TEST("an application's own context is used, and outlives the library
   CU(CtxDestroy(own));
 }
 
+#if CUDA_VERSION >= 12050
+APPLICATION_TEST("a green context and its streams belong to the primary context") {
+  const auto set_version = reinterpret_cast<int (*)(int)>(driver_symbol("ferry_sim_set_driver_version"));
+  const int version_before = set_version ? set_version(12050) : 0;
+  const auto create_stream = DRIVER_FUNCTION(GreenCtxStreamCreate, 12050);
+  if (!create_stream) {
+    WARN("skipped: green contexts' streams need a driver for CUDA 12.5");
+    return;
+  }
+  CUdevResource processors{};
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx green = nullptr;
+  CUcontext handle = nullptr;
+  CUstream green_stream = nullptr;
+  REQUIRE(DRIVER_FUNCTION(DeviceGetDevResource, 12040)(0, &processors, CU_DEV_RESOURCE_TYPE_SM) == 0);
+  REQUIRE(DRIVER_FUNCTION(DevResourceGenerateDesc, 12040)(&description, &processors, 1) == 0);
+  REQUIRE(DRIVER_FUNCTION(GreenCtxCreate, 12040)(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM) == 0);
+  REQUIRE(DRIVER_FUNCTION(CtxFromGreenCtx, 12040)(&handle, green) == 0);
+  REQUIRE(create_stream(&green_stream, green, CU_STREAM_NON_BLOCKING, 0) == 0);
+  {
+    Ctx adopted;
+    CHECK_OK(ferry_ctx_adopt_cuda(handle, nullptr, nullptr, adopted.out()));
+    CHECK(adopted.get() == ctx.get());
+    CHECK_STATUS(ferry_stream_adopt(make_ctx("cuda:0"), green_stream, nullptr, nullptr, Stream().out()),
+                 FERRY_ERR_CONTEXT_MISMATCH);
+
+    Releases releases;
+    const Buffer buffer = adopt(ctx, as_native(memory), size, 0, &releases);
+    const Stream on_green = adopt_stream(ctx, green_stream, &releases);
+    CU(MemsetD8Async(memory, 3, size, green_stream));
+    copy_all(spare, buffer, on_green);
+    CHECK_BYTES(download(spare), Bytes(size, 3));
+    check_shaped_copies(buffer, on_green);
+  }
+  CU(StreamDestroy(green_stream));
+  CHECK(DRIVER_FUNCTION(GreenCtxDestroy, 12040)(green) == 0);
+  if (set_version)
+    set_version(version_before);
+}
+#endif
+
 APPLICATION_TEST("device, managed and stream-ordered memory give their context, and can be adopted") {
   CUdeviceptr managed = 0, pooled = 0;
   CU(MemAllocManaged(&managed, size, CU_MEM_ATTACH_GLOBAL));
@@ -195,7 +236,7 @@ APPLICATION_TEST("the owner's earlier work comes before every kind of call on it
       [&] { return download(spare); }, [&] { return download(spare); }};
   for (uint8_t kind = 0; kind < uint8_t{std::size(results)}; ++kind) {
     CAPTURE(int{kind});
-    LongKernel kernel(owners);
+    LongKernel kernel(*this, owners);
     CU(MemsetD8Async(memory, kind + 1, size, owners));
     CU(MemcpyDtoHAsync(pinned, memory, size, owners));
     if (kind == 0) { // On the vendor's stream.
@@ -222,7 +263,7 @@ APPLICATION_TEST("the owner's earlier work comes before every kind of call on it
     CHECK_BYTES(results[kind](), Bytes(size, kind + 1));
   }
 
-  LongKernel kernel(owners);
+  LongKernel kernel(*this, owners);
   auto synced = std::async(std::launch::async, ferry_stream_sync, adopted.get());
   CHECK(synced.wait_for(std::chrono::milliseconds(5)) == std::future_status::timeout);
   kernel.end();
@@ -243,7 +284,7 @@ APPLICATION_TEST("the library's work does not wait for the owner's later work, e
   Gate gate(own, {arg(held ? spare : host, FERRY_OUT)});
   fill(spare, 5, adopted);
   copy_all(second, spare, adopted);
-  LongKernel later(stream);
+  LongKernel later(*this, stream);
   gate.open();
   CHECK_OK(ferry_buffer_copy(host, 0, second, 0, size));
   later.end();
@@ -263,7 +304,7 @@ APPLICATION_TEST("foreign work in a bracket runs between two asynchronous copies
   upload(sent, pattern(size));
 
   Bracket stall(in, {});
-  LongKernel before(static_cast<CUstream>(native_of(in)));
+  LongKernel before(*this, static_cast<CUstream>(native_of(in)));
   CHECK_OK(stall.end());
   copy_all(spare, sent, in);
   Bracket bracket(middle, {arg(spare, FERRY_IN), arg(result, FERRY_OUT)}); // It does not wait for the device.
@@ -284,7 +325,7 @@ APPLICATION_TEST("memory that bypasses the pool outlasts a consumer's queued wor
   const CUdeviceptr address = pointer_of(exported);
   CHECK_OK(ferry_buffer_bypass_pool(exported));
   {
-    LongKernel kernel(consumers);
+    LongKernel kernel(*this, consumers);
     CU(MemcpyDtoDAsync(memory, address, size, consumers));
     // While a free waits, a real driver may hold up other threads' calls. So this one does not wait for
     // those.

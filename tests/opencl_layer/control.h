@@ -11,7 +11,8 @@
  *   FERRY_CL_NEEDS_FLUSH=1       no command starts until its queue is flushed, or a call blocks on it
  *   FERRY_CL_COPY_RATE=N         reads and writes share one engine of N bytes per second, for benchmarks
  *   FERRY_CL_NO_COMPILER=1       devices have no compiler, and no program can be made from source
- *   FERRY_CL_NO_DOUBLES=1        devices lack cl_khr_fp64, and a source that names `double` does not compile
+ *   FERRY_CL_NO_DOUBLES=1        devices lack cl_khr_fp64 and 64-bit atomics, and a source that names
+ *                                `double` does not compile
  *   FERRY_CL_NO_DEVICE=1         no platform has a device
  *   FERRY_CL_BROKEN_PLATFORM=1   the list of platforms starts with one that fails every query
  */

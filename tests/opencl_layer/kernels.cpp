@@ -11,6 +11,7 @@ namespace {
 
 constexpr const char *without_doubles = R"(#undef cl_khr_fp64
 #undef __opencl_c_fp64
+#undef cl_khr_int64_base_atomics
 #pragma GCC poison double double2 double3 double4 double8 double16
 #line 1
 )";
@@ -64,6 +65,10 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
 
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
                       void (*notify)(cl_program, void *), void *user) {
+  size_t source_bytes = 0;
+  REAL(clGetProgramInfo)(program, CL_PROGRAM_SOURCE, 0, nullptr, &source_bytes);
+  if (source_bytes <= 1 && options && *options == '\0')
+    misuse("a binary is built with empty options, which replace its own; only NULL keeps them");
   return pass_on(__func__, REAL(clBuildProgram), program, count, devices, options, notify, user);
 }
 

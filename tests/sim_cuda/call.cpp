@@ -68,7 +68,8 @@ void Call::check_current(const Context &owner, const char *object) {
 }
 
 std::shared_ptr<Context> Call::context(CUcontext handle) {
-  const auto found = sim.contexts.find(handle);
+  const auto green = sim.green_contexts.find(handle);
+  const auto found = sim.contexts.find(green == sim.green_contexts.end() ? handle : green->second);
   if (found == sim.contexts.end())
     violation(CUDA_ERROR_INVALID_CONTEXT, "context ", handle, " is destroyed, or never was one");
   return found->second;
@@ -78,7 +79,7 @@ std::shared_ptr<Context> Call::current() {
   const auto handle = context_stack().top();
   if (!handle)
     violation(CUDA_ERROR_INVALID_CONTEXT, "there is no current context");
-  if (!sim.contexts.contains(handle))
+  if (!sim.contexts.contains(handle) && !sim.green_contexts.contains(handle))
     violation(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the current context ", handle, " is destroyed");
   auto found = context(handle);
   check_health(*found);

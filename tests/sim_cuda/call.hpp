@@ -86,4 +86,7 @@ struct Signature<CUresult (*)(Args...)> {
 FERRY_SIM_FUNCTIONS(FERRY_SIM_DECLARE)
 #undef FERRY_SIM_DECLARE
 
+// cuStreamGetCtx as it is from 12.5, with the green context apart.
+CUresult StreamGetBothContexts(Call &call, CUstream handle, CUcontext *out, CUcontext *green);
+
 } // namespace sim

@@ -52,6 +52,7 @@ public:
     ferry_sim_resume();
     ferry_sim_fail_call(nullptr, 0, 0);
     ferry_sim_fail_work(-1, 0);
+    ferry_sim_relaunch();
     ferry_sim_set_peer(FERRY_SIM_PEER_ON);
     ferry_sim_refuse_modules(0);
     restore_machine();

@@ -36,6 +36,13 @@ void destroy(Simulator &sim, const Context &context) {
     other->peers.erase(context.handle);
 }
 
+void check_usable(Call &call, CUdevice device) {
+  call.check_device(device);
+  if (const auto failed = call.sim.engine.failed_devices.find(device);
+      failed != call.sim.engine.failed_devices.end())
+    throw Refusal{failed->second};
+}
+
 void push(Call &call, CUcontext handle) {
   ContextStack &stack = context_stack();
   if (stack.depth == stack.handles.size())
@@ -46,7 +53,7 @@ void push(Call &call, CUcontext handle) {
 } // namespace
 
 CUresult DevicePrimaryCtxRetain(Call &call, CUcontext *out, CUdevice device) {
-  call.check_device(device);
+  check_usable(call, device);
   CUcontext &handle = call.sim.primary_handles[device];
   if (!handle)
     handle = call.sim.new_handle<CUcontext>();
@@ -79,7 +86,7 @@ CUresult DevicePrimaryCtxGetState(Call &call, CUdevice device, unsigned *flags, 
 
 CUresult CtxCreate(Call &call, CUcontext *out, unsigned flags, CUdevice device) {
   call.check_flags(flags, CU_CTX_SCHED_MASK | CU_CTX_MAP_HOST);
-  call.check_device(device);
+  check_usable(call, device);
   call.result(out) = call.sim.new_handle<CUcontext>();
   push(call, *out);
   create(call.sim, *out, device);
@@ -118,7 +125,8 @@ CUresult CtxSetCurrent(Call &call, CUcontext handle) {
 }
 
 CUresult CtxPushCurrent(Call &call, CUcontext handle) {
-  push(call, call.context(handle)->handle);
+  call.context(handle);
+  push(call, handle);
   return CUDA_SUCCESS;
 }
 

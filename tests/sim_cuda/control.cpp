@@ -97,6 +97,8 @@ void ferry_sim_fail_work(int device, int code) {
   Access().sim.engine.fault = {device, static_cast<CUresult>(code)};
 }
 
+void ferry_sim_relaunch() { Access().sim.engine.failed_devices.clear(); }
+
 int ferry_sim_failure_pending() {
   const Access access;
   return access.sim.injection.countdown > 0 || access.sim.engine.fault.error != CUDA_SUCCESS;

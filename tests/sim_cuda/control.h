@@ -86,6 +86,10 @@ void ferry_sim_fail_call(const char *function, uint64_t nth, int code);
  * context with the sticky `code`. A `code` of 0 cancels. */
 void ferry_sim_fail_work(int device, int code);
 
+/** A sticky error also refuses every new context on its device, since NVIDIA's only cure is a new process.
+ * This stands for that process. Contexts that are lost stay so. */
+void ferry_sim_relaunch(void);
+
 /** Whether a failure asked for above has yet to happen. */
 int ferry_sim_failure_pending(void);
 

@@ -154,6 +154,8 @@ void Engine::lose(Lock &lock, Context &context, CUresult error) {
   await_stillness(lock);
   if (context.error == CUDA_SUCCESS)
     context.error = error;
+  if (error != CUDA_ERROR_ASSERT) // For that one, cuda.h allows a new context.
+    failed_devices.emplace(context.device, error);
   for (const auto &stream : std::vector(busy_))
     while (stream->context.get() == &context && !stream->queue.empty())
       retire_first(*stream);
@@ -200,9 +202,11 @@ std::shared_ptr<Stream> Engine::choose(Clock::time_point &next_due) {
     const Stream &stream = *busy_[turn_];
     const Work &work = stream.queue.front();
     const bool wanted = stream.wanted > stream.finished;
-    if (work.held || (work.running && *work.running))
+    if (work.held)
       continue;
-    if (work.booked) {
+    if (work.awaited_word && __atomic_load_n(work.awaited_word, __ATOMIC_ACQUIRE) != work.awaited_value) {
+      next_due = std::min(next_due, now + std::chrono::microseconds(100));
+    } else if (work.booked) {
       const auto turn = *work.booked + time_to_copy(std::min(work.size, work.moved + piece_size));
       if (turn <= now)
         return busy_[turn_];
@@ -221,16 +225,6 @@ std::shared_ptr<Stream> Engine::choose(Clock::time_point &next_due) {
 
 void Engine::step(Lock &lock, Stream &stream) {
   Work &work = stream.queue.front(); // It stays put: others only append, or wait for stillness first.
-  if (work.host_function) {
-    work.running = std::make_shared<bool>(true);
-    std::thread([this, function = std::exchange(work.host_function, {}), running = work.running] {
-      function();
-      const Lock done(mutex_);
-      *running = false;
-      changed_.notify_one();
-    }).detach();
-    return;
-  }
   if (work.is_transfer()) {
     if (fault.error != CUDA_SUCCESS && (fault.device < 0 || fault.device == stream.context->device)) {
       lose(lock, *stream.context, std::exchange(fault, {}).error);

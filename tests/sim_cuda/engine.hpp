@@ -44,7 +44,8 @@ public:
     int device = -1;
     CUresult error = CUDA_SUCCESS;
   };
-  Fault fault; // Strikes the next transfer to run on that device.
+  Fault fault;                                 // Strikes the next transfer to run on that device.
+  std::map<CUdevice, CUresult> failed_devices; // Their sticky errors.
   uint64_t enqueues = 0;
   uint64_t queued_transfers = 0;
 

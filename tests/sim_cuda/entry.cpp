@@ -48,6 +48,11 @@ CUresult look_up(Simulator &sim, const char *symbol, void **pfn, int version, cu
   if (!function || sim.settings.hidden == symbol)
     return CUDA_SUCCESS;
   const auto [address, since, until] = entry_of(*function);
+  if (*function == Function::StreamGetCtx && version >= until) {
+    *pfn = reinterpret_cast<void *>(
+        &enter<Function::StreamGetCtx, StreamGetBothContexts, CUstream, CUcontext *, CUcontext *>);
+    return CUDA_SUCCESS;
+  }
   if (version < since || (until != 0 && version >= until))
     return violation(symbol, " at version ", version, " has another ABI than at ", since);
   *pfn = address;

@@ -70,7 +70,7 @@
   X(MemFreeAsync, 11020, 0)                                                                                  \
   X(StreamCreateWithPriority, 5050, 0)                                                                       \
   X(StreamGetCtx, 9020, 12050)                                                                               \
-  X(LaunchHostFunc, 10000, 0)                                                                                \
+  X(StreamWaitValue32, 8000, 11070)                                                                          \
   X(StreamBeginCapture, 10010, 0)                                                                            \
   X(StreamEndCapture, 10000, 0)                                                                              \
   X(StreamIsCapturing, 10000, 0)                                                                             \
@@ -79,7 +79,16 @@
   X(GraphDestroy, 10000, 0)                                                                                  \
   FERRY_SIM_NEWER_FUNCTIONS(X)
 
-#if CUDA_VERSION >= 12040
+#if CUDA_VERSION >= 12050
+#define FERRY_SIM_NEWER_FUNCTIONS(X)                                                                         \
+  X(FuncGetParamInfo, 12040, 0)                                                                              \
+  X(DeviceGetDevResource, 12040, 0)                                                                          \
+  X(DevResourceGenerateDesc, 12040, 0)                                                                       \
+  X(GreenCtxCreate, 12040, 0)                                                                                \
+  X(GreenCtxDestroy, 12040, 0)                                                                               \
+  X(CtxFromGreenCtx, 12040, 0)                                                                               \
+  X(GreenCtxStreamCreate, 12050, 0)
+#elif CUDA_VERSION >= 12040
 #define FERRY_SIM_NEWER_FUNCTIONS(X) X(FuncGetParamInfo, 12040, 0)
 #else
 #define FERRY_SIM_NEWER_FUNCTIONS(X)

@@ -7,7 +7,6 @@
 
 #include <chrono>
 #include <deque>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -45,7 +44,7 @@ struct Region {
 };
 
 struct Work {
-  enum class Kind { copy, lost_copy, fill, launch, record, wait, host_function };
+  enum class Kind { copy, lost_copy, fill, launch, record, wait };
 
   Kind kind = Kind::copy;
   Region dst{}, src{};
@@ -56,7 +55,8 @@ struct Work {
   Point after{};                              // Of a wait.
   std::shared_ptr<Clock::time_point> stamp{}; // Of a record that takes the time.
   std::unique_ptr<Launch> launch{};
-  std::function<void()> host_function{};
+  const uint32_t *awaited_word = nullptr; // Of a wait for a value in pinned memory.
+  uint32_t awaited_value = 0;
 
   // The engine's own.
   Clock::time_point due{};
@@ -64,12 +64,9 @@ struct Work {
   size_t moved = 0;
   bool backwards = false;
   bool held = false;
-  std::shared_ptr<bool> running{}; // Of a host function, which has a thread of its own.
 
   // A launch counts as one.
-  bool is_transfer() const {
-    return kind != Kind::record && kind != Kind::wait && kind != Kind::host_function;
-  }
+  bool is_transfer() const { return kind != Kind::record && kind != Kind::wait; }
 };
 
 struct Capture {
@@ -80,6 +77,7 @@ struct Capture {
 
 struct Stream {
   std::shared_ptr<Context> context;
+  CUcontext green = nullptr; // The green context that made it, if one did.
   bool blocking = false;     // It and the legacy stream wait for each other.
   bool applications = false; // See control.h.
   std::optional<Capture> capture;

@@ -57,6 +57,7 @@ struct Simulator {
   uintptr_t last_handle = 0x1000;
   std::map<CUdevice, CUcontext> primary_handles; // These outlast a reset, as on hardware.
   std::unordered_map<CUcontext, std::shared_ptr<Context>> contexts;
+  std::map<CUcontext, CUcontext> green_contexts; // The primary context of each.
   std::unordered_map<CUstream, std::shared_ptr<Stream>> streams;
   std::unordered_map<CUcontext, std::shared_ptr<Stream>> legacy_streams;
   std::unordered_map<CUgraph, size_t> graphs; // How many nodes each has.

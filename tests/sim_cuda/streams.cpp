@@ -23,13 +23,31 @@ CUresult StreamCreateWithPriority(Call &call, CUstream *out, unsigned flags, int
 }
 
 CUresult StreamGetCtx(Call &call, CUstream handle, CUcontext *out) {
-  call.result(out) = call.any_stream(handle)->context->handle;
+  CUcontext green = nullptr;
+  StreamGetBothContexts(call, handle, out, &green);
+  *out = green ? green : *out;
   return CUDA_SUCCESS;
 }
 
-CUresult LaunchHostFunc(Call &call, CUstream stream, CUhostFn function, void *data) {
-  call.sim.engine.enqueue(call.stream(stream),
-                          {.kind = Work::Kind::host_function, .host_function = [=] { function(data); }});
+CUresult StreamGetBothContexts(Call &call, CUstream handle, CUcontext *out, CUcontext *green) {
+  const auto stream = call.any_stream(handle);
+  CUcontext current = context_stack().top();
+  call.result(out) = stream->context->handle;
+  call.result(green) =
+      is_legacy(handle) && call.sim.green_contexts.contains(current) ? current : stream->green;
+  return CUDA_SUCCESS;
+}
+
+CUresult StreamWaitValue32(Call &call, CUstream stream, CUdeviceptr address, cuuint32_t value,
+                           unsigned flags) {
+  if (flags != CU_STREAM_WAIT_VALUE_EQ)
+    call.violation(CUDA_ERROR_NOT_SUPPORTED, "only a wait for equality is simulated");
+  const auto block = call.sim.blocks.find(address);
+  if (!block || block->on_device())
+    call.violation(CUDA_ERROR_NOT_SUPPORTED, "only a wait for pinned memory is simulated");
+  call.sim.engine.enqueue(call.stream(stream), {.kind = Work::Kind::wait,
+                                                .awaited_word = reinterpret_cast<const uint32_t *>(address),
+                                                .awaited_value = value});
   return CUDA_SUCCESS;
 }
 

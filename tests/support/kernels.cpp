@@ -54,6 +54,18 @@ const std::vector<std::string> &kernel_devices() {
   return able;
 }
 
+bool has_extension(ferry_ctx *ctx, const std::string &extension) {
+  if (driver_of(device_info(ctx).name) != "opencl")
+    return true;
+  const std::string probe =
+      "#ifndef " + extension + "\n#error lacking\n#endif\n__kernel void probe(int x) {}";
+  if (try_make_kernel(ctx, probe, "probe", Kernel().out(), {}, FERRY_SOURCE_NATIVE) != FERRY_ERR_COMPILE ||
+      !std::strstr(ferry_last_error(), "lacking"))
+    return true;
+  std::printf("SKIPPED: a kernel test on %s, which lacks %s\n", device_info(ctx).name, extension.c_str());
+  return false;
+}
+
 ferry_status try_launch(ferry_kernel *kernel, uint64_t count, const std::vector<ferry_arg> &args,
                         ferry_stream *stream) {
   const ferry_grid grid = ferry_grid_for(count, usual_block);

@@ -23,6 +23,10 @@ Kernel make_kernel(ferry_ctx *ctx, const std::string &text, const char *entry,
 /// Those of devices() that have a compiler. It says which have none; with CI=true, that is a failure.
 const std::vector<std::string> &kernel_devices();
 
+/// Whether the device's kernels have what that OpenCL extension stands for, as every other driver's do. If
+/// not, it says that the test is skipped there.
+bool has_extension(ferry_ctx *ctx, const std::string &extension);
+
 /// Some platforms compile again for each size of block, so tests keep to this one where they can.
 constexpr uint32_t usual_block = 64;
 

@@ -12,11 +12,8 @@ foreach(name lossy_copies lost_launches)
   target_include_directories(ferry_${name} PRIVATE "${PROJECT_SOURCE_DIR}/include")
 endforeach()
 
-set(settings
-  "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}" PYTHONDONTWRITEBYTECODE=1
-  "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>" "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>"
-  "FERRY_LOST_LAUNCHES=$<TARGET_FILE:ferry_lost_launches>" "FERRY_VERSION=${PROJECT_VERSION}"
-  "FERRY_TEST_NVRTC=${FERRY_TEST_NVRTC}")
+set(settings ${FERRY_TOOL_TEST_ENVIRONMENT} "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}"
+             "FERRY_VERSION=${PROJECT_VERSION}" "FERRY_TEST_NVRTC=${FERRY_TEST_NVRTC}")
 if(FERRY_HAVE_CUDA)
   find_file(FERRY_CUDA_STUB libcuda.so PATHS "${FERRY_CUDA_INCLUDE_DIR}/.." NO_DEFAULT_PATH
             PATH_SUFFIXES lib64/stubs lib/stubs DOC "The CUDA toolkit's stub driver, for one test")

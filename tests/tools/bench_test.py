@@ -83,7 +83,7 @@ class Bench(ProgramTest):
         # The posing GPU cannot execute GCN code. With no compiler, the library gives it none.
         vendors = os.environ["LD_LIBRARY_PATH"]
         no_comgr = {"LD_LIBRARY_PATH": f"{vendors.split(':')[0]}/no-comgr:{vendors}"}
-        for gpu in {}, {"FERRY_HSA_GPU": "on"}, {"FERRY_HSA_GPU": "small-bar"}:
+        for gpu in {}, {"FERRY_HSA_GPU": "on"}:
             with self.subTest(gpu):
                 results = self.results_on("hsa:0", env={**gpu, **no_comgr})
                 self.assertEqual(set(results),

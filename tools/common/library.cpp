@@ -21,9 +21,9 @@ std::vector<Info> list(ferry_status (*get_count)(size_t *), ferry_status (*get_i
 }
 
 // Only the library knows which spellings of a name there are, so open the device and ask it.
-Device named_device(const std::string &name) {
+Device named_device(const char *name) {
   ferry_ctx *ctx = nullptr;
-  const ferry_status status = ferry_ctx_make(name.c_str(), 0, &ctx);
+  const ferry_status status = ferry_ctx_make(name, 0, &ctx);
   const Context context(ctx);
   if (status == FERRY_ERR_INVALID)
     throw UsageError(ferry_last_error());
@@ -86,10 +86,12 @@ std::vector<ferry_driver_info> all_drivers() { return list(ferry_driver_count, f
 
 std::vector<Device> all_devices() { return list(ferry_device_count, ferry_device_get_info); }
 
+Device default_device() { return named_device(nullptr); }
+
 std::vector<Device> named_devices(const std::vector<std::string> &names) {
   std::vector<Device> devices;
   for (const auto &name : names) {
-    const Device device = named_device(name);
+    const Device device = named_device(name.c_str());
     const auto same = [&](const Device &other) { return std::strcmp(other.name, device.name) == 0; };
     if (std::none_of(devices.begin(), devices.end(), same))
       devices.push_back(device);

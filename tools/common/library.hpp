@@ -54,6 +54,9 @@ std::string library_version();
 std::vector<ferry_driver_info> all_drivers();
 std::vector<Device> all_devices();
 
+/// What a program gets that names none. Throws if that is an error.
+Device default_device();
+
 /// The devices with those names, each once. Throws if one is not there.
 std::vector<Device> named_devices(const std::vector<std::string> &names);
 

@@ -81,7 +81,7 @@ class DriverError(Error, RuntimeError):
 
 
 class DeviceLostError(Error, RuntimeError):
-    """The context is unusable. Drop it and all its objects, and make another."""
+    """The context is unusable. The message says whether a new one will do, or only a new process."""
 
     status = 10
 

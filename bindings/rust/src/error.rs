@@ -48,7 +48,7 @@ kinds! {
     Compile = FERRY_ERR_COMPILE,
     /// The message names the vendor call and its code.
     Driver = FERRY_ERR_DRIVER,
-    /// The context is unusable: drop it and make another.
+    /// The context is unusable. The message says whether a new one will do, or only a new process.
     DeviceLost = FERRY_ERR_DEVICE_LOST,
     /// The work has not finished yet.
     Timeout = FERRY_ERR_TIMEOUT,

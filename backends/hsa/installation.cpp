@@ -1,0 +1,145 @@
+#include "hsa/installation.hpp"
+
+#include "driver/shared_library.hpp"
+#include "driver/visibility.hpp"
+#include "support/files.hpp"
+#include "support/settings.hpp"
+
+#include <link.h>
+
+#include <array>
+#include <numeric>
+
+namespace ferry::hsa {
+namespace {
+
+constexpr const char *runtime_name = "libhsa-runtime64.so.1";
+
+/// The path of the first ROCr that anyone has loaded, or "". PyTorch's has no version in its name.
+std::string loaded_runtime() {
+  const char *path = "";
+  const auto visit = [](dl_phdr_info *library, size_t, void *found) {
+    const std::string_view name = library->dlpi_name;
+    if (!name.substr(name.rfind('/') + 1).starts_with("libhsa-runtime64"))
+      return 0;
+    *static_cast<const char **>(found) = library->dlpi_name;
+    return 1;
+  };
+  dl_iterate_phdr(visit, &path);
+  return path;
+}
+
+std::vector<std::string> rocm_folders() {
+  std::vector<std::string> folders;
+  if (!settings().rocm_path.empty())
+    folders.push_back(settings().rocm_path + "/lib");
+  folders.emplace_back("/opt/rocm/lib");
+  return folders;
+}
+
+const char *hip_device_list() noexcept {
+  const char *list = std::getenv("HIP_VISIBLE_DEVICES");
+  return list ? list : std::getenv("CUDA_VISIBLE_DEVICES");
+}
+
+/// The UUIDs of the GPUs of a ROCr that has been initialised.
+std::vector<std::string> gpu_uuids(const driver::SharedLibrary &runtime) {
+  using Visit = int (*)(uint64_t agent, void *data);
+  using Agents = std::array<uint64_t, 1024>;
+  constexpr int info_device = 17, info_uuid = 0xA011, type_gpu = 1;
+  const auto iterate = runtime.require<int (*)(Visit, void *)>("hsa_iterate_agents");
+  const auto get_info = runtime.require<int (*)(uint64_t, int, void *)>("hsa_agent_get_info");
+
+  Agents agents{};
+  const auto note = [](uint64_t agent, void *data) {
+    Agents &list = *static_cast<Agents *>(data);
+    *std::find(list.begin(), list.end() - 1, 0) = agent;
+    return 0;
+  };
+  iterate(note, &agents);
+  std::vector<std::string> uuids;
+  for (const uint64_t agent : agents) {
+    int type = 0;
+    if (agent == 0 || get_info(agent, info_device, &type) != 0 || type != type_gpu)
+      continue;
+    std::array<char, 64> uuid{};
+    get_info(agent, info_uuid, uuid.data());
+    uuids.emplace_back(uuid.data());
+  }
+  return uuids;
+}
+
+} // namespace
+
+void *open_runtime() {
+  if (const std::string &chosen = settings().hsa_library; !chosen.empty()) {
+    if (void *library = driver::open_library(chosen.c_str()))
+      return library;
+    fail(FERRY_ERR_NO_DEVICE, "cannot use FERRY_HSA_LIBRARY: ", dlerror());
+  }
+  const std::string loaded = loaded_runtime();
+  if (void *library = driver::open_library(loaded.empty() ? runtime_name : loaded.c_str()))
+    return library;
+  std::string reason = dlerror();
+  for (const std::string &folder : rocm_folders()) {
+    const std::string path = concat(folder, "/", runtime_name);
+    if (access(path.c_str(), F_OK) != 0)
+      continue;
+    if (void *library = driver::open_library(path.c_str()))
+      return library;
+    reason = dlerror();
+  }
+  fail(FERRY_ERR_NO_DEVICE, reason,
+       "; install ROCm (Debian: libhsa-runtime64-1) to use AMD GPUs, or set FERRY_HSA_LIBRARY to its path");
+}
+
+std::vector<std::string> library_folders() {
+  std::vector<std::string> folders = rocm_folders();
+  link_map *runtime = nullptr;
+  if (dlinfo(open_runtime(), RTLD_DI_LINKMAP, &runtime) == 0) {
+    const std::string_view path = runtime->l_name;
+    folders.emplace(folders.begin(), path.substr(0, path.rfind('/')));
+  }
+  return folders;
+}
+
+int kernel_driver_error() noexcept { return File(open("/dev/kfd", O_RDWR | O_CLOEXEC)) ? 0 : errno; }
+
+// HIP takes indices and the starts of UUIDs, skips a repeated GPU, and stops at an entry that names none.
+std::vector<size_t> visible_gpus(std::span<const std::string> uuids) {
+  std::vector<size_t> visible;
+  const char *setting = hip_device_list();
+  if (!setting) {
+    visible.resize(uuids.size());
+    std::iota(visible.begin(), visible.end(), 0);
+    return visible;
+  }
+  for (std::string_view list = setting; !list.empty();) {
+    const std::string_view entry = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(entry.size() + 1, list.size()));
+    size_t index = 0;
+    while (index < uuids.size() &&
+           !(entry.starts_with("GPU-") ? uuids[index].starts_with(entry) : entry == concat(index)))
+      ++index;
+    if (index == uuids.size())
+      break;
+    if (std::find(visible.begin(), visible.end(), index) == visible.end())
+      visible.push_back(index);
+  }
+  return visible;
+}
+
+// Without ROCr an AMD GPU is only a display's. Without /dev/kfd there is none, or a container hides it.
+bool gpu_is_installed() {
+  if (driver::hides_every_gpu(std::getenv("ROCR_VISIBLE_DEVICES")) ||
+      driver::hides_every_gpu(hip_device_list()) || kernel_driver_error() == ENOENT)
+    return false;
+  try {
+    const driver::SharedLibrary runtime(open_runtime(), runtime_name);
+    return runtime.require<int (*)()>("hsa_init")() != 0 || !visible_gpus(gpu_uuids(runtime)).empty();
+  } catch (const Error &) {
+    return !settings().hsa_library.empty();
+  }
+}
+
+} // namespace ferry::hsa

@@ -1,6 +1,5 @@
 // The list of backends. One whose header was missing at build time stays in it, to say so.
 #include "driver/registry.hpp"
-#include "hsa/installation.hpp"
 
 namespace ferry {
 
@@ -13,6 +12,7 @@ std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_CUDA_AB
 } // namespace cuda
 
 namespace hsa {
+bool gpu_is_installed();
 std::unique_ptr<driver::Driver> load();
 #ifdef FERRY_HSA_ABSENT
 std::unique_ptr<driver::Driver> load() { fail(FERRY_ERR_NO_DEVICE, FERRY_HSA_ABSENT); }

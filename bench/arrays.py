@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Times ferry_array_copy_async beside NumPy on the host, pygpu on OpenCL and PyTorch on CUDA.
+"""Times ferry_array_copy_async beside NumPy on the host, pygpu on OpenCL, and PyTorch and CUDA's own flat copy.
 
 The two sides take turns, and each one's bytes are checked against NumPy's. A time is the median, and its spread is
 the distance between the quartiles. The exit status is 1 if a case fails; a missed goal is shown, but is no failure.
@@ -25,6 +25,9 @@ View = Callable[[Array], Array]
 
 DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
           "float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
+
+NOISE_PERIOD = 1_000_003  # A prime, so that no wrong stride finds the right values.
+GPU_COPIES = 10  # In a row, to hide the time of a sync.
 
 
 class Absent(Exception):
@@ -186,6 +189,7 @@ class Peer:
     cases: list[tuple[Case, float | None]]  # Each with the least speed-up that is wanted.
     contender: Callable[[Case, Array, Array], Contender]
     copies: int = 1  # In a row, for each sample.
+    own_case: Callable[[Case], Case] | None = None  # What it does in place of a case that it has no call for.
 
 
 def numpy_peer(ferry: Ferry, options: argparse.Namespace) -> Peer:
@@ -216,22 +220,92 @@ def pygpu_peer(ferry: Ferry, options: argparse.Namespace) -> Peer:
                 [(case, 2) for case in main_cases(options.side)], contender)
 
 
+def gpu_cases(side: int) -> list[tuple[Case, float | None]]:
+    """Each has more bytes than a GPU's cache holds."""
+    return [(case, None) for case in main_cases(2 * side) + sweep(side)]
+
+
 def torch_peer(ferry: Ferry, options: argparse.Namespace) -> Peer:
-    torch = load("torch")
-    if not torch.cuda.is_available():
+    numpy, torch = load("numpy"), load("torch")
+    on_gpu = options.torch_device != "cpu"
+    if on_gpu and not torch.cuda.is_available():
         raise Absent("PyTorch finds no CUDA device")
 
+    def same_view(tensor: Array, array: Array, view: Array) -> tuple[Array, list[int]]:
+        """A tensor has no negative strides, so this also gives the axes that are still to be flipped."""
+        flipped = [axis for axis, stride in enumerate(view.strides) if stride < 0]
+        forwards = numpy.flip(view, flipped) if flipped else view
+        offset = (forwards.ctypes.data - array.ctypes.data) // array.itemsize
+        return tensor.as_strided(view.shape, [stride // array.itemsize for stride in forwards.strides], offset), flipped
+
     def contender(case: Case, dst: Array, src: Array) -> Contender:
-        to, source = torch.from_numpy(dst).to("cuda:0"), case.src_view(torch.from_numpy(src).to("cuda:0"))
-        return Contender(lambda: to.copy_(source), torch.cuda.synchronize,
-                         lambda array: to.copy_(torch.from_numpy(array)), lambda: to.cpu().numpy())
+        whole_dst, whole_src = (torch.from_numpy(array).to(options.torch_device, copy=True) for array in (dst, src))
+        to, _ = same_view(whole_dst, dst, case.dst_view(dst))
+        source, flipped = same_view(whole_src, src, case.src_view(src))
+        return Contender(lambda: to.copy_(source.flip(flipped) if flipped else source),
+                         lambda: torch.cuda.synchronize(options.torch_device) if on_gpu else None,
+                         lambda array: whole_dst.copy_(torch.from_numpy(array)), lambda: whole_dst.cpu().numpy())
 
-    # More than a GPU's cache holds, and enough copies to hide the time of a sync.
-    return Peer(f"PyTorch {torch.__version__}", "cuda:0", [(case, None) for case in main_cases(2 * options.side)],
-                contender, copies=10)
+    return Peer(f"PyTorch {torch.__version__}", options.torch_device, gpu_cases(options.side), contender, GPU_COPIES)
 
 
-PEERS = {"numpy": numpy_peer, "pygpu": pygpu_peer, "torch": torch_peer}
+def cuda_peer(ferry: Ferry, options: argparse.Namespace) -> Peer:
+    """CUDA has no call for most cases. A flat copy that reads and writes as many bytes is what none can beat."""
+    numpy = load("numpy")
+    cleanup = ExitStack()  # Of the last case. The context lives as long as the process.
+    try:
+        context = ferry.make(ExitStack(), "ctx_make", b"cuda:0", 0)
+    except Failure as reason:
+        raise Absent(str(reason)) from None
+    library = ctypes.CDLL("libcuda.so.1")
+
+    def cuda(name: str, version: int) -> Callable[..., None]:
+        address = c_void_p()
+        library.cuGetProcAddress(name.encode(), byref(address), version, c_uint64(0))
+        function = ctypes.CFUNCTYPE(ctypes.c_int)(address.value or 0)
+
+        def call(*arguments: object) -> None:
+            if code := function(*arguments):
+                raise Failure(f"{name} failed with {code}")
+
+        return call
+
+    native, stream = c_void_p(), c_void_p()
+    ferry.call("ctx_native", context, byref(native))
+    cuda("cuCtxSetCurrent", 4000)(native)
+    cuda("cuStreamCreate", 2000)(byref(stream), 1)
+    allocate, free, wait = cuda("cuMemAlloc", 3020), cuda("cuMemFree", 3020), cuda("cuStreamSynchronize", 2000)
+    up, down, across = (cuda(f"cuMemcpy{way}Async", 3020) for way in ("HtoD", "DtoH", "DtoD"))
+
+    def flat(case: Case) -> Case:
+        source = case.src_view(numpy.empty(case.shape, case.src_type))
+        written = case.dst_view(numpy.empty(case.dst_shape or source.shape, case.dst_type or case.src_type))
+        return Case(case.name, ((source.nbytes + written.nbytes) // 2,), src_type="uint8")
+
+    def contender(case: Case, dst: Array, src: Array) -> Contender:
+        cleanup.close()
+        to, source, size = c_void_p(), c_void_p(), c_size_t(src.nbytes)
+        for block in to, source:
+            allocate(byref(block), size)
+            cleanup.callback(free, block)
+
+        def write(block: c_void_p, array: Array) -> None:
+            up(block, c_void_p(array.ctypes.data), size, stream)
+            wait(stream)
+
+        def read() -> Array:
+            down(c_void_p(dst.ctypes.data), to, size, stream)
+            wait(stream)
+            return dst
+
+        write(source, src)
+        return Contender(lambda: across(to, source, size, stream), lambda: wait(stream),
+                         lambda array: write(to, array), read)
+
+    return Peer("cuMemcpyDtoDAsync", "cuda:0", gpu_cases(options.side), contender, GPU_COPIES, flat)
+
+
+PEERS = {"numpy": numpy_peer, "pygpu": pygpu_peer, "torch": torch_peer, "cuda": cuda_peer}
 
 
 @dataclass
@@ -272,22 +346,34 @@ def seconds_each(contender: Contender, copies: int) -> float:
     return (time.perf_counter() - start) / copies
 
 
-def measure(ferry: Ferry, peer: Peer, case: Case, goal: float | None, repetitions: int) -> Result:
+def arrays_for(case: Case) -> tuple[Array, Array, Array]:
+    """A source, a blank destination, and what the case makes of that."""
     numpy = load("numpy")
     src = numpy.empty(case.shape, case.src_type)
-    src[...] = numpy.random.default_rng(1).random(case.shape, "float32") * 200
+    src[...] = numpy.resize(numpy.random.default_rng(1).random(NOISE_PERIOD, "float32") * 200, case.shape)
     blank = numpy.full(case.dst_shape or case.src_view(src).shape, 255, case.dst_type or case.src_type)
-    dst, expected = blank.copy(), blank.copy()
+    expected = blank.copy()
     numpy.copyto(case.dst_view(expected), case.src_view(src), casting="unsafe")
+    return src, blank, expected
+
+
+def measure(ferry: Ferry, peer: Peer, case: Case, goal: float | None, repetitions: int) -> Result:
+    src, blank, expected = arrays_for(case)
+    dst = blank.copy()
+    their_case, their_dst, their_src, their_blank, their_expected = case, dst, src, blank, expected
+    if peer.own_case:
+        their_src, their_blank, their_expected = arrays_for(their_case := peer.own_case(case))
+        their_dst = their_blank.copy()
     with ExitStack() as cleanup:
-        sides = {"gpuferry": ferry_contender(ferry, cleanup, peer.device, case, dst, src),
-                 peer.name: peer.contender(case, dst, src)}
-        for name, side in sides.items():  # This also warms them up.
-            side.load(blank)
-            seconds_each(side, 1)
-            if side.read().tobytes() != expected.tobytes():
+        sides = [ferry_contender(ferry, cleanup, peer.device, case, dst, src),
+                 peer.contender(their_case, their_dst, their_src)]
+        for name, side, before, after in [("gpuferry", sides[0], blank, expected),
+                                          (peer.name, sides[1], their_blank, their_expected)]:
+            side.load(before)
+            seconds_each(side, 1)  # This also warms it up.
+            if side.read().tobytes() != after.tobytes():
                 raise Failure(f"{name} gave wrong data")
-        turns = [[seconds_each(side, peer.copies) for side in sides.values()] for _ in range(repetitions)]
+        turns = [[seconds_each(side, peer.copies) for side in sides] for _ in range(repetitions)]
     ours, theirs = (Timing.of([turn[index] for turn in turns]) for index in range(2))
     speedup = theirs.milliseconds / ours.milliseconds
     return Result(case.name, case.dst_view(dst).shape, ours, theirs, speedup, goal, speedup >= goal if goal else None)
@@ -306,9 +392,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--peer", action="append", choices=list(PEERS),
                         help="run beside this one, which must be there (default: all that are)")
     parser.add_argument("--library", default="libgpuferry.so.0", help="its name or path (default: %(default)s)")
-    parser.add_argument("--side", type=int, default=4096, help="of a matrix; twice that on CUDA (default: %(default)s)")
+    parser.add_argument("--side", type=int, default=4096, help="of a matrix (default: %(default)s)")
     parser.add_argument("--repetitions", type=int, default=15, help="(default: %(default)s)")
     parser.add_argument("--pygpu-device", default="opencl0:0", help="by pygpu's name (default: %(default)s)")
+    parser.add_argument("--torch-device", default="cuda:0", help="or cpu (default: %(default)s)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     options = parser.parse_args()
     if options.side < 32 or options.side % 2 != 0 or options.repetitions < 2:

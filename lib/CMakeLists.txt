@@ -34,10 +34,11 @@ target_link_libraries(ferry_internals PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ferry_internals PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 add_subdirectory("${PROJECT_SOURCE_DIR}/backends" backends)
 
-if(NOT FERRY_LIBRARY_TYPE) # The Rust crate asks for STATIC.
-  set(FERRY_LIBRARY_TYPE SHARED)
+set(library_type SHARED)
+if(FERRY_FOR_CARGO) # The Rust crate's build script sets it.
+  set(library_type STATIC)
 endif()
-add_library(gpuferry ${FERRY_LIBRARY_TYPE}
+add_library(gpuferry ${library_type}
   api/array.cpp api/share.cpp
   api/buffer.cpp api/checks.cpp api/context.cpp api/copy.cpp api/device.cpp api/event.cpp api/handles.cpp
   api/kernel.cpp api/native.cpp api/status.cpp api/stream.cpp $<TARGET_OBJECTS:ferry_internals>)

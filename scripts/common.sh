@@ -31,6 +31,13 @@ readonly intel_packages=(intel-opencl-rt==2026.2.1 intel-cmplr-lib-rt==2026.2.1)
 # What builds, checks and tests the Python package.
 readonly python_packages=(nanobind==3.1.0 build==1.6.1 numpy==2.4.6 mypy==2.5.0 pytest==9.2.0 hypothesis==6.177.3
   pyopencl==2026.1.5 dpctl==0.22.1 mpi4py==4.1.2)
+# What builds and tags the wheel, under Python 3.12, and tests what it holds.
+readonly wheel_packages=(auditwheel==6.8.2 abi3audit==0.0.26 numpy==2.4.6 pytest==9.2.0)
+
+# Today's runtimes, from conda-forge. The kernel's headers are for the mock of /dev/kfd.
+# shellcheck disable=SC2034
+readonly rocr_packages=(rocr-runtime=6.3.3 kernel-headers_linux-64=6.12) pocl_packages=(pocl-cpu=7.1) \
+  libcuda_packages=(cuda-compat=13.2)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -51,7 +58,21 @@ usage_error() {
 have_command() { command -v "$1" >/dev/null; }
 have_header() { "${CXX:-c++}" -x c++ -E - <<<"#include <$1>" &>/dev/null; }
 have_rocm_header() { [[ -f ${ROCM_PATH:-/opt/rocm}/include/$1 ]] || have_header "$1"; }
-have_library() { PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep -F "$1" >/dev/null; }
+have_cuda_header() {
+  local toolkit
+  for toolkit in "${CUDAToolkit_ROOT-}" "${CUDA_HOME-}" "${CUDA_PATH-}" /usr/local/cuda /opt/cuda; do
+    [[ ! -f $toolkit/include/$1 ]] || return 0
+  done
+  have_header "$1"
+}
+have_library() {
+  local folder folders
+  IFS=: read -ra folders <<<"${LD_LIBRARY_PATH-}"
+  for folder in "${folders[@]}"; do
+    [[ ! -e $folder/$1 ]] || return 0
+  done
+  PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep -F "$1" >/dev/null
+}
 
 # Whether this machine has what a Debian package provides, wherever it came from.
 have() {
@@ -69,6 +90,7 @@ have() {
     python3-pyopencl) /usr/bin/python3 -c 'import pyopencl' &>/dev/null ;;
     libopenmpi-dev) have_command mpicc && mpicc -E -x c - <<<"#include <mpi.h>" &>/dev/null ;;
     openmpi-bin) have_command mpiexec ;;
+    nvidia-cuda-dev) have_cuda_header cudaTypedefs.h ;;
     libclblast-dev) have_header clblast_c.h ;;
     opencl-c-headers) have_header CL/cl.h ;;
     ocl-icd-libopencl1) have_library libOpenCL.so.1 ;;
@@ -143,17 +165,16 @@ unpack_cuda_package() {
   printf '%s\n' "$toolkit"
 }
 
-# provide_cuda_headers FOLDER
-# Where a configured build found no CUDA toolkit, gives it the headers from PyPI. Fails if they cannot be had.
+# Where there is no CUDA toolkit, gives CMake the headers from PyPI. Fails if they cannot be had. Call it before
+# configure, which stops without them on a machine that has NVIDIA's driver.
 provide_cuda_headers() {
-  local toolkit
-  [[ -f $(cached "$1" FERRY_CUDA_INCLUDE_DIR)/cudaTypedefs.h ]] && return
-  toolkit=$(unpack_cuda_package "${cuda_package[@]}" include/cuda.h include/cudaTypedefs.h) || return
-  configure "$1" -DFERRY_CUDA_INCLUDE_DIR:PATH="$toolkit/include"
+  have nvidia-cuda-dev && return
+  CUDAToolkit_ROOT=$(unpack_cuda_package "${cuda_package[@]}" include/cuda.h include/cudaTypedefs.h) || return
+  export CUDAToolkit_ROOT
 }
 
 # provide_nvrtc FOLDER
-# The same for NVRTC's header and library, in a build with tests that has the CUDA headers.
+# Where a configured build with tests found no NVRTC, gives it the header and the library from PyPI.
 provide_nvrtc() {
   local toolkit
   [[ -f $(cached "$1" FERRY_NVRTC_INCLUDE_DIR)/nvrtc.h && -f $(cached "$1" FERRY_NVRTC_LIBRARY) ]] && return
@@ -171,18 +192,61 @@ provide_ptxas() {
   configure "$1" -DFERRY_PTXAS:FILEPATH="$toolkit/bin/ptxas"
 }
 
-# provide_environment NAME REQUIREMENT...
+# [interpreter=PYTHON] provide_environment NAME REQUIREMENT...
 # Prints the folder of a Python environment that has those packages from PyPI, which it makes if need be.
 provide_environment() {
   local folder=$root/build-deps/$1 wanted=${*:2}
   if [[ $(cat "$folder/requirements" 2>/dev/null) != "$wanted" ]]; then
     say "installing $wanted"
     try_to_provide python3 python3-venv || return
-    python3 -m venv --clear "$folder" >&2 || return
+    "${interpreter:-python3}" -m venv --clear "$folder" >&2 || return
     "$folder/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: "${@:2}" >&2 || return
     printf '%s\n' "$wanted" >"$folder/requirements"
   fi
   printf '%s\n' "$folder"
+}
+
+# provide_from_conda NAME PACKAGE...
+# The same for packages from conda-forge. Fails without micromamba.
+provide_from_conda() {
+  local folder=$root/build-deps/$1 wanted=${*:2}
+  if [[ $(cat "$folder/requirements" 2>/dev/null) != "$wanted" ]]; then
+    have micromamba || { say "there is no micromamba, to install $wanted with" && return 1; }
+    say "installing $wanted from conda-forge"
+    rm -rf -- "$folder"
+    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "${@:2}" >&2 || return
+    printf '%s\n' "$wanted" >"$folder/requirements"
+  fi
+  printf '%s\n' "$folder"
+}
+
+# provide_python_release VERSION
+# Prints the path of that Python, such as 3.12, with its headers: this machine's, or else conda-forge's.
+provide_python_release() {
+  local folder
+  "python$1" -c 'import ensurepip, os, sys, sysconfig
+os.stat(sysconfig.get_path("include") + "/Python.h")
+print(sys.executable)' 2>/dev/null && return
+  folder=$(provide_from_conda "python$1" "python=$1") || return
+  printf '%s\n' "$folder/bin/python"
+}
+
+# Prints the path of a Python 3.12 that has wheel_packages.
+provide_wheel_python() {
+  local interpreter folder
+  interpreter=$(provide_python_release 3.12) || return
+  folder=$(provide_environment wheel "${wheel_packages[@]}") || return
+  printf '%s\n' "$folder/bin/python"
+}
+
+# Prints the path of a real model's weights, 47 MB of them, from Hugging Face.
+provide_model() {
+  local folder file=$root/build-deps/model/model.safetensors
+  if [[ ! -f $file ]]; then
+    folder=$(provide_environment hub huggingface_hub==2.9.0) || return
+    "$folder/bin/hf" download --quiet timm/resnet18.a1_in1k "${file##*/}" --local-dir "${file%/*}" >&2 || return
+  fi
+  printf '%s\n' "$file"
 }
 
 # Prints the path of Intel's OpenCL runtime for CPUs, which is what an .icd file for it holds.
@@ -211,12 +275,8 @@ provide_python() {
 
 # Prints the path of Julia. Debian has none, so where it is missing, micromamba takes conda-forge's.
 provide_julia() {
-  local folder=$root/build-deps/julia
+  local folder
   command -v julia && return
-  if [[ ! -x $folder/bin/julia ]]; then
-    have micromamba || { say "please install Julia 1.10 or later, or micromamba" && return 1; }
-    say "installing Julia from conda-forge"
-    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge julia=1.12 >&2 || return
-  fi
+  folder=$(provide_from_conda julia julia=1.12) || { say "please install Julia 1.10 or later" && return 1; }
   printf '%s\n' "$folder/bin/julia"
 }

@@ -57,10 +57,15 @@ set(FERRY_ROCR_DIR "" CACHE PATH "A conda environment with ROCr 6 and the kernel
 if(FERRY_ROCR_DIR AND FERRY_HAVE_HSA AND NOT FERRY_SANITIZE)
   set(FERRY_TEST_KFD TRUE)
   set(FERRY_KFD_DIR "${FERRY_VENDOR_DIR}/kfd")
+  set(FERRY_KFD_ENVIRONMENT
+    LD_PRELOAD=libferry_kfd.so "LD_LIBRARY_PATH=${FERRY_KFD_DIR}:${FERRY_VENDOR_DIR}/no-comgr"
+    "FERRY_HSA_LIBRARY=${FERRY_ROCR_DIR}/lib/libhsa-runtime64.so.1" "OCL_ICD_VENDORS=${FERRY_KFD_DIR}")
 elseif(NOT FERRY_SANITIZE)
   message(STATUS "gpuferry: no tests on ROCr's GPU agents, which need -DFERRY_ROCR_DIR "
                  "(conda-forge: rocr-runtime kernel-headers_linux-64)")
 endif()
+
+set(FERRY_MODEL_FILE "" CACHE FILEPATH "A real model's .safetensors file, for the tests that send one to a GPU")
 
 # Links the C++ runtime of a conda environment into `folder`, for the library path. Its libraries need that
 # one, and a program would load the system's first. The environment's own folder would displace too much.
@@ -92,6 +97,16 @@ include("${CMAKE_CURRENT_LIST_DIR}/sanitizers/Options.cmake")
 # What tools/programs.py needs, for the tests that run the command and the examples.
 set(FERRY_TOOL_TEST_ENVIRONMENT PYTHONDONTWRITEBYTECODE=1 "FERRY_PROGRAM_DIR=$<TARGET_FILE_DIR:ferry_cli>"
     "FERRY_LOSSY_COPIES=$<TARGET_FILE:ferry_lossy_copies>" "FERRY_LOST_LAUNCHES=$<TARGET_FILE:ferry_lost_launches>")
+
+# What package/common.sh needs, for the tests that install or build the project as a user does.
+set(FERRY_PACKAGE_TEST_ENVIRONMENT
+  "FERRY_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "FERRY_BINARY_DIR=${PROJECT_BINARY_DIR}"
+  "FERRY_VERSION=${PROJECT_VERSION}" "FERRY_LIBDIR=${CMAKE_INSTALL_LIBDIR}"
+  "CMAKE=${CMAKE_COMMAND}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
+  "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}")
+if(FERRY_HAVE_CUDA) # Those builds find the simulated driver, and would stop without the headers.
+  list(APPEND FERRY_PACKAGE_TEST_ENVIRONMENT "FERRY_CUDA_INCLUDE_DIR=${FERRY_CUDA_INCLUDE_DIR}")
+endif()
 
 # What lets Open MPI start more ranks than there are cores, as any user, and keeps it on this machine.
 set(FERRY_MPI_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

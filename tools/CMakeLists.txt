@@ -21,6 +21,7 @@ add_executable(ferry_cli
   bench/command.cpp
   bench/kernels.cpp
   bench/large_copies.cpp
+  bench/loops.cpp
   bench/openmp.cpp
   bench/report.cpp
   bench/scale.cpp

@@ -169,7 +169,8 @@ bool check_kernels(const std::vector<Device> &devices) {
 bool check_default_device() {
   std::cout << "\nThe default device " << std::flush;
   try {
-    std::cout << "is " << default_device().name << ".\n";
+    const Device device = default_device();
+    std::cout << "is " << device.name << ".\n";
     return true;
   } catch (const std::exception &error) {
     std::cout << "FAILED: " << error.what() << '\n';

@@ -19,7 +19,4 @@ int kernel_driver_error() noexcept;
 /// HIP's devices, in HIP's order, as indices into the UUIDs of ROCr's GPUs. DLPack and PyTorch count those.
 std::vector<size_t> visible_gpus(std::span<const std::string> uuids);
 
-/// See driver::Backend.
-bool gpu_is_installed();
-
 } // namespace ferry::hsa

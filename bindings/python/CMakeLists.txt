@@ -1,5 +1,5 @@
 # The Python package. pip builds it through pyproject.toml; FERRY_BUILD_PYTHON puts it in python/ of the build folder.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
 if(failed)
@@ -7,11 +7,18 @@ if(failed)
 endif()
 find_package(nanobind 3 CONFIG REQUIRED HINTS "${nanobind_folder}")
 
-nanobind_add_module(ferry_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN gpuferry
+if(SKBUILD_SABI_COMPONENT) # scripts/wheel asks for the stable ABI.
+  set(abi STABLE_ABI)
+endif()
+nanobind_add_module(ferry_python ${abi} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN gpuferry
   src/array.cpp src/context.cpp src/copy.cpp src/dlpack.cpp src/interpreter.cpp src/launch.cpp src/layout.cpp
   src/module.cpp src/sharing.cpp src/stream.cpp)
 target_compile_options(ferry_python PRIVATE $<$<CONFIG:Release>:-O2>)
-target_compile_options(nanobind-static PRIVATE -w)
+foreach(nanobind_library nanobind-static nanobind-static-abi3)
+  if(TARGET ${nanobind_library})
+    target_compile_options(${nanobind_library} PRIVATE -w)
+  endif()
+endforeach()
 target_link_libraries(ferry_python PRIVATE gpuferry::gpuferry Threads::Threads)
 set_target_properties(ferry_python PROPERTIES OUTPUT_NAME _core)
 if(TARGET gpuferry_mpi) # gpuferry.mpi opens it, so that the rest of the package needs no MPI.
@@ -26,7 +33,9 @@ if(SKBUILD)
   install(TARGETS ferry_python DESTINATION gpuferry)
   install(TARGETS gpuferry LIBRARY DESTINATION gpuferry/lib NAMELINK_SKIP)
   install(TARGETS ferry_cli DESTINATION gpuferry/bin)
+  install(DIRECTORY "${PROJECT_SOURCE_DIR}/include" DESTINATION gpuferry)
   if(TARGET gpuferry_mpi)
+    install(DIRECTORY "${PROJECT_SOURCE_DIR}/mpi/include" DESTINATION gpuferry)
     set_target_properties(gpuferry_mpi PROPERTIES VERSION ${PROJECT_VERSION_MAJOR})
     install(TARGETS gpuferry_mpi LIBRARY DESTINATION gpuferry/lib NAMELINK_SKIP)
   endif()
@@ -38,6 +47,7 @@ else()
   foreach(name IN LISTS files)
     file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/gpuferry/${name}" "${package}/${name}" SYMBOLIC)
   endforeach()
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include" "${package}/include" SYMBOLIC)
   file(CREATE_LINK "${PROJECT_BINARY_DIR}/bin" "${package}/bin" SYMBOLIC)
   file(CREATE_LINK "${PROJECT_BINARY_DIR}/lib" "${package}/lib" SYMBOLIC)
 

@@ -62,10 +62,17 @@ fn link_built() -> Result<(), String> {
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")).join("build");
     let cmake = setting("CMAKE").unwrap_or_else(|| "cmake".to_owned());
     let build_type = if env::var("OPT_LEVEL").as_deref() == Ok("0") { "None" } else { "Release" };
+    // CMake takes these from the environment, once it has forgotten what an earlier build chose.
+    for part in ["CUDA", "NVRTC", "NVTX", "HSA", "COMGR", "OPENCL"] {
+        setting(&format!("FERRY_WITH_{part}"));
+        setting(&format!("FERRY_{part}_INCLUDE_DIR"));
+    }
     run(Command::new(&cmake).arg("-S").arg(&source).arg("-B").arg(&folder).args([
+        "-UFERRY_WITH_*",
+        "-UFERRY_*_INCLUDE_DIR",
         &format!("-DCMAKE_BUILD_TYPE={build_type}"),
         "-DCMAKE_POSITION_INDEPENDENT_CODE=ON",
-        "-DFERRY_LIBRARY_TYPE=STATIC",
+        "-DFERRY_FOR_CARGO=ON",
         "-DBUILD_TESTING=OFF",
         "-DFERRY_BUILD_TOOLS=OFF",
         "-DFERRY_INSTALL=OFF",

@@ -1,31 +1,20 @@
 # The library on the GPU agents of an unmodified ROCr 6, over the mock of /dev/kfd.
-set(rocr "${FERRY_ROCR_DIR}/lib/libhsa-runtime64.so.1")
 add_executable(ferry_amd_gpu_tests adoption_test.cpp faults_test.cpp routes_test.cpp)
 target_include_directories(ferry_amd_gpu_tests SYSTEM BEFORE PRIVATE "${FERRY_ROCR_DIR}/include/hsa")
 target_link_libraries(ferry_amd_gpu_tests PRIVATE ferry_kfd ferry_test_support ferry_catch ${CMAKE_DL_LIBS})
-
-set(no_icds "${CMAKE_CURRENT_BINARY_DIR}/no-icds")
-file(MAKE_DIRECTORY "${no_icds}")
 
 # ferry_add_amd_test(NAME TOPOLOGY argument-of-ferry_add_test...)
 # GPUs have no compiler, since nothing would run its code. So array copies do without the built-in kernels, and
 # kernels are tested on the CPU agent alone, which CI=true would not allow.
 function(ferry_add_amd_test name topology)
-  ferry_add_test(NAME amd_gpu.${name} ENVIRONMENT
-    LD_PRELOAD=$<TARGET_FILE_NAME:ferry_kfd> "LD_LIBRARY_PATH=${FERRY_KFD_DIR}:${FERRY_VENDOR_DIR}/no-comgr"
-    "FERRY_KFD_TOPOLOGY=${FERRY_KFD_DIR}/${topology}" "FERRY_HSA_LIBRARY=${rocr}" "OCL_ICD_VENDORS=${no_icds}"
-    FERRY_TEST_DEVICES=host,hsa:0,hsa:1,hsa:2 CI=false ${ARGN})
+  ferry_add_test(NAME amd_gpu.${name} ENVIRONMENT ${FERRY_KFD_ENVIRONMENT}
+    "FERRY_KFD_TOPOLOGY=${FERRY_KFD_DIR}/${topology}" FERRY_TEST_DEVICES=host,hsa:0,hsa:1,hsa:2 CI=false ${ARGN})
 endfunction()
 
 foreach(topology large_bar large_bar_svm small_bar small_bar_svm)
-  set(labels extended)
-  if(topology STREQUAL large_bar)
-    set(labels "")
-  endif()
   ferry_add_amd_test(${topology} ${topology} COMMAND ferry_amd_gpu_tests)
-  ferry_add_amd_test(${topology}.conformance ${topology} COMMAND ferry_conformance LABELS ${labels})
-  ferry_add_amd_test(${topology}.model ${topology} COMMAND ferry_model --seed 300001 --operations 15000
-                     LABELS ${labels})
+  ferry_add_amd_test(${topology}.conformance ${topology} COMMAND ferry_conformance LABELS extended)
+  ferry_add_amd_test(${topology}.model ${topology} COMMAND ferry_model --seed 300001 --operations 15000)
 endforeach()
 
 # A fault stops a GPU for the life of the process, and ROCr aborts if it is not ours.
@@ -40,6 +29,19 @@ set_tests_properties(amd_gpu.foreign_fault PROPERTIES FAIL_REGULAR_EXPRESSION "g
 if(FERRY_TEST_COMGR)
   ferry_add_amd_test(launch large_bar "LD_LIBRARY_PATH=${FERRY_KFD_DIR}" COMMAND ferry_amd_gpu_tests [launch])
   set_tests_properties(amd_gpu.launch PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
+endif()
+
+if(FERRY_BUILD_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  ferry_add_amd_test(python large_bar_svm "PYTHONPATH=${PROJECT_BINARY_DIR}/python" PYTHONDONTWRITEBYTECODE=1
+                     COMMAND "${Python_EXECUTABLE}" -m pytest --quiet "${PROJECT_SOURCE_DIR}/tests/python/test_rocm.py")
+endif()
+
+# The demo builds in this same folder, so no other test may be running.
+if(FERRY_BUILD_TOOLS AND FERRY_MODEL_FILE)
+  ferry_add_amd_test(demo large_bar_svm "FERRY_BUILD_DIR=${PROJECT_BINARY_DIR}" LABELS extended
+                     COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/check_demo.sh" "${FERRY_MODEL_FILE}")
+  set_tests_properties(amd_gpu.demo PROPERTIES RUN_SERIAL ON)
 endif()
 
 find_package(Python3 3.7 QUIET COMPONENTS Interpreter)

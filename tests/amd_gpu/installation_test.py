@@ -29,6 +29,12 @@ class Installation(ProgramTest):
             self.assertIn("16 of 16 pairs passed", output)
             self.assertIn("The default device is hsa:0", output)
 
+    def test_the_benchmarks_baselines_work_on_each_kind_of_agent(self):
+        for name in "hsa:0", "hsa:1":
+            device, = self.gpuferry_json("bench", name, "--quick", "--size", "1M", "--case", "large copies",
+                                         env={"HIP_VISIBLE_DEVICES": "1", "HSA_USE_SVM": "0"})["devices"]
+            self.assertEqual(device["results"][0]["baseline_name"], "hsa_amd_memory_async_copy")
+
     def test_a_gpu_that_may_not_be_opened_is_an_error(self):
         denied = {"FERRY_KFD_DENY": "1"}
         complaint = "/dev/kfd cannot be opened .Permission denied.*render.*FERRY_DEVICE=host"

@@ -24,10 +24,8 @@ find_program(FERRY_JULIA julia)
 # Runs the function test_NAME of run.sh. Further arguments are labels.
 function(ferry_add_binding_test name)
   ferry_add_test(NAME bindings.${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/run.sh" ${name} LABELS ${ARGN}
-    TIMEOUT 1200 ENVIRONMENT "FERRY_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "FERRY_BINARY_DIR=${PROJECT_BINARY_DIR}"
-    "FERRY_LIBDIR=${CMAKE_INSTALL_LIBDIR}" "FERRY_KERNEL_DEVICES=${kernel_devices}" "CMAKE=${CMAKE_COMMAND}"
-    "CXX=${CMAKE_CXX_COMPILER}" "FERRY_CARGO=${FERRY_CARGO}" "FERRY_JULIA=${FERRY_JULIA}"
-    "PYTHON=${Python3_EXECUTABLE}")
+    TIMEOUT 1200 ENVIRONMENT ${FERRY_PACKAGE_TEST_ENVIRONMENT} "FERRY_KERNEL_DEVICES=${kernel_devices}"
+    "FERRY_CARGO=${FERRY_CARGO}" "FERRY_JULIA=${FERRY_JULIA}" "PYTHON=${Python3_EXECUTABLE}")
 endfunction()
 
 ferry_add_binding_test(cpp_docs)
@@ -36,15 +34,16 @@ if(Python3_FOUND)
   ferry_add_binding_test(ctypes)
 endif()
 if(FERRY_CARGO)
-  foreach(name rust rust_docs rust_git)
-    ferry_add_binding_test(${name})
-  endforeach()
+  ferry_add_binding_test(rust)
+  ferry_add_binding_test(rust_docs)
+  ferry_add_binding_test(rust_missing_headers)
+  ferry_add_binding_test(rust_git full)
 else()
   message(STATUS "gpuferry: no Rust tests, which need cargo")
 endif()
 if(FERRY_JULIA)
   ferry_add_binding_test(julia)
-  ferry_add_binding_test(julia_docs)
+  ferry_add_binding_test(julia_docs extended)
   ferry_add_binding_test(julia_one_thread full)
 else()
   message(STATUS "gpuferry: no Julia tests, which need julia")

@@ -129,6 +129,20 @@ test_rust_docs() {
   expect_match "libgpuferry\.so\.0 => $work/prefix/" ldd target/debug/example1
 }
 
+# A toolchain file hides every header, and the driver is a file of that name.
+test_rust_missing_headers() {
+  make_repository CMakeLists.txt backends bindings/rust cmake include lib
+  printf 'set(CMAKE_FIND_ROOT_PATH /nowhere)\nset(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)\n' >hidden.cmake
+  touch libcuda.so.1
+  export CMAKE_TOOLCHAIN_FILE=$work/hidden.cmake LD_LIBRARY_PATH=$work FERRY_LINK=source
+  local check=(run_cargo check --manifest-path repository/bindings/rust/Cargo.toml)
+  ! "${check[@]}" 2>errors || fail "it was built without a backend for the driver"
+  expect_match 'pip install .*nvidia-cuda-runtime' cat errors
+  expect_match "set FERRY_WITH_CUDA=OFF in cargo's environment" cat errors
+  ! FERRY_WITH_CUDA=OFF FERRY_WITH_HSA=ON "${check[@]}" 2>errors || fail "it was built without the backend asked for"
+  expect_match 'FERRY_WITH_HSA is ON' cat errors
+}
+
 test_rust_git() {
   make_repository CMakeLists.txt backends bindings/rust cmake include lib
   export PKG_CONFIG_LIBDIR=$work PKG_CONFIG_PATH=

@@ -9,6 +9,7 @@ add_executable(ferry_conformance
   devices_test.cpp
   errors_test.cpp
   fixtures.cpp
+  fork_test.cpp
   host_functions_test.cpp
   kernel_arguments_test.cpp
   kernel_dialect_test.cpp

@@ -25,11 +25,11 @@ std::string opened_by(const char *name) {
 } // namespace
 
 TEST_CASE("every device in FERRY_TEST_DEVICES is here, and host is the last", "[devices]") {
-  REQUIRE_FALSE(devices().empty());
-  CHECK(devices().back() == "host");
+  REQUIRE_FALSE(all_devices().empty());
+  CHECK(all_devices().back() == "host");
   for (const auto &required : required_devices()) {
-    CAPTURE(required, devices());
-    CHECK(std::count(devices().begin(), devices().end(), required) == 1);
+    CAPTURE(required, all_devices());
+    CHECK(std::count(all_devices().begin(), all_devices().end(), required) == 1);
   }
 }
 
@@ -39,7 +39,7 @@ TEST_CASE("the version is 0.1 or later, in three bytes", "[devices]") {
 }
 
 TEST_CASE("each device describes itself", "[devices]") {
-  for (size_t index = 0; index < devices().size(); ++index) {
+  for (size_t index = 0; index < all_devices().size(); ++index) {
     const ferry_device_info info = device_info(index);
     CAPTURE(index);
     REQUIRE((is_terminated(info.name) && is_terminated(info.driver) && is_terminated(info.model) &&
@@ -60,7 +60,7 @@ TEST_CASE("each device describes itself", "[devices]") {
   }
   ferry_device_info past{};
   past.struct_size = sizeof past;
-  CHECK_STATUS(ferry_device_get_info(devices().size(), &past), FERRY_ERR_NO_DEVICE);
+  CHECK_STATUS(ferry_device_get_info(all_devices().size(), &past), FERRY_ERR_NO_DEVICE);
 }
 
 TEST_CASE("the drivers account for every device, and one that has none says why", "[devices]") {
@@ -76,7 +76,7 @@ TEST_CASE("the drivers account for every device, and one that has none says why"
     CHECK((info.device_count > 0 || std::strlen(info.problem) > 0));
     counted.insert(counted.end(), info.device_count, info.name);
   }
-  for (const auto &device : devices())
+  for (const auto &device : all_devices())
     listed.push_back(driver_of(device));
   CHECK(counted == listed);
   CHECK_STATUS(ferry_driver_get_info(count, &info), FERRY_ERR_RANGE);
@@ -95,7 +95,7 @@ TEST_CASE("a name works in any letter case, and a driver's name means its first 
 TEST_CASE("names work as people type them", "[devices]") {
   CHECK(opened_by("cpu") == "host");
   CHECK(opened_by(" CPU\n") == "host");
-  const bool has_cuda = driver_of(devices().front()) == "cuda";
+  const bool has_cuda = driver_of(all_devices().front()) == "cuda";
   for (const char *name : {"CUDA:0", " cuda:0 ", "cuda0", "cuda: 0"}) {
     CAPTURE(name);
     if (has_cuda)
@@ -115,12 +115,29 @@ TEST_CASE("another runtime's name for an AMD GPU is refused with the form to use
 
 TEST_CASE("no name means FERRY_DEVICE, else the first GPU, else host", "[devices]") {
   std::string expected = "host";
-  for (size_t index = devices().size(); index-- > 0;)
+  for (size_t index = all_devices().size(); index-- > 0;)
     if (device_info(index).is_gpu)
-      expected = devices()[index];
+      expected = all_devices()[index];
   if (const char *chosen = std::getenv("FERRY_DEVICE"); chosen && *chosen)
     expected = opened_by(chosen);
   CHECK(opened_by(nullptr) == expected);
+}
+
+TEST_CASE("gpu is the first GPU, or an error with each driver's reason", "[devices]") {
+  std::vector<std::string> gpus;
+  for (size_t index = 0; index < all_devices().size(); ++index)
+    if (const ferry_device_info info = device_info(index);
+        info.is_gpu && (gpus.empty() || driver_of(gpus[0]) == info.driver))
+      gpus.emplace_back(info.name);
+  for (size_t index = 0; index < gpus.size(); ++index)
+    CHECK(opened_by(index == 0 ? " GPU" : ("gpu:" + std::to_string(index)).c_str()) == gpus[index]);
+
+  const std::string past = gpus.empty() ? "gpu" : "gpu:" + std::to_string(gpus.size());
+  CHECK_STATUS(ferry_ctx_make(past.c_str(), 0, Ctx().out()), FERRY_ERR_NO_DEVICE);
+  CHECK_LAST_ERROR(past);
+  if (gpus.empty())
+    for (const char *reason : {"cuda (", "hsa (", "opencl ("})
+      CHECK_LAST_ERROR(reason);
 }
 
 TEST_CASE("a name that cannot be understood is invalid, and is quoted", "[devices]") {
@@ -138,7 +155,7 @@ TEST_CASE("asking for a device that is not here lists those that are", "[devices
     Ctx ctx;
     CHECK_STATUS(ferry_ctx_make(name, 0, ctx.out()), FERRY_ERR_NO_DEVICE);
     CHECK_LAST_ERROR(name);
-    for (const auto &device : devices())
+    for (const auto &device : all_devices())
       CHECK_LAST_ERROR(device);
   }
 }

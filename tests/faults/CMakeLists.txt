@@ -11,16 +11,18 @@ foreach(stand_in sim_cuda hsa_layer opencl_layer)
   endif()
 endforeach()
 
-# ferry_add_sweeps(name DEVICES home peer foreign ROUTES list FAMILIES family... [FULL family...]
-#                  [ENVIRONMENT VAR=value...])
-# A test for each family. Those after FULL get that label.
+# ferry_add_sweeps(name DEVICES home peer foreign ROUTES list [FAMILIES family...] [EXTENDED family...]
+#                  [FULL family...] [ENVIRONMENT VAR=value...])
+# A test for each family. Those after EXTENDED and FULL get that label.
 function(ferry_add_sweeps name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ROUTES" "DEVICES;FAMILIES;FULL;ENVIRONMENT")
-  foreach(family IN LISTS arg_FAMILIES arg_FULL)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ROUTES" "DEVICES;FAMILIES;EXTENDED;FULL;ENVIRONMENT")
+  foreach(family IN LISTS arg_FAMILIES arg_EXTENDED arg_FULL)
     string(REGEX REPLACE "^[a-z]+\\." "" kind ${family})
     set(labels "")
     if(family IN_LIST arg_FULL)
       set(labels full)
+    elseif(family IN_LIST arg_EXTENDED)
+      set(labels extended)
     endif()
     ferry_add_test(NAME faults.${name}.${kind} COMMAND ferry_faults ${family} ${arg_DEVICES} ${arg_ROUTES}
                    ENVIRONMENT FERRY_STAGING_BYTES=64K FERRY_CL_NEEDS_FLUSH=1 ${arg_ENVIRONMENT}
@@ -44,7 +46,7 @@ endif()
 if(TARGET ferry_sim_cuda)
   set(beside_others cuda:0)
   ferry_add_sweeps(cuda DEVICES cuda:0 cuda:1 ${beside_cuda} ROUTES device,peer,dma,host,staged
-                   FAMILIES cuda.ordinary cuda.memory cuda.sticky cuda.work heap
+                   FAMILIES cuda.ordinary cuda.work heap EXTENDED cuda.memory cuda.sticky
                    FULL cuda.ordinary_frequent cuda.memory_frequent cuda.sticky_frequent)
   ferry_add_cache_sweep(cuda cuda:0 heap LABELS full)
 endif()
@@ -52,14 +54,14 @@ if(TARGET ferry_hsa_layer)
   ferry_add_sweeps(hsa DEVICES hsa:0 hsa:1 ${beside_others} ROUTES device,dma,host
                    FAMILIES hsa.work FULL hsa.ordinary hsa.memory heap)
   ferry_add_sweeps(hsa_gpu DEVICES hsa:0 hsa:1 ${beside_others} ROUTES device,peer,dma,host,staged
-                   FAMILIES hsa.ordinary hsa.memory hsa.work heap ENVIRONMENT FERRY_HSA_GPU=on)
+                   FAMILIES hsa.ordinary hsa.work EXTENDED hsa.memory heap ENVIRONMENT FERRY_HSA_GPU=on)
   ferry_add_cache_sweep(hsa_gpu hsa:0 heap LABELS full ENVIRONMENT FERRY_HSA_GPU=on)
 endif()
 if(TARGET ferry_opencl_layer)
   ferry_add_sweeps(opencl DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,mapped,dma,direct,host
-                   FAMILIES opencl.ordinary opencl.work heap FULL opencl.memory)
+                   FAMILIES opencl.ordinary opencl.work EXTENDED heap FULL opencl.memory)
   ferry_add_sweeps(opencl_discrete DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,dma,host,staged
-                   FAMILIES opencl.memory opencl.work heap FULL opencl.ordinary
+                   FAMILIES opencl.work EXTENDED opencl.memory heap FULL opencl.ordinary
                    ENVIRONMENT FERRY_CL_DISCRETE=1)
   ferry_add_cache_sweep(opencl opencl:0 opencl.ordinary LABELS full)
   ferry_add_cache_sweep(opencl opencl:0 heap LABELS full)

@@ -17,6 +17,37 @@ def layer(switch):
     return {**first_on_path(os.environ["FERRY_OPENCL_LAYER"]), switch: "1"}
 
 
+class DefaultDevice(ProgramTest):
+    """With no name, a program gets a GPU, or the host if there is none, but never the host beside a broken GPU."""
+
+    def environment(self, **changes):
+        return {"OCL_ICD_VENDORS": str(self.folder), "FERRY_HSA_NO_KFD": "1", **changes}
+
+    @needs_cuda
+    def test_a_gpu_that_cannot_be_used_is_an_error_with_the_cause_and_the_way_out(self):
+        for cause, broken in [("does not match the kernel", {"FERRY_SIM_INIT_RESULT": "803"}),
+                              ("does not match the kernel", {"FERRY_SIM_INIT_RESULT": "804"}),
+                              (r"cuInit: .*\(999\)", {"FERRY_SIM_INIT_RESULT": "999"}),
+                              ("too old", {"FERRY_SIM_DRIVER_VERSION": "11030"})]:
+            with self.subTest(broken):
+                env, complaint = self.environment(**broken), f"cannot be used: cuda .*{cause}.*FERRY_DEVICE=host"
+                self.assertRegex(self.run_program("hello", env=env, status=1).stdout, complaint)
+                self.assertRegex(self.gpuferry("check", env=env, status=1).stdout, complaint)
+                self.run_program("hello", env={**env, "FERRY_DEVICE": "host"})
+                self.gpuferry("check", env={**env, "FERRY_DEVICE": "host"})
+                self.gpuferry("check", "host", env=env)
+
+    @needs_cuda
+    def test_no_gpu_a_stub_and_hidden_gpus_leave_the_host(self):
+        for absent in [{"FERRY_SIM_DEVICES": "0"}, {"FERRY_SIM_INIT_RESULT": "100"}, {"FERRY_SIM_INIT_RESULT": "34"},
+                       {"FERRY_SIM_INIT_RESULT": "803", "CUDA_VISIBLE_DEVICES": ""},
+                       {"FERRY_SIM_INIT_RESULT": "803", "CUDA_VISIBLE_DEVICES": "-1"}]:
+            with self.subTest(absent):
+                env = self.environment(**absent)
+                self.assertIn("The default device is host", self.gpuferry("check", env=env).stdout)
+                self.assertRegex(self.gpuferry("check", "gpu", env=env, status=1).stderr, r"cuda \(.*hsa \(.*opencl \(")
+
+
 class BrokenInstallation(ProgramTest):
     def assert_reported(self, name, reason, env, keeps_devices=False):
         """The driver's line gives the reason, and the other drivers keep their devices, which work."""

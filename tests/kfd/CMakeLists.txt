@@ -8,7 +8,7 @@ target_compile_options(ferry_kfd PRIVATE -O1 -U_FORTIFY_SOURCE "-idirafter${FERR
 target_link_libraries(ferry_kfd PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ferry_kfd PROPERTIES LIBRARY_OUTPUT_DIRECTORY "$<1:${FERRY_KFD_DIR}>")
 
-# The folder is all that tests over the mock have on their library path. It hides any CUDA driver.
+# Tests over the mock have this folder on their library path, and as their OpenCL vendors. It hides other drivers.
 file(GENERATE OUTPUT "${FERRY_KFD_DIR}/libcuda.so.1" CONTENT "")
 ferry_link_cxx_runtime("${FERRY_ROCR_DIR}" "${FERRY_KFD_DIR}")
 

@@ -13,7 +13,7 @@ ferry_add_test(NAME opencl.no_doubles COMMAND ferry_opencl_tests "[no_doubles]"
 ferry_add_test(NAME opencl.full COMMAND ferry_opencl_tests "[full]" LABELS full)
 
 # The suite's time grows with the square of the number of devices, so the other vendors get one between them.
-ferry_add_test(NAME opencl.discrete_conformance COMMAND ferry_conformance
+ferry_add_test(NAME opencl.discrete_conformance COMMAND ferry_conformance LABELS extended
                ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:ferry_opencl_layer>:${FERRY_VENDOR_DIR}"
                            ${discrete} FERRY_SIM_DEVICES=1 FERRY_HSA_NO_KFD=1
                            FERRY_TEST_DEVICES=host,opencl:0,opencl:1)

@@ -1,14 +1,16 @@
 # gpuferry as other projects get it: installed, or built as a part of theirs.
 
-set(settings
-  "FERRY_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "FERRY_BINARY_DIR=${PROJECT_BINARY_DIR}"
-  "FERRY_VERSION=${PROJECT_VERSION}" "FERRY_LIBDIR=${CMAKE_INSTALL_LIBDIR}"
-  "CMAKE=${CMAKE_COMMAND}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
-  "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}"
-  "CMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}"
-  "CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
+set(settings ${FERRY_PACKAGE_TEST_ENVIRONMENT})
 if(FERRY_SANITIZE) # A program needs the sanitizer's runtime to load a library that was built with it.
   list(APPEND settings "CFLAGS=-fsanitize=${FERRY_SANITIZE}")
+endif()
+
+if(FERRY_TEST_KFD)
+  string(JOIN "|" machine ${FERRY_KFD_ENVIRONMENT} "FERRY_KFD_TOPOLOGY=${FERRY_KFD_DIR}/large_bar")
+  list(APPEND settings "FERRY_AMD_MACHINE=${machine}")
+endif()
+if(TARGET ferry_oclgrind_lock) # Oclgrind calls itself a GPU.
+  list(APPEND settings "FERRY_OPENCL_GPU_VENDORS=${PROJECT_BINARY_DIR}/tests/oclgrind/vendors")
 endif()
 
 # Runs the function test_NAME of `script`. Further arguments are test properties.
@@ -34,6 +36,10 @@ if(FERRY_INSTALL)
   endif()
 endif()
 
-ferry_add_package_test(from_source.sh bare_machine)
-ferry_add_package_test(from_source.sh add_subdirectory RESOURCE_LOCK embedded_build)
-ferry_add_package_test(from_source.sh fetch_content RESOURCE_LOCK embedded_build)
+ferry_add_package_test(from_source.sh choices)
+ferry_add_package_test(from_source.sh bare_machine LABELS extended)
+ferry_add_package_test(from_source.sh add_subdirectory RESOURCE_LOCK embedded_build LABELS full)
+ferry_add_package_test(from_source.sh fetch_content RESOURCE_LOCK embedded_build LABELS full)
+if(FERRY_HAVE_CUDA)
+  ferry_add_package_test(from_source.sh mended_by_its_command LABELS extended)
+endif()

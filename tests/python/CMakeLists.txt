@@ -5,7 +5,7 @@ set(pytest "${Python_EXECUTABLE}" -m pytest --quiet)
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 set(settings "PYTHONPATH=${PROJECT_BINARY_DIR}/python" PYTHONDONTWRITEBYTECODE=1)
 ferry_add_test(NAME python COMMAND ${pytest} "${here}" "--ignore=${here}/test_dpctl.py" "--ignore=${here}/test_mpi.py"
-               ENVIRONMENT ${settings})
+               "--ignore=${here}/test_rocm.py" ENVIRONMENT ${settings})
 
 if(TARGET gpuferry_mpi AND MPIEXEC_EXECUTABLE)
   ferry_add_test(NAME python.mpi COMMAND "${MPIEXEC_EXECUTABLE}" -n 2 ${pytest} "${here}/test_mpi.py"
@@ -22,16 +22,32 @@ if(FERRY_INTEL_OPENCL)
                  ENVIRONMENT ${settings} "OCL_ICD_VENDORS=${vendors}" FERRY_TEST_DEVICES=host,opencl:0)
 endif()
 
-# pip's builds get this one's compiler and headers. Its nanobind too, since ccache can then serve the second
-# and third, which it could not from each one's own temporary folder.
-set(options "-DFERRY_WERROR=${FERRY_WERROR} -Dnanobind_DIR=${nanobind_DIR}")
-foreach(vendor CUDA NVRTC HSA COMGR OPENCL)
-  if(FERRY_${vendor}_INCLUDE_DIR)
-    string(APPEND options " -DFERRY_${vendor}_INCLUDE_DIR=${FERRY_${vendor}_INCLUDE_DIR}")
+# ferry_add_install_test(NAME LABEL [WITHOUT_TOOLKIT] [PROPERTIES property value...])
+# Runs the function test_NAME of install.sh.
+function(ferry_add_install_test name label)
+  cmake_parse_arguments(PARSE_ARGV 2 arg WITHOUT_TOOLKIT "" PROPERTIES)
+  set(command bash "${here}/install.sh" ${name})
+  if(arg_WITHOUT_TOOLKIT)
+    list(PREPEND command bash "${here}/without_toolkit.sh")
   endif()
-endforeach()
-ferry_add_test(NAME python.install COMMAND bash "${here}/install.sh" LABELS package TIMEOUT 1200
-  ENVIRONMENT "PYTHON=${Python_EXECUTABLE}" "FERRY_SOURCE_DIR=${PROJECT_SOURCE_DIR}" "FERRY_VERSION=${PROJECT_VERSION}"
-              ${has_mpi} "CMAKE_ARGS=${options}" "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}"
-              "CMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}"
-              "CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
+  ferry_add_test(NAME python.install.${name} COMMAND ${command} LABELS package ${label} TIMEOUT 1200
+    ENVIRONMENT ${FERRY_PACKAGE_TEST_ENVIRONMENT} "PYTHON=${Python_EXECUTABLE}" ${has_mpi}
+                "CMAKE_ARGS=-DFERRY_WERROR=${FERRY_WERROR}" "FERRY_MODEL_FILE=${FERRY_MODEL_FILE}"
+                "FERRY_SIMULATED_DRIVER=${FERRY_VENDOR_DIR}/libcuda.so.1"
+                "HSA_HEADERS=${FERRY_HSA_INCLUDE_DIR}")
+  set_tests_properties(python.install.${name} PROPERTIES SKIP_RETURN_CODE 77 ${arg_PROPERTIES})
+endfunction()
+
+option(FERRY_TEST_PYTHON_RELEASES "Test the wheel, and with Pythons that the tests install" OFF)
+if(FERRY_HAVE_HSA)
+  ferry_add_install_test(missing_headers extended)
+endif()
+if(FERRY_HAVE_CUDA AND FERRY_MODEL_FILE)
+  ferry_add_install_test(source extended WITHOUT_TOOLKIT)
+endif()
+if(FERRY_TEST_PYTHON_RELEASES AND FERRY_TEST_NVRTC AND FERRY_TEST_HSA AND FERRY_MODEL_FILE)
+  ferry_add_install_test(wheel extended WITHOUT_TOOLKIT PROPERTIES FIXTURES_SETUP wheel)
+  ferry_add_install_test(wheel_on_later_python extended PROPERTIES FIXTURES_REQUIRED wheel)
+  ferry_add_install_test(gpu_check extended PROPERTIES FIXTURES_REQUIRED wheel)
+  ferry_add_install_test(git_on_python_3_10 full)
+endif()

@@ -1,47 +1,119 @@
 #!/usr/bin/env bash
-# Installs a wheel, an sdist and a git URL, each into a fresh environment outside the checkout, and uses them.
-set -euo pipefail
+# usage: install.sh TEST
+# Installs the package in one of the ways that users do, into a fresh environment outside the checkout, and uses it.
 
+# shellcheck source=tests/package/common.sh
+source "$(dirname "$0")/../package/common.sh"
+
+wheels=$PWD/wheel # test_wheel leaves one here for the others.
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cd "$work"
+cd "$work" || exit
 unset PYTHONPATH
-# Every build is in build/ of a folder just under this one, so that ccache sees the same paths.
-export TMPDIR=$work CCACHE_BASEDIR=$work SKBUILD_BUILD_DIR=build PIP_DISABLE_PIP_VERSION_CHECK=1
+export TMPDIR=$work PIP_DISABLE_PIP_VERSION_CHECK=1
+IFS=, read -ra devices <<<"$FERRY_TEST_DEVICES"
 
-mkdir repository
-tar -C "$FERRY_SOURCE_DIR" -c --exclude=./.git --exclude=./build --exclude='./build-*' --exclude=target . |
-  tar -C repository -x
-git -C repository init --quiet
-git -C repository add --all
-git -C repository -c user.name=test -c user.email=test@example.com commit --quiet --no-verify --message test
+python_release() { bash -c 'source "$0" && provide_python_release "$1"' "$FERRY_SOURCE_DIR/scripts/common.sh" "$1"; }
 
-"$PYTHON" -m build --outdir dist --sdist repository >/dev/null
-"$PYTHON" -m pip wheel --quiet --no-deps --wheel-dir dist ./repository
-rm -rf repository/build
+make_repository() {
+  mkdir repository
+  tar -C "$FERRY_SOURCE_DIR" -c --exclude=./.git --exclude=./build --exclude='./build-*' --exclude=target . |
+    tar -C repository -x
+  git -C repository init --quiet
+  git -C repository add --all
+  git -C repository -c user.name=test -c user.email=test@example.com commit --quiet --no-verify --message test
+}
 
-for source in dist/*.whl dist/*.tar.gz "git+file://$work/repository"; do
-  echo "== $source ($SECONDS s in)"
-  "$PYTHON" -m venv --clear --without-pip fresh
-  "$PYTHON" -m pip --python fresh/bin/python install --quiet --no-compile "$source"
+# install PYTHON REQUIREMENT...
+install() {
+  "$1" -m venv --clear --without-pip fresh
+  "$PYTHON" -m pip --python fresh/bin/python install --quiet --no-compile "${@:2}"
+}
 
-  fresh/bin/gpuferry info | tee info.log | grep -x "gpuferry $FERRY_VERSION"
+check_installed() { fresh/bin/python "$FERRY_SOURCE_DIR/tests/python/installed_package.py" "$@"; }
+
+# Under without_toolkit.sh. The sdist is the checkout less what it must do without.
+test_source() {
+  make_repository
+  "$PYTHON" -m build --outdir dist --sdist repository >/dev/null
+  local sdist=(dist/*.tar.gz)
+  install "$PYTHON" "${sdist[0]}"
+  check_installed cuda:0 host
+  expect_match 'The default device is cuda:0' fresh/bin/gpuferry check
+  expect_match "left out: .*gpuferry\[cuda\]" fresh/bin/gpuferry check cuda:0
+  expect_match 'to cuda:0 .* and back' fresh/bin/python repository/examples/model_round_trip.py "$FERRY_MODEL_FILE"
+
+  "$PYTHON" -m pip --python fresh/bin/python install --quiet --no-compile 'gpuferry[cuda]'
+  check_kernels
+  "$PYTHON" -m pip --python fresh/bin/python uninstall --quiet --yes cuda-pathfinder # As beside PyTorch.
+  check_kernels
+}
+
+check_kernels() {
+  expect_match 'kernel on cuda:0 +ok' fresh/bin/gpuferry check cuda:0
   fresh/bin/python - <<'END'
-import importlib.metadata, os, pathlib, sys
+import sys
 import gpuferry as gf
 
-package = pathlib.Path(gf.__file__).parent
-assert package.is_relative_to(sys.prefix), package
-assert gf.__version__ == importlib.metadata.version("gpuferry") == os.environ["FERRY_VERSION"]
-assert (package / "py.typed").is_file() and (package / "_core.pyi").is_file()
-loaded = {line.split()[-1] for line in open("/proc/self/maps") if "libgpuferry" in line}
-assert loaded == {str((package / "lib/libgpuferry.so.0").resolve())}, loaded
-assert "libmpi" not in open("/proc/self/maps").read()
-if os.environ.get("FERRY_HAS_MPI"):
-    import gpuferry.mpi
-    assert str((package / "lib/libgpuferry_mpi.so.0").resolve()) in open("/proc/self/maps").read()
-for name in os.environ["FERRY_TEST_DEVICES"].split(","):
-    assert name in pathlib.Path("info.log").read_text()
-    assert gf.Context(name).to_device([1, 2, 3])[1:].copy_to_host().tolist() == [2, 3]
+ctx = gf.Context()
+a = ctx.to_device([0.0, 0.0], dtype="f4")
+source = '#include <cuda_fp16.h>\nextern "C" __global__ void k(float *a) { a[threadIdx.x] = sizeof(__half); }'
+ctx.kernel(source, "k", kind="native")[1, 2](a)
+assert a.copy_to_host().tolist() == [2, 2]
+assert any(sys.prefix in line for line in open("/proc/self/maps") if "libnvrtc.so" in line)
 END
-done
+}
+
+# A backend that was asked for, and that cannot be built, stops pip with the way out.
+test_missing_headers() {
+  if "$PYTHON" -m pip wheel --no-deps "$FERRY_SOURCE_DIR" -C cmake.define.FERRY_WITH_HSA=ON \
+    -C cmake.define.CMAKE_IGNORE_PATH="$HSA_HEADERS" &>log; then
+    fail "it was built without the backend"
+  fi
+  expect_match 'apt-get install libhsa-runtime-dev' cat log
+  expect_match 'add -C cmake.define.FERRY_WITH_HSA=OFF' cat log
+}
+
+test_git_on_python_3_10() {
+  make_repository
+  install "$(python_release 3.10)" "git+file://$work/repository"
+  check_installed "${devices[@]}"
+}
+
+# Under without_toolkit.sh.
+test_wheel() {
+  rm -rf "$wheels"
+  expect_match '/gpuferry-[0-9.]+-cp312-abi3-manylinux_[0-9a-z_]+\.whl$' "$FERRY_SOURCE_DIR/scripts/wheel" "$wheels"
+}
+
+test_wheel_on_later_python() {
+  install "$(python_release 3.14)" "$wheels"/*.whl
+  FERRY_HAS_MPI='' check_installed "${devices[@]}"
+}
+
+# The bundle is moved and run from elsewhere, by a Python that has only NumPy and pytest.
+test_gpu_check() {
+  "$FERRY_SOURCE_DIR/scripts/gpu-check" --pack packed --build "$FERRY_BINARY_DIR" --wheel "$wheels"/*.whl
+  mv packed 'a bundle'
+  [[ ! $(find 'a bundle' -type l) ]] || fail "the bundle has symbolic links"
+  (($(du -sb 'a bundle' | cut -f1) < 40 << 20)) || fail "the bundle has 40 MiB or more"
+  install "$(python_release 3.12)" numpy pytest
+  mkdir elsewhere
+  (cd elsewhere && ../fresh/bin/python '../a bundle/gpu-check' --report ../report.md --model-file "$FERRY_MODEL_FILE" \
+    --seconds 1100 --part-seconds 600)
+  [[ ! $(find 'a bundle' elsewhere -type f -newer fresh/pyvenv.cfg) ]] || fail "it wrote more than its report"
+
+  # All else must have passed. The simulator has no virtual memory, and no framework runs on it.
+  diff - <(sed -n 's/^- \*\*\(.*\):\*\*/\1:/p' report.md) <<'END' || fail "see the report above"
+Skipped: bench.torch, python.torch, python.cupy, python.numba, python.jax, bench.layouts_torch
+Partly skipped: adoption
+END
+  expect_match 'Python 3\.12' cat report.md
+  local row
+  for row in '64 B pageable write and launch' 'chain of short launches' 'launch and 4 B read' '.* to pinned'; do
+    expect_match "^\| $row \| .*[0-9] \|" cat report.md
+  done
+  (($(grep -c 'us, cuMemcpyDtoDAsync' report.md) >= 20)) || fail "the sweep has fewer than 20 layouts"
+}
+
+"test_$1"

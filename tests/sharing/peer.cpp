@@ -210,14 +210,11 @@ void Peer::stop() {
 
 const std::vector<Memory> &memories() {
   static const std::vector<Memory> all = [] {
-    const char *only = std::getenv("FERRY_TEST_ONLY");
     std::vector<Memory> found;
     for (const std::string &device : devices()) {
-      if (only && driver_of(device) != only)
-        continue;
       if (driver_of(device) != "opencl")
         found.push_back({device, FERRY_BUFFER_SHAREABLE});
-      if (!device.ends_with(":1"))
+      if (!device.ends_with(":1") || std::ranges::count(devices(), driver_of(device) + ":0") == 0)
         found.push_back({device, FERRY_BUFFER_SHAREABLE | FERRY_BUFFER_PINNED});
     }
     return found;

@@ -59,7 +59,7 @@ struct Memory {
     return out << memory.device << ((memory.flags & FERRY_BUFFER_PINNED) != 0 ? ", pinned" : "");
   }
 };
-/// Of every device, or of the driver that FERRY_TEST_ONLY names.
+/// Of every device under test.
 const std::vector<Memory> &memories();
 
 ferry_ticket export_ticket(ferry_buffer *buffer);

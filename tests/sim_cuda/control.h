@@ -26,6 +26,7 @@
  *   FERRY_SIM_HIDE            as ferry_sim_hide()
  *   FERRY_SIM_INIT_RESULT     as ferry_sim_set_init_result() (0)
  *   FERRY_SIM_DRIVER_VERSION  as ferry_sim_set_driver_version() (11040, the oldest that gpuferry supports)
+ *   FERRY_SIM_ARCHITECTURE    as ferry_sim_set_architecture()
  */
 #ifndef FERRY_SIM_CUDA_CONTROL_H
 #define FERRY_SIM_CUDA_CONTROL_H

@@ -49,6 +49,7 @@ Settings Settings::from_environment() {
     settings.hidden = hidden;
   settings.init_result = static_cast<CUresult>(number("FERRY_SIM_INIT_RESULT", 0));
   settings.driver_version = number("FERRY_SIM_DRIVER_VERSION", settings.driver_version);
+  settings.architecture = number("FERRY_SIM_ARCHITECTURE", settings.architecture);
   return settings;
 }
 

@@ -2,6 +2,7 @@
 
 #include "support/handles.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <sstream>
 
@@ -15,13 +16,22 @@ ferry_device_info described_by(auto function, auto which) {
   return info;
 }
 
+std::vector<std::string> list_in(const char *variable) {
+  const char *setting = std::getenv(variable);
+  std::istringstream list(setting ? setting : "");
+  std::vector<std::string> names;
+  for (std::string name; std::getline(list >> std::ws, name, ',');)
+    names.push_back(name);
+  return names;
+}
+
 } // namespace
 
 std::ostream &operator<<(std::ostream &out, const DevicePair &pair) {
   return out << pair.from << " -> " << pair.to;
 }
 
-const std::vector<std::string> &devices() {
+const std::vector<std::string> &all_devices() {
   static const auto names = [] {
     size_t count = 0;
     must(ferry_device_count(&count));
@@ -29,6 +39,18 @@ const std::vector<std::string> &devices() {
     for (size_t index = 0; index < count; ++index)
       found[index] = device_info(index).name;
     return found;
+  }();
+  return names;
+}
+
+const std::vector<std::string> &devices() {
+  static const auto names = [] {
+    const std::vector<std::string> only = list_in("FERRY_TEST_ONLY");
+    std::vector<std::string> chosen;
+    for (const std::string &name : all_devices())
+      if (only.empty() || std::ranges::count(only, name) + std::ranges::count(only, driver_of(name)) != 0)
+        chosen.push_back(name);
+    return chosen;
   }();
   return names;
 }
@@ -44,14 +66,7 @@ const std::vector<DevicePair> &device_pairs() {
   return pairs;
 }
 
-std::vector<std::string> required_devices() {
-  const char *setting = std::getenv("FERRY_TEST_DEVICES");
-  std::istringstream list(setting ? setting : "");
-  std::vector<std::string> names;
-  for (std::string name; std::getline(list >> std::ws, name, ',');)
-    names.push_back(name);
-  return names;
-}
+std::vector<std::string> required_devices() { return list_in("FERRY_TEST_DEVICES"); }
 
 ferry_device_info device_info(size_t index) { return described_by(ferry_device_get_info, index); }
 

@@ -17,6 +17,9 @@ struct DevicePair {
 std::ostream &operator<<(std::ostream &out, const DevicePair &pair);
 
 /// The name of every device that the library finds. The first call loads every driver.
+const std::vector<std::string> &all_devices();
+
+/// Those to test: all, or the devices and drivers that the comma-separated FERRY_TEST_ONLY names.
 const std::vector<std::string> &devices();
 
 /// Every ordered pair of devices(), each device with itself included.

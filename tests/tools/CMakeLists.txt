@@ -27,7 +27,7 @@ foreach(name command_line info check relay examples readme scripts abi)
   ferry_add_test(NAME tools.${name} COMMAND ${unittest} ${name}_test ENVIRONMENT ${settings})
 endforeach()
 foreach(name bench gpu_check compare)
-  ferry_add_test(NAME tools.${name} COMMAND ${unittest} ${name}_test ENVIRONMENT ${settings})
+  ferry_add_test(NAME tools.${name} COMMAND ${unittest} ${name}_test ENVIRONMENT ${settings} LABELS extended)
 endforeach()
 ferry_add_test(NAME tools.relay_large COMMAND ${unittest} relay_large_test ENVIRONMENT ${settings}
                LABELS full TIMEOUT 1200)

@@ -13,6 +13,7 @@ from programs import (
     ProgramTest,
     needs_cuda,
     needs_hsa,
+    needs_nvrtc,
     needs_opencl,
 )
 
@@ -25,8 +26,12 @@ CPU_ARRAY_CASES = {"transpose, 256 x 256", "to float16, 256 x 256"}
 GPU_ARRAY_CASES = {"transpose, 512 x 512", "to float16, 512 x 512"}
 PINNED_CASES = {"write, pinned", "read, pinned"}
 LAUNCH_CASES = {"launch, submitted", "launch, finished", "pipeline, per round"}
+LOOP_CASES = {"64 B pageable write and launch", "64 B pinned write and launch", "chain of short launches",
+              "launch and 4 B read"}
+PAGE_CASES = {f"{pages} {direction} pinned" for pages in ("64 pages of 4 KiB", "4 pages of 64 KiB")
+              for direction in ("from", "to")}
 CPU_CASES = {"add1, large", "add1, in cache"}
-UNROUTED_CASES = CPU_CASES | CPU_ARRAY_CASES | GPU_ARRAY_CASES | {"batch of 16 pages"}
+UNROUTED_CASES = CPU_CASES | CPU_ARRAY_CASES | GPU_ARRAY_CASES | PAGE_CASES | {"batch of 16 pages"}
 
 
 class Bench(ProgramTest):
@@ -95,7 +100,8 @@ class Bench(ProgramTest):
     def test_cuda_is_measured_pageable_and_pinned(self):
         results = self.results_on("cuda:1")
         self.assertEqual(results.pop("device copy, queued")["goal"], {"at_least": 0.98})
-        self.assertEqual(set(results), CASES | PINNED_CASES | GPU_ARRAY_CASES | (LAUNCH_CASES if HAVE_NVRTC else set()))
+        self.assertEqual(set(results), CASES | PINNED_CASES | GPU_ARRAY_CASES | PAGE_CASES |
+                         (LAUNCH_CASES | LOOP_CASES if HAVE_NVRTC else set()))
         self.assertEqual([results[case]["goal"] for case in GPU_ARRAY_CASES], [{"at_least": 0.8}] * 2)
         self.assertEqual((results["batch of 16 pages"]["baseline_name"], results["batch of 16 pages"]["goal"]),
                          ("cuMemcpyDtoDAsync loop", {"at_least": 10}))
@@ -108,6 +114,12 @@ class Bench(ProgramTest):
         self.assertEqual(report["left_out"] + [device["name"] for device in report["devices"]],
                          self.device_names())
         self.assertIn("timings are not a GPU's", self.gpuferry(*BRIEFLY, "cuda:0").stdout)
+
+    @needs_nvrtc
+    def test_the_loops_notice_lost_launches(self):
+        for case in "write and launch", "chain of launches", "read after a kernel":
+            device, = self.gpuferry_json(*BRIEFLY, "cuda:0", "--case", case, env=LOST_LAUNCHES, status=1)["devices"]
+            self.assertRegex(device["failures"][0], "gpuferry.*wrong data")
 
     def test_extra_memory_shows_the_staging_ring(self):
         results = self.results_on("host", env={"FERRY_FORCE_STAGING": "1"})

@@ -1,5 +1,7 @@
 """What the scripts do short of building: their arguments, and the check of includes."""
 
+import shutil
+
 from programs import SOURCE_DIR, ProgramTest
 
 SCRIPTS = SOURCE_DIR / "scripts"
@@ -7,7 +9,7 @@ SCRIPTS = SOURCE_DIR / "scripts"
 
 class Arguments(ProgramTest):
     def test_help_and_mistakes(self):
-        for script in "demo", "test", "lint", "check-abi":
+        for script in "demo", "test", "lint", "check-abi", "wheel":
             usage = self.run_program(SCRIPTS / script, "--help").stdout
             self.assertRegex(usage, f"^usage: scripts/{script} ")
             self.assertIn("'--loud'", self.run_program(SCRIPTS / script, "--loud", status=2).stderr)
@@ -65,3 +67,35 @@ class Includes(ProgramTest):
         ]:
             with self.subTest(file=file, header=header):
                 self.assertRegex(self.check(file, header, status=1), f"^{file}:2: .*{reason}")
+
+
+class ChangedSources(ProgramTest):
+    FILES = {"lib/core/base.hpp": "", "lib/core/middle.hpp": '#include "core/base.hpp"\n',
+             "lib/top.cpp": '#include "core/middle.hpp"\n', "lib/core/beside.cpp": '#include "base.hpp"\n',
+             "lib/apart.cpp": "#include <vector>\n", ".clang-tidy": ""}
+
+    def setUp(self):
+        super().setUp()
+        (self.folder / "lib/core").mkdir(parents=True)
+        for name, text in self.FILES.items():
+            (self.folder / name).write_text(text)
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        for arguments in ["init"], ["add", "."], [*identity, "commit", "--no-verify", "-m", "test"]:
+            self.run_program(shutil.which("git"), *arguments)
+
+    def after_changing(self, name, commit="HEAD"):
+        with (self.folder / name).open("a") as file:
+            file.write("\n")
+        files = [f"./{path.relative_to(self.folder)}" for path in self.folder.rglob("*pp")]
+        return set(self.run_program(SCRIPTS / "changed-sources", commit, *files).stdout.split("\0")[:-1])
+
+    def test_a_header_brings_what_includes_it_at_any_depth(self):
+        self.assertEqual(self.after_changing("README"), set())
+        self.assertEqual(self.after_changing("lib/core/base.hpp"), {"lib/top.cpp", "lib/core/beside.cpp"})
+
+    def test_a_new_source_counts(self):
+        self.assertEqual(self.after_changing("lib/new.cpp"), {"lib/new.cpp"})
+
+    def test_an_unknown_commit_or_other_settings_bring_all(self):
+        self.assertEqual(len(self.after_changing("README", commit="0" * 40)), 3)
+        self.assertEqual(len(self.after_changing(".clang-tidy")), 3)

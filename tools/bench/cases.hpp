@@ -43,6 +43,10 @@ Results scattered_pages(const Device &device, const Settings &settings);
 Results launches(const Device &device, const Settings &settings);
 Results pipeline(const Device &device, const Settings &settings);
 Results cpu_kernels(const Device &device, const Settings &settings);
+Results write_and_launch(const Device &device, const Settings &settings);
+Results chain_of_launches(const Device &device, const Settings &settings);
+Results read_after_kernel(const Device &device, const Settings &settings);
+Results pinned_pages(const Device &device, const Settings &settings);
 
 Results memory_without_sync(const Device &device, const Settings &settings);
 Results threads_of_busy_streams(const Device &device, const Settings &settings);
@@ -68,6 +72,10 @@ inline constexpr std::array cases{
     Case{"scattered pages", scattered_pages},
     Case{"launches", launches},
     Case{"pipeline", pipeline},
+    Case{"write and launch", write_and_launch},
+    Case{"chain of launches", chain_of_launches},
+    Case{"read after a kernel", read_after_kernel},
+    Case{"pinned pages", pinned_pages},
     Case{"kernels on the CPU", cpu_kernels},
 };
 

@@ -125,6 +125,12 @@ same run: the two take turns, and the medians are shown. Every case checks its b
                     until it is submitted and until it has finished, beside the vendor's calls
   pipeline          on OpenCL and CUDA, a round of examples/pipeline.c: add1 over 25.6 million numbers,
                     or as many as fit --size, and a device copy; beside that loop in the vendor's calls
+  write and launch  on CUDA, as are the next three: a step of a loop that writes 64 bytes, pageable or
+                    pinned, and launches a kernel that reads them; beside that loop in CUDA's calls
+  chain             a step of a chain of short launches, each of which reads what the last one wrote
+  launch and read   the same, with a blocking read of 4 bytes after each launch
+  pinned pages      a batch of scattered pages of 4 KiB, and of 64 KiB, from and to pinned memory,
+                    beside a loop of CUDA's copies
   add1              on host and HSA's CPU agents, the bytes that a kernel reads and writes, with buffers
                     of --size and of 1 MiB, beside the same loop in C with OpenMP at -O3 -march=native
 

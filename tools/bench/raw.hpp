@@ -41,7 +41,7 @@ public:
   virtual void finish() = 0;
 
   /// Only with Traits::launch. After load_kernels(), the other two each set all the arguments of the
-  /// kernel of that name in kernels.cpp, written in the vendor's language, and queue it.
+  /// kernel of that name in add1.hpp, written in the vendor's language, and queue it.
   virtual void load_kernels() { throw Unsupported(); }
   virtual void add1(Memory /*dst*/, Memory /*src*/, uint64_t /*count*/, const ferry_grid &) {
     throw Unsupported();
@@ -49,6 +49,12 @@ public:
   virtual void accumulate(Memory /*total*/, Memory /*a*/, Memory /*b*/, uint32_t /*threads*/) {
     throw Unsupported();
   }
+
+  /// Only on CUDA. As write() and read(), but they need not wait.
+  virtual void write_async(Memory /*dst*/, size_t /*offset*/, std::span<const uint8_t>) {
+    throw Unsupported();
+  }
+  virtual void read_async(std::span<uint8_t>, Memory /*src*/, size_t /*offset*/) { throw Unsupported(); }
 
   // The rest are for bench/.
 

@@ -151,13 +151,21 @@ public:
   }
 
   void write(Memory dst, size_t offset, std::span<const uint8_t> src) override {
-    require_success(cu_.cuMemcpyHtoDAsync(dst + offset, src.data(), src.size(), stream_), traits_.write);
+    write_async(dst, offset, src);
     finish();
   }
 
   void read(std::span<uint8_t> dst, Memory src, size_t offset) override {
-    require_success(cu_.cuMemcpyDtoHAsync(dst.data(), src + offset, dst.size(), stream_), traits_.read);
+    read_async(dst, src, offset);
     finish();
+  }
+
+  void write_async(Memory dst, size_t offset, std::span<const uint8_t> src) override {
+    require_success(cu_.cuMemcpyHtoDAsync(dst + offset, src.data(), src.size(), stream_), traits_.write);
+  }
+
+  void read_async(std::span<uint8_t> dst, Memory src, size_t offset) override {
+    require_success(cu_.cuMemcpyDtoHAsync(dst.data(), src + offset, dst.size(), stream_), traits_.read);
   }
 
   void copy_async(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) override {

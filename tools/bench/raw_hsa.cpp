@@ -5,6 +5,7 @@
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 
+#include <cstdlib>
 #include <stdexcept>
 
 namespace cli::bench {
@@ -15,10 +16,15 @@ void require_success(hsa_status_t code, const char *call) {
     throw std::runtime_error(std::string("the baseline's ") + call + " failed with " + std::to_string(code));
 }
 
+/// The ROCr that the library has loaded. The loader knows any but a chosen one by its usual name.
+const char *runtime_name() {
+  const char *chosen = std::getenv("FERRY_HSA_LIBRARY");
+  return chosen && *chosen ? chosen : "libhsa-runtime64.so.1";
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define HSA_FUNCTION(name)                                                                                   \
-  decltype(&::hsa_##name) name = (decltype(&::hsa_##name))vendor_symbol("libhsa-runtime64.so.1", "hsa"       \
-                                                                                                 "_" #name)
+  decltype(&::hsa_##name) name = (decltype(&::hsa_##name))vendor_symbol(runtime_name(), "hsa_" #name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 struct HsaApi {
@@ -30,11 +36,9 @@ struct HsaApi {
   HSA_FUNCTION(signal_store_screlease);
   HSA_FUNCTION(signal_wait_scacquire);
   HSA_FUNCTION(amd_agent_iterate_memory_pools);
-  HSA_FUNCTION(amd_agent_memory_pool_get_info);
   HSA_FUNCTION(amd_memory_pool_get_info);
   HSA_FUNCTION(amd_memory_pool_allocate);
   HSA_FUNCTION(amd_memory_pool_free);
-  HSA_FUNCTION(amd_agents_allow_access);
   HSA_FUNCTION(amd_memory_lock);
   HSA_FUNCTION(amd_memory_unlock);
   HSA_FUNCTION(amd_pointer_info);
@@ -49,16 +53,11 @@ hsa_status_t append(Item item, void *list) {
 
 class RawHsa final : public RawDevice {
 public:
-  explicit RawHsa(size_t ordinal) {
+  RawHsa(hsa_agent_t agent, bool is_gpu) : device_(agent), is_gpu_(is_gpu) {
     require_success(hsa_.init(), "hsa_init");
-    std::vector<hsa_agent_t> agents = agents_of_type(HSA_DEVICE_TYPE_GPU);
-    const bool is_gpu = ordinal < agents.size();
-    const std::vector<hsa_agent_t> cpus = agents_of_type(HSA_DEVICE_TYPE_CPU);
-    agents.insert(agents.end(), cpus.begin(), cpus.end());
-    device_ = agents.at(ordinal);
     pool_ = coarse_grained_pool();
-    // Both agents of a copy must reach both ends. Where the CPU cannot, the device stands for the host too.
-    host_ = is_gpu && reaches_pool(cpus.at(0)) ? cpus.at(0) : device_;
+    host_ =
+        is_gpu ? first_cpu() : device_; // As in HIP. A GPU that is named for both ends copies with a kernel.
     require_success(hsa_.signal_create(0, 0, nullptr, &signal_), "hsa_signal_create");
   }
 
@@ -77,8 +76,6 @@ public:
     void *block = nullptr;
     require_success(hsa_.amd_memory_pool_allocate(pool_, size, 0, &block), "hsa_amd_memory_pool_allocate");
     blocks_.push_back(block);
-    if (host_.handle != device_.handle)
-      require_success(hsa_.amd_agents_allow_access(1, &host_, nullptr, block), "hsa_amd_agents_allow_access");
     return reinterpret_cast<Memory>(block);
   }
 
@@ -102,15 +99,15 @@ public:
 private:
   static constexpr const char *copy_call = "hsa_amd_memory_async_copy";
 
-  std::vector<hsa_agent_t> agents_of_type(hsa_device_type_t wanted) const {
+  hsa_agent_t first_cpu() const {
     std::vector<hsa_agent_t> agents;
     require_success(hsa_.iterate_agents(append<hsa_agent_t>, &agents), "hsa_iterate_agents");
     std::erase_if(agents, [&](hsa_agent_t agent) {
       hsa_device_type_t type{};
       require_success(hsa_.agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type), "hsa_agent_get_info");
-      return type != wanted;
+      return type != HSA_DEVICE_TYPE_CPU;
     });
-    return agents;
+    return agents.at(0);
   }
 
   hsa_amd_memory_pool_t coarse_grained_pool() const {
@@ -126,15 +123,7 @@ private:
     return pools.at(0); // An APU's CPU agent has fine-grained ones only.
   }
 
-  bool reaches_pool(hsa_agent_t agent) const {
-    hsa_amd_memory_pool_access_t access{};
-    require_success(
-        hsa_.amd_agent_memory_pool_get_info(agent, pool_, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access),
-        "hsa_amd_agent_memory_pool_get_info");
-    return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
-  }
-
-  /// Calls `copy` with the address at which the agents see `bytes`, and waits for what it submits.
+  /// Calls `copy` with the address at which the device sees `bytes`, and waits for what it submits.
   void with_pinned(std::span<const uint8_t> bytes, auto copy) {
     void *const host = const_cast<uint8_t *>(bytes.data());
     hsa_amd_pointer_info_t info{};
@@ -147,7 +136,7 @@ private:
       require_success(hsa_.amd_memory_lock(host, bytes.size(), nullptr, 0, &address), "hsa_amd_memory_lock");
       lock.reset(host);
     }
-    copy(reinterpret_cast<Memory>(address));
+    copy(reinterpret_cast<Memory>(is_gpu_ ? address : host));
     finish();
   }
 
@@ -173,7 +162,9 @@ private:
   }
 
   HsaApi hsa_;
-  hsa_agent_t device_{}, host_{};
+  const hsa_agent_t device_;
+  const bool is_gpu_;
+  hsa_agent_t host_{};
   hsa_amd_memory_pool_t pool_{};
   hsa_signal_t signal_{};
   bool running_ = false;
@@ -183,7 +174,9 @@ private:
 } // namespace
 
 std::unique_ptr<RawDevice> open_raw_hsa(const Device &device) {
-  return std::make_unique<RawHsa>(device.ordinal);
+  void *agent = nullptr; // The device's number need not be ROCr's: see HIP_VISIBLE_DEVICES.
+  require(ferry_ctx_native(make_context(device).get(), &agent));
+  return std::make_unique<RawHsa>(hsa_agent_t{reinterpret_cast<uintptr_t>(agent)}, device.is_gpu != 0);
 }
 
 } // namespace cli::bench

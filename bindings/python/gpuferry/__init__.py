@@ -8,6 +8,7 @@ A call without a `stream` has finished when it returns. With one it is queued, a
 had finished before the next began.
 """
 
+from . import _installation
 from ._arguments import In, InOut, Out
 from ._core import Buffer, Context, DeviceArray, Event, Stream, _version, devices
 from ._devices import Device
@@ -29,6 +30,7 @@ from ._errors import (
     WaitTimeoutError,
 )
 from ._import import asarray, from_dlpack
+from ._installation import get_include
 from ._kernel import Kernel, Launcher
 from ._sharing import SharedArray
 from ._stats import Stats
@@ -69,7 +71,10 @@ __all__ = [
     "bfloat16",
     "devices",
     "from_dlpack",
+    "get_include",
 ]
+
+_installation.load_rocr()
 
 for _name in __all__:  # So that tracebacks and help() give the names that users write.
     if isinstance(globals()[_name], type) and globals()[_name].__module__ != "gpuferry._core":

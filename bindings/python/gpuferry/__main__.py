@@ -3,15 +3,14 @@
 import os
 import signal
 import sys
-from pathlib import Path
 from typing import NoReturn
 
-from . import _core
+from ._installation import PACKAGE, environment_for_programs
 
 
 def main() -> NoReturn:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that.
-    os.execv(Path(_core.__file__).parent / "bin" / "gpuferry", ["gpuferry", *sys.argv[1:]])
+    os.execve(PACKAGE / "bin" / "gpuferry", ["gpuferry", *sys.argv[1:]], os.environ | environment_for_programs())
 
 
 if __name__ == "__main__":

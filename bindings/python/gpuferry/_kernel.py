@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ._arguments import Argument, In, Out, checked, declared
 from ._core import Buffer, Context, DeviceArray, Stream, _Code
-from ._errors import ContextMismatchError, InvalidArgumentError
+from ._errors import ContextMismatchError, InvalidArgumentError, UnsupportedError
 from ._import import Use, resolve
+from ._installation import load_nvrtc
 from ._types import HostArray, Shape, SourceKind
 
 _KINDS = ("portable", "native", "binary")
@@ -43,7 +46,8 @@ class Kernel:
         if not all(isinstance(word, str) and "\0" not in word for word in (entry, *words)):
             raise TypeError(f"the entry and the options must be strings with no NUL, but are {entry!r} and {words}")
         data = source.encode() if isinstance(source, str) else memoryview(source).tobytes()
-        self._code = _Code(context, _KINDS.index(kind), data, entry, words)
+        make = functools.partial(_Code, context, _KINDS.index(kind), data, entry, words)
+        self._code = _with_nvrtc(make) if context.device.driver == "cuda" else make()
         self.context = context
         self.name = entry
 
@@ -74,6 +78,14 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name} on {self.context.device.name}>"
+
+
+def _with_nvrtc(make: Callable[[], _Code]) -> _Code:
+    """An NVRTC on the loader's path comes first, and then one of pip's."""
+    with contextlib.suppress(UnsupportedError):
+        return make()
+    load_nvrtc()
+    return make()
 
 
 def _counts(name: str, given: Shape, bits: int) -> tuple[int, ...]:

@@ -9,12 +9,12 @@ from __future__ import annotations
 import ctypes
 import operator
 import weakref
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from ._arguments import In, Out
 from ._core import Context, Stream, _check, _queue_message
 from ._errors import Error, InvalidArgumentError
+from ._installation import PACKAGE
 
 __all__ = ["Communicator"]
 
@@ -28,12 +28,13 @@ class _Data(ctypes.Structure):
 
 
 def _open() -> ctypes.CDLL:
-    own = Path(__file__).with_name("lib") / "libgpuferry_mpi.so.0"
+    own = PACKAGE / "lib" / "libgpuferry_mpi.so.0"
     try:
         library = ctypes.CDLL(str(own) if own.exists() else own.name)
     except OSError as error:
         raise ImportError(f"gpuferry.mpi needs MPI, both now and when gpuferry is built: {error}. Install it (Debian: "
-                          "libopenmpi-dev), and then gpuferry again, with pip's --no-cache-dir") from None
+                          "libopenmpi-dev), and then gpuferry from source: pip install --force-reinstall "
+                          "--no-cache-dir --no-binary gpuferry 'gpuferry[mpi]'") from None
     handle, message = ctypes.c_void_p, [_Data, ctypes.c_int, ctypes.c_int]
     library.ferry_mpi_comm_make_fortran.argtypes = [ctypes.c_int, ctypes.POINTER(handle)]
     library.ferry_mpi_comm_release.argtypes = [handle]

@@ -117,7 +117,7 @@ nb::tuple to_tuple(const Dims &dims) {
   if (!tuple.is_valid())
     throw nb::python_error();
   for (Py_ssize_t axis = 0; axis < std::ssize(dims); ++axis)
-    PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(dims[axis]).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), axis, nb::int_(dims[axis]).release().ptr());
   return tuple;
 }
 

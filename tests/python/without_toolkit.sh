@@ -34,4 +34,4 @@ driver=$(mktemp -d)
 trap 'rm -rf "$driver"' EXIT
 cp "$FERRY_SIMULATED_DRIVER" "$driver/libcuda.so.1"
 # An architecture that NVRTC does not know gets PTX, which is all that the simulator can run.
-LD_LIBRARY_PATH=$driver FERRY_SIM_DRIVER_VERSION=13000 FERRY_SIM_ARCHITECTURE=88 FERRY_CACHE_BYTES=0 "$@"
+LD_LIBRARY_PATH=$driver FERRY_SIM_DRIVER_VERSION=13000 FERRY_SIM_ARCHITECTURE=91 FERRY_CACHE_BYTES=0 "$@"

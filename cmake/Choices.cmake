@@ -1,16 +1,15 @@
 # The FERRY_WITH_ options. ON insists on a part, OFF leaves it out, and AUTO builds it where it can be built.
 
-# Declares FERRY_WITH_NAME, and sets `result` to AUTO, ON or OFF. The environment gives the default, since
-# cargo has no other way to pass one.
+# Declares FERRY_WITH_NAME, and sets `result` to AUTO, ON or OFF. The environment's value takes the place of
+# AUTO, since cargo has no other way to pass one.
 function(ferry_choice name what result)
   set(option FERRY_WITH_${name})
-  set(default "$ENV{${option}}")
-  if(default STREQUAL "")
-    set(default AUTO)
-  endif()
   if(NOT DEFINED ${option} OR DEFINED CACHE{${option}}) # Otherwise a parent project has set it.
-    set(${option} "${default}" CACHE STRING "Build ${what}: AUTO, ON or OFF")
+    set(${option} AUTO CACHE STRING "Build ${what}: AUTO, ON or OFF")
     set_property(CACHE ${option} PROPERTY STRINGS AUTO ON OFF)
+    if(${option} STREQUAL "AUTO" AND NOT "$ENV{${option}}" STREQUAL "")
+      set_property(CACHE ${option} PROPERTY VALUE "$ENV{${option}}")
+    endif()
   endif()
 
   string(TOUPPER "${${option}}" value)

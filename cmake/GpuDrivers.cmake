@@ -33,10 +33,27 @@ function(ferry_find_opencl_gpu_driver)
   endforeach()
 endfunction()
 
+# In the places where the library, or the Python package, will look for ROCr.
+function(ferry_find_rocr)
+  ferry_find_loadable(found libhsa-runtime64.so.1 "$ENV{ROCM_PATH}/lib" /opt/rocm/lib)
+  list(APPEND found $ENV{FERRY_HSA_LIBRARY})
+  if(SKBUILD) # pip hides the environment's packages from sys.path while it builds.
+    execute_process(COMMAND "${Python_EXECUTABLE}" -c
+                    "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep=';', end='')"
+                    OUTPUT_VARIABLE folders)
+    foreach(folder IN LISTS folders)
+      file(GLOB packaged "${folder}/torch/lib/libhsa-runtime64.so*" "${folder}/_rocm_sdk_core/lib/libhsa-runtime64.so*")
+      list(APPEND found ${packaged})
+    endforeach()
+  endif()
+  list(POP_FRONT found first)
+  set(FERRY_HSA_DRIVER "${first}" PARENT_SCOPE)
+endfunction()
+
 if(NOT CMAKE_CROSSCOMPILING)
   ferry_find_loadable(FERRY_CUDA_DRIVER libcuda.so.1)
   if(EXISTS /dev/kfd) # Every desktop with an AMD GPU has that, so it counts only with ROCr.
-    ferry_find_loadable(FERRY_HSA_DRIVER libhsa-runtime64.so.1 "$ENV{ROCM_PATH}/lib" /opt/rocm/lib)
+    ferry_find_rocr()
   endif()
   ferry_find_opencl_gpu_driver()
 endif()

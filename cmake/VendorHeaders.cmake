@@ -39,7 +39,8 @@ function(ferry_find_headers name header)
 would go unused" "${arg_INSTALL}")
   else()
     message(STATUS "gpuferry: without ${arg_WHAT}, since ${header} was not found (${arg_INSTALL})")
-    set(FERRY_${upper}_ABSENT "built without ${header}: build it again, and CMake says what to install" PARENT_SCOPE)
+    string(REGEX REPLACE ".*(install|') " "" packages "${arg_INSTALL}") # Without the command, or its paths.
+    set(FERRY_${upper}_ABSENT "built without ${header}: install ${packages}, and build again" PARENT_SCOPE)
   endif()
 endfunction()
 

@@ -21,11 +21,16 @@ def map_tensors(path: str) -> dict[str, NDArray[np.uint8]]:
     if end_of_header > min(file.size, 100_000_000):
         raise ValueError("it is not a safetensors file")
     header = json.loads(file[8:end_of_header].tobytes())
-    header.pop("__metadata__", None)
-    data = file[end_of_header:]
-    if any(entry["data_offsets"][1] > data.size for entry in header.values()):
-        raise ValueError("it is cut short")
-    return {name: data[slice(*entry["data_offsets"])] for name, entry in header.items()}
+    data, tensors = file[end_of_header:], {}
+    for name, entry in header.items() if isinstance(header, dict) else ():
+        match entry:
+            case {"data_offsets": [int(begin), int(end)]} if 0 <= begin <= end <= data.size:
+                tensors[name] = data[begin:end]
+            case _ if name != "__metadata__":
+                raise ValueError(f"it is damaged or cut short: it does not have the bytes of {name}")
+    if not tensors:
+        raise ValueError("it has no tensor")
+    return tensors
 
 
 def round_trip(tensors: dict[str, NDArray[np.uint8]], ctx: gf.Context) -> list[str]:

@@ -70,6 +70,12 @@ private:
     const std::vector<size_t> visible = visible_gpus(uuids);
     if (visible.empty() && !gpus.empty())
       problem = "HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES hides every GPU";
+    if (gpus.empty() && kernel_driver_offers_gpu()) {
+      has_unusable_gpu = true;
+      problem =
+          "ROCr lists none of the kernel's GPUs: get access to /dev/dri/renderD*, or set FERRY_HSA_LIBRARY "
+          "to a ROCr that knows the GPU";
+    }
     for (const size_t index : visible)
       has_unusable_gpu |= !add(gpus[index]);
     for (const hsa_agent_t agent : others)

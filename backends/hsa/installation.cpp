@@ -8,6 +8,7 @@
 #include <link.h>
 
 #include <array>
+#include <cstdio>
 #include <numeric>
 
 namespace ferry::hsa {
@@ -43,12 +44,14 @@ const char *hip_device_list() noexcept {
 }
 
 /// The UUIDs of the GPUs of a ROCr that has been initialised.
-std::vector<std::string> gpu_uuids(const driver::SharedLibrary &runtime) {
+std::vector<std::string> gpu_uuids(void *runtime) {
   using Visit = int (*)(uint64_t agent, void *data);
   using Agents = std::array<uint64_t, 1024>;
   constexpr int info_device = 17, info_uuid = 0xA011, type_gpu = 1;
-  const auto iterate = runtime.require<int (*)(Visit, void *)>("hsa_iterate_agents");
-  const auto get_info = runtime.require<int (*)(uint64_t, int, void *)>("hsa_agent_get_info");
+  const auto iterate = driver::find_symbol<int (*)(Visit, void *)>(runtime, "hsa_iterate_agents");
+  const auto get_info = driver::find_symbol<int (*)(uint64_t, int, void *)>(runtime, "hsa_agent_get_info");
+  if (!iterate || !get_info)
+    return {};
 
   Agents agents{};
   const auto note = [](uint64_t agent, void *data) {
@@ -69,28 +72,57 @@ std::vector<std::string> gpu_uuids(const driver::SharedLibrary &runtime) {
   return uuids;
 }
 
+/// What came of looking for ROCr.
+struct Search {
+  void *library = nullptr;
+  std::string problem = {};
+  bool installed = true; ///< Even if it cannot be loaded, as when it lacks a dependency.
+};
+
+Search try_to_open(const std::string &path) {
+  if (void *library = driver::open_library(path.c_str()))
+    return {library};
+  const std::string problem = dlerror();
+  const bool absent = problem.starts_with(path + ": cannot open") || problem.ends_with("file too short");
+  return {nullptr, problem, !absent};
+}
+
+Search search_for_runtime() {
+  if (const std::string &chosen = settings().hsa_library; !chosen.empty()) {
+    const Search search = try_to_open(chosen);
+    return {search.library, "cannot use FERRY_HSA_LIBRARY: " + search.problem};
+  }
+  const std::string loaded = loaded_runtime();
+  Search best = try_to_open(loaded.empty() ? runtime_name : loaded);
+  for (const std::string &folder : rocm_folders())
+    if (!best.library)
+      if (Search next = try_to_open(concat(folder, "/", runtime_name)); next.installed)
+        best = std::move(next);
+  best.problem +=
+      "; install ROCm (Debian: libhsa-runtime64-1) to use AMD GPUs, or set FERRY_HSA_LIBRARY to its path";
+  return best;
+}
+
+/// The number of a KFD node's /dev/dri/renderD file: 0 for a CPU or a hidden GPU, and -1 past the last node.
+int render_minor_of(int node) {
+  const std::string path = concat("/sys/devices/virtual/kfd/kfd/topology/nodes/", node, "/properties");
+  FILE *const file = std::fopen(path.c_str(), "re");
+  if (!file)
+    return errno == EPERM ? 0 : -1;
+  int minor = 0;
+  for (std::array<char, 128> line{}; std::fgets(line.data(), line.size(), file);)
+    std::sscanf(line.data(), "drm_render_minor %d", &minor);
+  std::fclose(file);
+  return minor;
+}
+
 } // namespace
 
 void *open_runtime() {
-  if (const std::string &chosen = settings().hsa_library; !chosen.empty()) {
-    if (void *library = driver::open_library(chosen.c_str()))
-      return library;
-    fail(FERRY_ERR_NO_DEVICE, "cannot use FERRY_HSA_LIBRARY: ", dlerror());
-  }
-  const std::string loaded = loaded_runtime();
-  if (void *library = driver::open_library(loaded.empty() ? runtime_name : loaded.c_str()))
-    return library;
-  std::string reason = dlerror();
-  for (const std::string &folder : rocm_folders()) {
-    const std::string path = concat(folder, "/", runtime_name);
-    if (access(path.c_str(), F_OK) != 0)
-      continue;
-    if (void *library = driver::open_library(path.c_str()))
-      return library;
-    reason = dlerror();
-  }
-  fail(FERRY_ERR_NO_DEVICE, reason,
-       "; install ROCm (Debian: libhsa-runtime64-1) to use AMD GPUs, or set FERRY_HSA_LIBRARY to its path");
+  const Search search = search_for_runtime();
+  if (!search.library)
+    fail(FERRY_ERR_NO_DEVICE, search.problem);
+  return search.library;
 }
 
 std::vector<std::string> library_folders() {
@@ -129,17 +161,30 @@ std::vector<size_t> visible_gpus(std::span<const std::string> uuids) {
   return visible;
 }
 
+// A container or a job that was not given a GPU has no render node for it, or is denied that with EPERM.
+bool kernel_driver_offers_gpu() {
+  if (std::getenv("ROCR_VISIBLE_DEVICES") || driver::hides_every_gpu(hip_device_list()))
+    return false;
+  for (int node = 0, minor = 0; (minor = render_minor_of(node)) >= 0; ++node)
+    if (minor != 0 &&
+        (File(open(concat("/dev/dri/renderD", minor).c_str(), O_RDWR | O_CLOEXEC)) || errno == EACCES))
+      return true;
+  return false;
+}
+
 // Without ROCr an AMD GPU is only a display's. Without /dev/kfd there is none, or a container hides it.
 bool gpu_is_installed() {
   if (driver::hides_every_gpu(std::getenv("ROCR_VISIBLE_DEVICES")) ||
       driver::hides_every_gpu(hip_device_list()) || kernel_driver_error() == ENOENT)
     return false;
-  try {
-    const driver::SharedLibrary runtime(open_runtime(), runtime_name);
-    return runtime.require<int (*)()>("hsa_init")() != 0 || !visible_gpus(gpu_uuids(runtime)).empty();
-  } catch (const Error &) {
-    return !settings().hsa_library.empty();
-  }
+  const Search search = search_for_runtime();
+  if (!search.library)
+    return search.installed;
+  const auto init = driver::find_symbol<int (*)()>(search.library, "hsa_init");
+  if (!init || init() != 0)
+    return true;
+  const std::vector<std::string> uuids = gpu_uuids(search.library);
+  return uuids.empty() ? kernel_driver_offers_gpu() : !visible_gpus(uuids).empty();
 }
 
 } // namespace ferry::hsa

@@ -16,6 +16,10 @@ std::vector<std::string> library_folders();
 /// What opening the kernel driver's /dev/kfd sets errno to, or 0.
 int kernel_driver_error() noexcept;
 
+/// Whether the kernel's driver has a GPU that nothing hides from this process. ROCr may not list it all the
+/// same.
+bool kernel_driver_offers_gpu();
+
 /// HIP's devices, in HIP's order, as indices into the UUIDs of ROCr's GPUs. DLPack and PyTorch count those.
 std::vector<size_t> visible_gpus(std::span<const std::string> uuids);
 

@@ -166,7 +166,8 @@ public:
   Context() noexcept = default;
   explicit Context(const std::string &device, uint32_t flags = 0)
       : Handle(make(ferry_ctx_make, device.c_str(), flags)) {}
-  /** Of $FERRY_DEVICE, else the first GPU, else the host. */
+  /** Of $FERRY_DEVICE, else the first GPU, else the host. Throws where a GPU is installed and cannot be used.
+   */
   static Context best(uint32_t flags = 0) { return make(ferry_ctx_make, nullptr, flags); }
 
   static Context adopt_cuda(void *cu_context, Owner owner = {}) {

@@ -101,7 +101,7 @@ def main() -> int:
             sys.exit(f"gpu-check: cannot write the report: {error}")
 
     def run(part: Part) -> None:
-        part.run(min(deadline - time.monotonic(), options.part_seconds))
+        part.run(options.part_seconds, deadline - time.monotonic())
         sys.stderr.write(f"{part.name}: {report.outcome(part)}\n")
         save()
 

@@ -11,6 +11,7 @@ import os
 import platform
 import re
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,8 @@ from typing import Any
 from .part import execute
 
 _HOLDER = Path(__file__).resolve().parents[1]
-IS_BUNDLE = (_HOLDER / "bin").is_dir()
+BUNDLE_MARK = "gpu-check-bundle"  # An empty file.
+IS_BUNDLE = (_HOLDER / BUNDLE_MARK).is_file()
 ROOT = _HOLDER if IS_BUNDLE else _HOLDER.parent  # It has bench/, examples/ and tests/.
 
 
@@ -52,8 +54,9 @@ class Machine:
     """Making one sets up the environment that the parts inherit."""
 
     def __init__(self, build: Path, wanted: str, limit: float) -> None:
-        self.build = build
-        self.gpuferry = str(build / "bin/gpuferry")
+        self._links = tempfile.TemporaryDirectory()
+        self.root, self.build = self._plainly_named(ROOT, "root"), self._plainly_named(build, "build")
+        self.gpuferry = str(self.build / "bin/gpuferry")
         self._set_environment(limit)
         self.device = self._find_device(wanted, limit)
         self.name: str = self.device["name"] if self.device else wanted
@@ -62,17 +65,25 @@ class Machine:
 
     def why_no_package(self) -> str:
         """Why this Python cannot use the build's gpuferry package, or ""."""
-        suffixes = [suffix for suffix in importlib.machinery.EXTENSION_SUFFIXES
-                    if "abi3" not in suffix or sys.version_info >= (3, 12)]
-        if not any((self.build / f"python/gpuferry/_core{suffix}").is_file() for suffix in suffixes):
+        module = self.build / f"python/gpuferry/_core{importlib.machinery.EXTENSION_SUFFIXES[0]}"
+        if not (sys.version_info >= (3, 12) if IS_BUNDLE else module.is_file()):
             return f"there is no gpuferry package for Python {platform.python_version()}"
         return lacking("numpy")
+
+    def _plainly_named(self, folder: Path, name: str) -> Path:
+        """PYTHONPATH cannot hold a colon, nor pytest's arguments a bracket."""
+        if not re.search(r"[:\[\]]", str(folder)):
+            return folder
+        link = Path(self._links.name, name)
+        link.symlink_to(folder)
+        return link
 
     def _set_environment(self, limit: float) -> None:
         for program in (self.build / "bin").iterdir() if IS_BUNDLE else ():
             with contextlib.suppress(OSError):  # Some ways to copy a folder lose its modes.
                 program.chmod(0o755)
         os.environ.pop("CI", None)  # With it, tests fail where they would say what they skip.
+        os.environ.pop("PYTEST_ADDOPTS", None)
         os.environ.update(PYTHONDONTWRITEBYTECODE="1", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
         # The machine's own release of a dependency is the one that its frameworks need.
         carried = [folder for folder in self.build.glob("dependencies/*") if not _is_installed(folder.name)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from .machine import IS_BUNDLE, ROOT
+from .machine import BUNDLE_MARK, IS_BUNDLE, ROOT
 
 TEST_PROGRAMS = ["ferry_conformance", "ferry_model", "ferry_native_cuda", "ferry_sharing"]
 SOURCES = ["bench/arrays.py", "bench/beside_torch.py", "examples/model_round_trip.py", "tests/python/*.py",
@@ -51,6 +52,7 @@ def _add_package(bundle: Path, wheel: Path) -> None:
 
 def _fill(bundle: Path, build: Path, wheel: Path) -> None:
     _add_package(bundle, wheel)
+    (bundle / BUNDLE_MARK).touch()
     for name in TEST_PROGRAMS:
         _output_of("strip", "-o", bundle / "bin" / name, build / "bin" / name)
     for path in (path for pattern in SOURCES for path in ROOT.glob(pattern)):
@@ -64,7 +66,7 @@ def pack(folder: Path, build: str | None, wheel: Path | None) -> None:
         sys.exit("gpu-check: this is a bundle already; copy its folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()) and not (folder / "gpu_check/pack.py").is_file():
+        if any(folder.iterdir()) and not (folder / BUNDLE_MARK).is_file():
             sys.exit(f"gpu-check: {folder} is not empty and holds no earlier bundle; name another folder")
         with tempfile.TemporaryDirectory() as temporary:
             built = Path(build or _output_of(Path(__file__).with_name("build.sh")))
@@ -80,4 +82,5 @@ def pack(folder: Path, build: str | None, wheel: Path | None) -> None:
                 shutil.move(os.fspath(entry), folder / entry.name)
     except (OSError, zipfile.BadZipFile) as error:
         sys.exit(f"gpu-check: cannot pack: {error}")
-    print(f"Packed {size / 2**20:.1f} MiB. On the machine with the GPU, run: python3 {folder / 'gpu-check'}")
+    command = shlex.join(["python3", str(folder / "gpu-check")])
+    print(f"Packed {size / 2**20:.1f} MiB. On the machine with the GPU, run: {command}")

@@ -81,14 +81,14 @@ class Part:
     output: str = ""
     results: list[dict[str, Any]] = field(default_factory=list)
 
-    def run(self, limit: float) -> None:
+    def run(self, limit: float, time_left: float) -> None:
         if self.skip:
             self.verdict, self.reason = Verdict.SKIPPED, self.skip
             return
-        if limit <= 0 or stopping.is_set():
+        if time_left <= 0 or stopping.is_set():
             return
         start = time.monotonic()
-        process = execute(self.command, limit)
+        process = execute(self.command, min(limit, time_left))
         self.seconds = time.monotonic() - start
         try:
             reading: Reading | None = self.read(process.out)
@@ -100,12 +100,14 @@ class Part:
             lines[MOST_LINES // 2:-MOST_LINES // 2] = ["[...]"]
         self.output = "\n".join(lines)
         self.results = reading.results if reading else []
-        self.verdict, self.reason = self._judge(process.status, reading)
+        if process.status is None and (stopping.is_set() or time_left < limit):
+            self.reason = "the check ended while it ran"
+        else:
+            self.verdict, self.reason = self._judge(process.status, reading)
 
     def _judge(self, status: int | None, reading: Reading | None) -> tuple[Verdict, str]:
         if status is None:
-            return ((Verdict.NOT_REACHED, "interrupted") if stopping.is_set()
-                    else (Verdict.FAILED, f"timed out after {self.seconds:.0f} s"))
+            return Verdict.FAILED, f"timed out after {self.seconds:.0f} s"
         if status not in self.good_statuses:
             return Verdict.FAILED, f"status {status}" if status > 0 else f"crashed with signal {-status}"
         if not reading or not (reading.ran_anything or reading.skipped):

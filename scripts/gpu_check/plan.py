@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from . import readers
-from .machine import ROOT, Machine, lacking
+from .machine import IS_BUNDLE, Machine, lacking
 from .part import Part, execute
 
 # Cases of `gpuferry bench`: what programs do most, and the rest.
@@ -32,7 +32,7 @@ class Planner:
     def program(self, name: str, file: str, *arguments: str, skip: str = "") -> Part:
         path = self.machine.build / "bin" / file
         return Part(name, [str(path), *arguments], readers.read_model if name == "model" else readers.read_catch,
-                    skip or ("" if path.is_file() else f"there is no bin/{file}"))
+                    skip or ("" if IS_BUNDLE or path.is_file() else f"there is no bin/{file}"))
 
     def conformance(self, limit: float) -> list[Part]:
         """A part for each source file, so that a crash or a hang loses few tests."""
@@ -42,12 +42,14 @@ class Planner:
                 for name in files] or [whole]
 
     def pytest(self, name: str, skip: str) -> Part:
-        command = [sys.executable, "-m", "pytest", "--quiet", str(ROOT / f"tests/python/test_{name}.py")]
+        command = [sys.executable, "-m", "pytest", "--quiet", "--color=no",
+                   str(self.machine.root / f"tests/python/test_{name}.py")]
         return Part(f"python.{name}", command, readers.read_pytest,
                     skip or self.machine.why_no_package() or lacking("pytest"), good_statuses=(0, NO_TESTS_RAN))
 
     def model_file(self, path: Path) -> Part:
-        command = [sys.executable, str(ROOT / "examples/model_round_trip.py"), str(path.absolute()), self.machine.name]
+        command = [sys.executable, str(self.machine.root / "examples/model_round_trip.py"), str(path.absolute()),
+                   self.machine.name]
         return Part("model_file", command, skip=self.machine.why_no_package(), measures=True)
 
     def benchmarks(self, cases: dict[str, str]) -> list[Part]:
@@ -57,13 +59,14 @@ class Planner:
                 for name, case in cases.items()]
 
     def layouts(self, peer: str, skip: str) -> Part:
-        command = [sys.executable, str(ROOT / "bench/arrays.py"), "--peer", peer, "--json",
+        command = [sys.executable, str(self.machine.root / "bench/arrays.py"), "--peer", peer, "--json",
                    "--library", str(self.machine.build / "lib/libgpuferry.so.0")]
         command += ["--side", "32", "--repetitions", "2"] if self.quick else []
         return Part(f"bench.layouts_{peer}", command, readers.read_layouts, skip or lacking("numpy"), measures=True)
 
     def beside_torch(self, skip: str) -> Part:
-        command = [sys.executable, str(ROOT / "bench/beside_torch.py"), *(["--quick"] if self.quick else [])]
+        command = [sys.executable, str(self.machine.root / "bench/beside_torch.py")]
+        command += ["--quick"] if self.quick else []
         return Part("bench.torch", command, readers.read_bench, skip or self.machine.why_no_package(), measures=True)
 
 

@@ -25,7 +25,8 @@ def read_catch(output: str) -> Reading:
 
 
 def read_pytest(output: str) -> Reading:
-    return Reading(output, skipped=_skips(r"(?m)^SKIPPED \[\d+\] .*?:\d+: (.*)", output),
+    reasons = _skips(r"(?m)^SKIPPED \[\d+\] .*?:\d+: (.*)", output)
+    return Reading(output, skipped=reasons or _skips(r"\d+ skipped", output),
                    ran_anything=bool(re.search(r"\d+ passed", output)))
 
 

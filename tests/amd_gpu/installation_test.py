@@ -42,6 +42,18 @@ class Installation(ProgramTest):
         self.assertRegex(self.gpuferry("check", env=denied, status=1).stdout, complaint)
         self.run_program("hello", env={**denied, "FERRY_DEVICE": "host"})
 
+    def test_a_gpu_that_rocr_does_not_know_is_an_error(self):
+        unknown = {"FERRY_KFD_TOPOLOGY": str(Path(os.environ["FERRY_KFD_TOPOLOGY"]).with_name("unknown_gpu"))}
+        self.assertRegex(self.run_program("hello", env=unknown, status=1).stdout, "ROCr lists none.*FERRY_DEVICE=host")
+        self.run_program("hello", env={**unknown, "HIP_VISIBLE_DEVICES": "-1"})
+
+    def test_a_rocr_that_cannot_be_loaded_is_an_error(self):
+        (self.folder / ROCR.name).write_bytes(ROCR.read_bytes().replace(b"libnuma.so.1", b"libnone.so.1"))
+        env = {"FERRY_HSA_LIBRARY": "", "LD_LIBRARY_PATH": f"{self.folder}:{os.environ['LD_LIBRARY_PATH']}"}
+        if Path("/opt/rocm").exists():
+            self.skipTest("the ROCr in /opt/rocm would be taken instead")
+        self.assertRegex(self.run_program("hello", env=env, status=1).stdout, "libnone.so.1.*FERRY_DEVICE=host")
+
     def test_hidden_gpus_leave_the_host(self):
         for variable in "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES":
             for more in {}, {"FERRY_KFD_DENY": "1"}:

@@ -24,13 +24,14 @@ function(ferry_write_node folder node gpu_id heap_type bytes)
                          mem_banks_count 1 caches_count 0 io_links_count ${links} p2p_links_count 0)
 endfunction()
 
-# ferry_write_topology(FOLDER ARCHITECTURE gfx90a|gfx1100 [SMALL_BAR] [SVM])
+# ferry_write_topology(FOLDER ARCHITECTURE gfx90a|gfx1100|unknown [SMALL_BAR] [SVM])
 # A CPU and two GPUs. With a small BAR, neither the CPU nor the other GPU can reach a GPU's memory. With SVM,
 # ROCr locks host memory in place. Without, it gives it a second address.
 function(ferry_write_topology folder)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SMALL_BAR;SVM" "ARCHITECTURE" "")
   set(gfx90a gfx_target_version 90010 simd_count 32 simd_per_cu 4 max_waves_per_simd 8 wave_front_size 64)
   set(gfx1100 gfx_target_version 110000 simd_count 16 simd_per_cu 2 max_waves_per_simd 16 wave_front_size 32)
+  string(REPLACE 90010 90500 unknown "${gfx90a}") # A gfx950, which is newer than ROCr 6.3.
   math(EXPR vram "8 << 30")
   math(EXPR system_memory "16 << 30")
   set(system_heap 0)

@@ -38,6 +38,8 @@ test_choices() {
   echo libigdrcl.so >driver/intel.icd
   drivers=$PWD/driver expect_stop "driver \\($PWD/driver/libcuda.so.1\\) would go unused.*pip install"
   drivers=$PWD/driver configure_bare choices "${off[@]}" || fail "CMake stopped for a backend that is OFF"
+  drivers=$PWD/driver expect_stop 'would go unused' # The environment counts in a folder that has stopped, too.
+  LD_LIBRARY_PATH=$PWD/driver FERRY_WITH_CUDA=OFF "$CMAKE" choices >/dev/null
   icds=$PWD/driver expect_stop 'intel.icd\) would go unused.*opencl-c-headers' "${off[@]}"
 }
 
@@ -63,8 +65,8 @@ test_bare_machine() {
   fi
 
   build bare
-  expect_match '^cuda +none +.*built without cudaTypedefs\.h' bare/bin/gpuferry info
-  expect_match '^hsa +none +.*built without hsa/' bare/bin/gpuferry info
+  expect_match '^cuda +none +.*built without cudaTypedefs\.h: install nvidia-cuda-runtime' bare/bin/gpuferry info
+  expect_match '^hsa +none +.*built without hsa/.*install libhsa-runtime-dev, and' bare/bin/gpuferry info
   expect_match '^opencl +none +.*built without CL/cl\.h' bare/bin/gpuferry info
   FERRY_SIM_DEVICES=0 expect_match '^1 of 1 pairs passed' bare/bin/gpuferry check
   FERRY_SIM_DEVICES=0 expect_hello bare/bin/hello

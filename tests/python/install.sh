@@ -94,14 +94,15 @@ test_wheel_on_later_python() {
 # The bundle is moved and run from elsewhere, by a Python that has only NumPy and pytest.
 test_gpu_check() {
   "$FERRY_SOURCE_DIR/scripts/gpu-check" --pack packed --build "$FERRY_BINARY_DIR" --wheel "$wheels"/*.whl
-  mv packed 'a bundle'
-  [[ ! $(find 'a bundle' -type l) ]] || fail "the bundle has symbolic links"
-  (($(du -sb 'a bundle' | cut -f1) < 40 << 20)) || fail "the bundle has 40 MiB or more"
+  local bundle='a [bundle]: é'
+  mv packed "$bundle"
+  [[ ! $(find "$bundle" -type l) ]] || fail "the bundle has symbolic links"
+  (($(du -sb "$bundle" | cut -f1) < 40 << 20)) || fail "the bundle has 40 MiB or more"
   install "$(python_release 3.12)" numpy pytest
   mkdir elsewhere
-  (cd elsewhere && ../fresh/bin/python '../a bundle/gpu-check' --report ../report.md --model-file "$FERRY_MODEL_FILE" \
+  (cd elsewhere && ../fresh/bin/python "../$bundle/gpu-check" --report ../report.md --model-file "$FERRY_MODEL_FILE" \
     --seconds 1100 --part-seconds 600)
-  [[ ! $(find 'a bundle' elsewhere -type f -newer fresh/pyvenv.cfg) ]] || fail "it wrote more than its report"
+  [[ ! $(find "$bundle" elsewhere -type f -newer fresh/pyvenv.cfg) ]] || fail "it wrote more than its report"
 
   # All else must have passed. The simulator has no virtual memory, and no framework runs on it.
   diff - <(sed -n 's/^- \*\*\(.*\):\*\*/\1:/p' report.md) <<'END' || fail "see the report above"
@@ -114,6 +115,12 @@ END
     expect_match "^\| $row \| .*[0-9] \|" cat report.md
   done
   (($(grep -c 'us, cuMemcpyDtoDAsync' report.md) >= 20)) || fail "the sweep has fewer than 20 layouts"
+
+  # Neither skips in colour nor a missing piece may pass.
+  local check=(fresh/bin/python "$bundle/gpu-check" --report report.md --only)
+  FORCE_COLOR=1 FERRY_CC=no-such-compiler expect_match 'python.kernels \| partly skipped' "${check[@]}" python.kernels
+  rm "$bundle/bin/ferry_sharing"
+  ! "${check[@]}" sharing || fail "a bundle that lacks a program passed"
 }
 
 "test_$1"

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import re
 import subprocess
 import sys
@@ -111,3 +112,21 @@ def test_a_type_checker_accepts_the_examples_and_finds_a_mistake(tmp_path):
     command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir=/dev/null", "user.py"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert 'Argument "stream" to "to_device"' in output and "Found 1 error" in output, output
+
+
+def test_odd_entries_of_the_path_do_not_stop_the_import():
+    run_python("import sys, numpy; sys.path += [None, '', 'x' * 5000]; import gpuferry")
+
+
+def test_get_include_has_the_headers():
+    assert Path(gf.get_include(), "gpuferry/ferry.h").read_text() == (ROOT / "include/gpuferry/ferry.h").read_text()
+
+
+@pytest.mark.parametrize("header", [[], {}, {"a": 1}, {"a": {}}, *({"a": {"data_offsets": offsets}}
+                                    for offsets in ([8, 0], [-4, 8], [0, 9], ["0", "8"], [0]))])
+def test_the_model_example_refuses_a_damaged_file(tmp_path, header):
+    text = json.dumps(header).encode()
+    (tmp_path / "model").write_bytes(len(text).to_bytes(8, "little") + text + bytes(8))
+    command = [sys.executable, ROOT / "examples/model_round_trip.py", tmp_path / "model", "host"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1 and result.stderr.startswith("cannot read"), result.stderr

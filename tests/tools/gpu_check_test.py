@@ -95,4 +95,5 @@ class GpuCheck(ProgramTest):
         self.assertIn("'bunch'", self.run_program(SCRIPT, "--build", ".", "--only", "bunch", status=2).stderr)
         self.assertIn("nowhere", self.run_program(SCRIPT, "--build", "nowhere", status=1).stderr)
         self.assertIn("cannot write", self.run_program(SCRIPT, "--build", ".", "--report", "no/where", status=1).stderr)
-        self.assertIn("is not empty", self.run_program(SCRIPT, "--pack", ".", status=1).stderr)
+        shutil.copytree(SCRIPT.parent, self.folder / "scripts")
+        self.assertIn("is not empty", self.run_program(SCRIPT, "--pack", "scripts", status=1).stderr)

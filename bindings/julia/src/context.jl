@@ -40,7 +40,7 @@ open_context(call, arguments...)::Context = keeping_signal_handlers(() -> make(C
     Context([device]; private=false)
 
 The shared context of a device such as `"cuda:0"`, or with `private` a new one. The default device is that of
-`FERRY_DEVICE`, else the first GPU, else `"host"`.
+`FERRY_DEVICE`, else the first GPU, else `"host"`. A GPU that is installed and cannot be used is an error.
 """
 Context(name::Union{AbstractString,Nothing}=nothing; private::Bool=false) =
     open_context(ferry_ctx_make, name === nothing ? C_NULL : c_string(name), flag(private, FERRY_CTX_PRIVATE))

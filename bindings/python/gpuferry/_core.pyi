@@ -27,6 +27,7 @@ class Context:
     def __init__(self, device: str | gpuferry._devices.Device | None = None, *, private: bool = False) -> None:
         """
         Opens a device such as "cuda:0"; by default $FERRY_DEVICE, else the first GPU, else the host.
+        A GPU that is installed and cannot be used is a NoDeviceError. "gpu" never gives the host.
 
         All callers share the device's one context, unless they ask for a `private` one.
         """

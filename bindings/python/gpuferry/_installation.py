@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import glob
 import importlib
 import os
 import sys
@@ -16,7 +17,9 @@ def get_include() -> str:
 
 
 def _in_packages(*patterns: str) -> list[Path]:
-    return [path for folder in sys.path for pattern in patterns for path in sorted(Path(folder).glob(pattern))]
+    """Like `import`, it passes over entries of sys.path that are no text or cannot be read."""
+    folders = [glob.escape(folder or ".") for folder in sys.path if isinstance(folder, str)]
+    return [Path(path) for folder in folders for each in patterns for path in sorted(glob.glob(f"{folder}/{each}"))]
 
 
 def _packaged_rocr() -> Path | None:

@@ -363,6 +363,7 @@ void bind_contexts(nb::module_ &module) {
           nb::sig("def __init__(self, device: str | gpuferry._devices.Device | None = None, *, "
                   "private: bool = False) -> None"),
           "Opens a device such as \"cuda:0\"; by default $FERRY_DEVICE, else the first GPU, else the "
+          "host.\nA GPU that is installed and cannot be used is a NoDeviceError. \"gpu\" never gives the "
           "host.\n\n"
           "All callers share the device's one context, unless they ask for a `private` one.")
       .def_prop_ro(

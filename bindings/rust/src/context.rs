@@ -18,6 +18,7 @@ impl Context {
     }
 
     /// The shared context of `$FERRY_DEVICE`, else of the first GPU, else of the host.
+    /// A GPU that is installed and cannot be used is an error.
     pub fn best() -> Result<Self> {
         make(|out| unsafe { sys::ferry_ctx_make(null(), 0, out) }).map(Self)
     }

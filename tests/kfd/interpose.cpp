@@ -1,4 +1,4 @@
-// The C library's functions through which ROCr reaches the driver's files.
+// The C library's functions through which ROCr, and CMake, reach the driver's files.
 #include "driver.hpp"
 
 #include <dirent.h>
@@ -63,6 +63,10 @@ int open(const char *path, int flags, ...) {
   const mode_t mode = creates ? va_arg(rest, mode_t) : 0; // NOLINT(clang-analyzer-valist.Uninitialized)
   va_end(rest);
   return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags, mode));
+}
+
+int access(const char *path, int mode) noexcept {
+  return std::string_view(path) == "/dev/kfd" ? 0 : NEXT(access)(path, mode);
 }
 
 FILE *fopen(const char *path, const char *mode) { return NEXT(fopen)(kfd::redirected(path).c_str(), mode); }

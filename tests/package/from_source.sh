@@ -41,6 +41,11 @@ test_choices() {
   drivers=$PWD/driver expect_stop 'would go unused' # The environment counts in a folder that has stopped, too.
   LD_LIBRARY_PATH=$PWD/driver FERRY_WITH_CUDA=OFF "$CMAKE" choices >/dev/null
   icds=$PWD/driver expect_stop 'intel.icd\) would go unused.*opencl-c-headers' "${off[@]}"
+  if [[ ${FERRY_AMD_MACHINE-} ]]; then
+    IFS='|' read -ra machine <<<"$FERRY_AMD_MACHINE"
+    ! env "${machine[@]}" "$CMAKE" choices >choices.log 2>&1 || fail "CMake did not stop beside an AMD GPU"
+    expect_match 'libhsa-runtime64.so.1\) +would +go +unused.*libhsa-runtime-dev' tr -d '\n' <choices.log
+  fi
 }
 
 test_mended_by_its_command() {

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <numeric>
-#include <random>
 
 namespace cli::bench {
 namespace {
@@ -165,12 +163,7 @@ Results scattered_pages(const Device &device, const Settings &settings) {
   const Stream stream = make_stream(context);
   bench.load_sources();
 
-  std::mt19937 random(1);
-  std::vector<size_t> to(spread * pages);
-  std::iota(to.begin(), to.end(), 0);
-  std::vector<size_t> from = to;
-  std::shuffle(to.begin(), to.end(), random);
-  std::shuffle(from.begin(), from.end(), random);
+  const std::vector<size_t> to = shuffled(spread * pages, 1), from = shuffled(spread * pages, 2);
   std::vector<ferry_copy> copies(pages);
   std::vector<uint8_t> expected(bench.size, wiped_byte);
   for (size_t index = 0; index < pages; ++index) {

@@ -5,8 +5,6 @@
 #include "common/pattern.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <random>
 
 namespace cli::bench {
 namespace {
@@ -69,12 +67,7 @@ Results pages_of_size(const Device &device, size_t page, const Settings &setting
   const Stream stream = make_stream(context);
   bench.load_sources();
 
-  std::mt19937 random(1);
-  std::vector<size_t> to(spread * count);
-  std::iota(to.begin(), to.end(), 0);
-  std::vector<size_t> from = to;
-  std::shuffle(to.begin(), to.end(), random);
-  std::shuffle(from.begin(), from.end(), random);
+  const std::vector<size_t> to = shuffled(spread * count, 1), from = shuffled(spread * count, 2);
   std::vector<ferry_copy> ups, downs;
   std::vector<uint8_t> expected(bench.size, wiped_byte);
   for (size_t index = 0; index < count; ++index) {

@@ -3,6 +3,8 @@
 #include "common/pattern.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <random>
 
 namespace cli::bench {
 
@@ -10,6 +12,13 @@ void wipe(const Buffer &buffer) {
   const size_t size = ferry_buffer_size(buffer.get());
   require(ferry_buffer_fill_async(buffer.get(), 0, size, &wiped_byte, sizeof wiped_byte, nullptr));
   require(ferry_buffer_sync(buffer.get(), 0, size, FERRY_IN));
+}
+
+std::vector<size_t> shuffled(size_t count, unsigned seed) {
+  std::vector<size_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::shuffle(numbers.begin(), numbers.end(), std::mt19937(seed));
+  return numbers;
 }
 
 Workbench::Workbench(const Context &from, const Context &to, std::unique_ptr<RawDevice> baseline,

@@ -108,10 +108,10 @@ private:
 
   const std::string processor_ = processor();
 };
-constinit process::Global<Toolchain> toolchain;
+constinit process::Global<Toolchain> system_toolchain;
 
 } // namespace
 
-driver::Toolchain &host_toolchain() { return *toolchain; }
+driver::Toolchain &host_toolchain() { return *system_toolchain; }
 
 } // namespace ferry

@@ -85,6 +85,7 @@ TEST_CASE("poison travels to the other rank, with its message") {
 TEST_CASE("a driver that fails at any point of a message hangs neither rank") {
   const auto fail_call = simulators<decltype(ferry_sim_fail_call)>("ferry_sim_fail_call");
   const auto is_pending = simulators<decltype(ferry_sim_failure_pending)>("ferry_sim_failure_pending");
+  const auto relaunch = simulators<decltype(ferry_sim_relaunch)>("ferry_sim_relaunch");
   if (!fail_call) {
     WARN("skipped: it needs the simulated CUDA driver");
     return;
@@ -102,6 +103,7 @@ TEST_CASE("a driver that fails at any point of a message hangs neither rank") {
     outcomes[rank()] = party.pass(whole(party.buffer));
     const bool struck = is_pending() == 0;
     fail_call(nullptr, 0, 0);
+    relaunch();
     MPI_Allreduce(MPI_IN_PLACE, outcomes, 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     failures += outcomes[failing] != FERRY_OK ? 1 : 0;
     CHECK((struck || outcomes[rank()] == FERRY_OK));

@@ -10,7 +10,7 @@ using namespace ferry::test;
 TEST_CASE("the devices that must be shared are here") {
   for (const std::string &device : required_devices()) {
     CAPTURE(device);
-    CHECK(std::count(devices().begin(), devices().end(), device) == 1);
+    CHECK(std::ranges::count(all_devices(), device) == 1);
   }
 }
 

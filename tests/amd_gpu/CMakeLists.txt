@@ -19,7 +19,7 @@ endforeach()
 
 # A fault stops a GPU for the life of the process, and ROCr aborts if it is not ours.
 set(show_status sh -c "\"$@\" 2>&1 || echo ended with $?" - $<TARGET_FILE:ferry_amd_gpu_tests>)
-ferry_add_amd_test(own_fault large_bar_svm COMMAND ${show_status} [own_fault])
+ferry_add_amd_test(own_fault large_bar_svm COMMAND ${show_status} [own_fault] TIMEOUT 60)
 ferry_add_amd_test(foreign_fault large_bar_svm COMMAND ${show_status} [foreign_fault] TIMEOUT 60)
 set_tests_properties(amd_gpu.own_fault PROPERTIES
                      PASS_REGULAR_EXPRESSION "gpuferry: hsa:0: GPU memory fault at 0x.*All tests passed")

@@ -6,6 +6,9 @@
 
 TEST_CASE("a fault in the library's work is printed, and loses that GPU's contexts alone", "[.own_fault]") {
   const Rig rig("hsa:0", 4 * MiB), neighbour("hsa:0"), elsewhere("hsa:1");
+  // A fault under ROCr's fill, which zeroes their buffers, would block it for good (docs/reliability.md).
+  CHECK_OK(ferry_ctx_sync(rig.ctx));
+  CHECK_OK(ferry_ctx_sync(neighbour.ctx));
   Buffer freed_too_early;
   {
     const GpuMemory memory(rig.ctx, rig.size);

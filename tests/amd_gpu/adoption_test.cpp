@@ -56,15 +56,8 @@ TEST_CASE("memory that the application has locked is adopted as pinned memory, a
 
   // The application's own copy would fault if the lock were gone.
   const GpuMemory memory(gpu, host.size());
-  hsa_signal_t done{};
-  HSA(signal_create, 1, 0, nullptr, &done);
-  HSA(amd_memory_async_copy, memory.address, agent_of(gpu), for_gpus, agent_of(cpu), host.size(), 0, nullptr,
-      done);
-  while (ROCR(signal_wait_scacquire)(done, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) >
-         0)
-    continue;
+  copy_with_rocr(memory.address, gpu, for_gpus, cpu, host.size());
   CHECK_BYTES(download(adopt(gpu, memory.address, host.size())), host);
-  HSA(signal_destroy, done);
   HSA(amd_memory_unlock, host.data());
 }
 

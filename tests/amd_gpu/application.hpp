@@ -37,6 +37,17 @@ inline hsa_amd_memory_pool_t first_pool(hsa_agent_t agent) {
   return pool;
 }
 
+/// As hipMemcpy, between the agents of those contexts.
+inline void copy_with_rocr(void *dst, ferry_ctx *to, const void *src, ferry_ctx *from, size_t size) {
+  hsa_signal_t done{};
+  HSA(signal_create, 1, 0, nullptr, &done);
+  HSA(amd_memory_async_copy, dst, agent_of(to), src, agent_of(from), size, 0, nullptr, done);
+  while (ROCR(signal_wait_scacquire)(done, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) >
+         0)
+    continue;
+  HSA(signal_destroy, done);
+}
+
 /// As from hipMalloc.
 struct GpuMemory {
   GpuMemory(ferry_ctx *ctx, size_t size) {

@@ -30,12 +30,6 @@ TEST_CASE("the application's fault, beside an idle context, is ROCr's to report"
   setrlimit(RLIMIT_CORE, &no_core);
 
   const GpuMemory memory(rig.ctx, 4096);
-  hsa_signal_t done{};
-  HSA(signal_create, 1, 0, nullptr, &done);
-  HSA(amd_memory_async_copy, memory.address, agent_of(rig.ctx), reinterpret_cast<void *>(0x123400000),
-      agent_of(make_ctx("hsa:2")), 4096, 0, nullptr, done);
-  while (ROCR(signal_wait_scacquire)(done, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) >
-         0)
-    continue;
+  copy_with_rocr(memory.address, rig.ctx, reinterpret_cast<void *>(0x123400000), make_ctx("hsa:2"), 4096);
   FAIL("the copy of a bad address ended");
 }

@@ -8,6 +8,7 @@ source "$(dirname "$0")/common.sh"
 unset CFLAGS # The outer build's sanitizer is no part of these.
 
 simulators=$LD_LIBRARY_PATH
+IFS='|' read -ra amd_machine <<<"${FERRY_AMD_MACHINE-}" # The environment of the mock of /dev/kfd.
 
 # configure_bare FOLDER [CMAKE_OPTION...]
 # With a compiler and CMake alone: every search for a header or a package looks in ./nowhere. The only GPU drivers
@@ -42,8 +43,7 @@ test_choices() {
   LD_LIBRARY_PATH=$PWD/driver FERRY_WITH_CUDA=OFF "$CMAKE" choices >/dev/null
   icds=$PWD/driver expect_stop 'intel.icd\) would go unused.*opencl-c-headers' "${off[@]}"
   if [[ ${FERRY_AMD_MACHINE-} ]]; then
-    IFS='|' read -ra machine <<<"$FERRY_AMD_MACHINE"
-    ! env "${machine[@]}" "$CMAKE" choices >choices.log 2>&1 || fail "CMake did not stop beside an AMD GPU"
+    ! env "${amd_machine[@]}" "$CMAKE" choices >choices.log 2>&1 || fail "CMake did not stop beside an AMD GPU"
     expect_match 'libhsa-runtime64.so.1\) +would +go +unused.*libhsa-runtime-dev' tr -d '\n' <choices.log
   fi
 }
@@ -84,9 +84,8 @@ test_bare_machine() {
   fi
   export FERRY_SIM_DEVICES=0
   if [[ ${FERRY_AMD_MACHINE-} ]]; then
-    IFS='|' read -ra machine <<<"$FERRY_AMD_MACHINE"
-    expect_no_default 'hsa \(built without hsa/' "${machine[@]}"
-    expect_hello env "${machine[@]}" HIP_VISIBLE_DEVICES=7 bare/bin/hello
+    expect_no_default 'hsa \(built without hsa/' "${amd_machine[@]}"
+    expect_hello env "${amd_machine[@]}" HIP_VISIBLE_DEVICES=7 bare/bin/hello
   fi
   if [[ ${FERRY_OPENCL_GPU_VENDORS-} ]]; then
     expect_no_default 'opencl \(built without CL/' "OCL_ICD_VENDORS=$FERRY_OPENCL_GPU_VENDORS"

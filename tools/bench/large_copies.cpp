@@ -80,11 +80,7 @@ struct HostSide {
 };
 
 HostSide describe_host_side(const Workbench &bench, const char *suffix, const Buffer &buffer) {
-  void *address = nullptr;
-  require(ferry_buffer_host_pointer(buffer.get(), &address));
-  return {suffix,
-          {static_cast<uint8_t *>(address), ferry_buffer_size(buffer.get())},
-          route_between(bench.destination, buffer),
+  return {suffix, host_bytes(buffer), route_between(bench.destination, buffer),
           route_between(buffer, bench.source)};
 }
 

@@ -50,12 +50,6 @@ struct Chain {
   const Workbench bench;
 };
 
-std::span<uint8_t> host_bytes(const Buffer &pinned) {
-  void *start = nullptr;
-  require(ferry_buffer_host_pointer(pinned.get(), &start));
-  return {static_cast<uint8_t *>(start), ferry_buffer_size(pinned.get())};
-}
-
 /// Pages at scattered places, on the device and in pinned memory alike.
 Results pages_of_size(const Device &device, size_t page, const Settings &settings) {
   constexpr size_t spread = 4;

@@ -14,6 +14,12 @@ void wipe(const Buffer &buffer) {
   require(ferry_buffer_sync(buffer.get(), 0, size, FERRY_IN));
 }
 
+std::span<uint8_t> host_bytes(const Buffer &buffer) {
+  void *start = nullptr;
+  require(ferry_buffer_host_pointer(buffer.get(), &start));
+  return {static_cast<uint8_t *>(start), ferry_buffer_size(buffer.get())};
+}
+
 std::vector<size_t> shuffled(size_t count, unsigned seed) {
   std::vector<size_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), 0);

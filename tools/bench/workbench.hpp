@@ -13,6 +13,9 @@ inline constexpr uint8_t wiped_byte = 0xEE;
 
 void wipe(const Buffer &buffer);
 
+/// Of a pinned buffer, or a wrap.
+std::span<uint8_t> host_bytes(const Buffer &buffer);
+
 /// The numbers below `count`, in an order that `seed` decides.
 std::vector<size_t> shuffled(size_t count, unsigned seed);
 

@@ -18,7 +18,7 @@ if(FERRY_HAVE_NVTX)
   target_link_libraries(ferry_internals PRIVATE ferry_nvtx_headers)
   set_property(SOURCE nvtx.cpp TARGET_DIRECTORY ferry_internals APPEND PROPERTY COMPILE_DEFINITIONS FERRY_HAVE_NVTX)
 endif()
-ferry_add_backend(cuda api.cpp compiler.cpp driver.cpp function.cpp image.cpp pointer.cpp queue.cpp
+ferry_add_backend(cuda api.cpp compiler.cpp driver.cpp function.cpp image.cpp mangling.cpp pointer.cpp queue.cpp
                   session.cpp toolchain.cpp)
 ferry_embed(ptx cuda/ptx/convert.ptx cuda/ptx/convert_common.ptx cuda/ptx/gather.ptx cuda/ptx/move.ptx
             cuda/ptx/transpose.ptx)
@@ -31,7 +31,7 @@ set(comgr comgr_absent.cpp)
 if(FERRY_HAVE_COMGR)
   set(comgr comgr.cpp)
 endif()
-ferry_add_backend(hsa agent.cpp aql.cpp code_object.cpp ${comgr} driver.cpp function.cpp host_memory.cpp
-                  msgpack.cpp queue.cpp session.cpp toolchain.cpp)
-ferry_add_backend(opencl api.cpp command_log.cpp driver.cpp function.cpp pointers.cpp queue.cpp session.cpp
-                  toolchain.cpp)
+ferry_add_backend(hsa agent.cpp aql.cpp code_object.cpp ${comgr} driver.cpp function.cpp hip.cpp
+                  host_memory.cpp msgpack.cpp queue.cpp session.cpp toolchain.cpp)
+ferry_add_backend(opencl api.cpp command_log.cpp driver.cpp function.cpp options.cpp pointers.cpp queue.cpp
+                  session.cpp toolchain.cpp)

@@ -18,9 +18,14 @@ add_library(ferry_internals OBJECT
   copy/copy_work.cpp copy/fill.cpp copy/gather.cpp copy/host_view.cpp copy/peer.cpp copy/route.cpp
   copy/staged.cpp copy/strided.cpp copy/strided_cargo.cpp copy/strided_kernels.cpp copy/strided_work.cpp
   copy/waves.cpp
-  kernel/fit.cpp kernel/host_kernel.cpp kernel/host_source.cpp
-  kernel/host_toolchain.cpp kernel/kernel.cpp kernel/launch.cpp kernel/launch_work.cpp kernel/outline.cpp
-  kernel/source.cpp kernel/spelling.cpp kernel/stand_ins.cpp)
+  dialect/built_ins.cpp dialect/condition.cpp dialect/constant.cpp dialect/declarations.cpp
+  dialect/declarators.cpp dialect/expressions.cpp dialect/initializers.cpp dialect/macros.cpp
+  dialect/nesting.cpp dialect/operators.cpp dialect/parser.cpp dialect/pragmas.cpp dialect/predefined.cpp
+  dialect/preprocessor.cpp dialect/program.cpp dialect/specifiers.cpp dialect/statements.cpp dialect/token.cpp
+  dialect/translate.cpp dialect/type.cpp dialect/value.cpp
+  kernel/compiler_macros.cpp kernel/fit.cpp kernel/host_kernel.cpp kernel/host_source.cpp
+  kernel/host_toolchain.cpp kernel/kernel.cpp kernel/launch.cpp kernel/launch_work.cpp kernel/options.cpp
+  kernel/source.cpp kernel/stand_ins.cpp)
 target_sources(ferry_internals PRIVATE array/cutter.cpp array/layout.cpp core/task.cpp support/last_error.cpp)
 ferry_embed(kernels array/device/arguments.h array/convert.h array/device/kernels.cl)
 set_property(SOURCE compile/cache.cpp PROPERTY COMPILE_DEFINITIONS "FERRY_VERSION_TEXT=\"${PROJECT_VERSION}\"")

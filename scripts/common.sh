@@ -30,9 +30,12 @@ readonly cublas_packages=(nvidia-cublas==13.1.0.3 nvidia-cuda-crt==13.0.88 nvidi
 readonly intel_packages=(intel-opencl-rt==2026.2.1 intel-cmplr-lib-rt==2026.2.1)
 # What builds, checks and tests the Python package.
 readonly python_packages=(nanobind==3.1.0 build==1.6.1 numpy==2.4.6 mypy==2.5.0 pytest==9.2.0 hypothesis==6.177.3
-  pyopencl==2026.1.5 dpctl==0.22.1 mpi4py==4.1.2)
+  ml_dtypes==0.7.0 pyopencl==2026.1.5 dpctl==0.22.1 mpi4py==4.1.2)
+# The array libraries that it is tested with, on the CPU. PyTorch brings 3 GB of NVIDIA's libraries.
+readonly peer_packages=(torch==2.16.0 jax==0.10.2 jaxlib==0.10.2 pyarrow==27.0.0 pandas==3.1.2 ml_dtypes==0.7.0
+  polars==2.2.0 numpy==2.4.6 pyopencl==2026.1.5 pytest==9.2.0 hypothesis==6.177.3)
 # What builds and tags the wheel, under Python 3.12, and tests what it holds.
-readonly wheel_packages=(auditwheel==6.8.2 abi3audit==0.0.26 numpy==2.4.6 pytest==9.2.0)
+readonly wheel_packages=(auditwheel==6.8.2 abi3audit==0.0.26 numpy==2.4.6 ml_dtypes==0.7.0 pytest==9.2.0)
 
 # Today's runtimes, from conda-forge. The kernel's headers are for the mock of /dev/kfd.
 # shellcheck disable=SC2034
@@ -270,6 +273,13 @@ provide_python() {
   local folder
   try_to_provide python3 python3-dev git || return
   folder=$(provide_environment python "${python_packages[@]}") || return
+  printf '%s\n' "$folder/bin/python"
+}
+
+# The same for peer_packages.
+provide_peer_python() {
+  local folder
+  folder=$(provide_environment peers --no-compile "${peer_packages[@]}") || return
   printf '%s\n' "$folder/bin/python"
 }
 

@@ -41,6 +41,7 @@ public:
   FERRY_SYMBOL(CtxGetDevice, 2000);
   FERRY_SYMBOL(CtxPushCurrent, 4000);
   FERRY_SYMBOL(CtxPopCurrent, 4000);
+  FERRY_SYMBOL(CtxSynchronize, 2000);
   FERRY_SYMBOL(CtxEnablePeerAccess, 4000);
   FERRY_SYMBOL(MemAlloc, 3020);
   FERRY_SYMBOL(MemFree, 3020);

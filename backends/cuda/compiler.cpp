@@ -123,6 +123,9 @@ private:
 
     // The user's architecture and headers win over ours.
     std::vector<const char *> options{target_.c_str()};
+    const auto sets_fusing = [](const std::string &option) { return option.find("-fmad") != option.npos; };
+    if (source.portable && std::none_of(source.options.begin(), source.options.end(), sets_fusing))
+      options.push_back("--fmad=false");
     for (const auto *list : {&source.options, &includes_})
       for (const std::string &option : *list)
         options.push_back(option.c_str());

@@ -1,6 +1,7 @@
 #include "cuda/function.hpp"
 
 #include "cuda/image.hpp"
+#include "cuda/mangling.hpp"
 #include "support/scope_exit.hpp"
 #include "support/small_vector.hpp"
 
@@ -39,7 +40,9 @@ Function::Function(const Session &session, const driver::Binary &binary)
   }
   if (!signature)
     ask_for_signature();
-  if (!signature) {
+  if (signature) {
+    describe_from_symbol(binary.symbol, *signature);
+  } else {
     padded_values_.resize(2 * max_parameter_bytes);
     padded_parameters_.assign(max_parameter_bytes, &padded_values_[max_parameter_bytes]);
   }

@@ -62,10 +62,16 @@ std::vector<driver::Parameter> read_parameters(Tokens &tokens) {
     if (parameters.empty())
       continue;
     driver::Parameter &parameter = parameters.back();
-    if (token == "[")
+    if (token == "[") {
       parameter.size *= number(tokens.next());
-    else if (token.size() > 2 && token[0] == '.' && std::strchr("bfsu", token[1]) && parameter.size == 0)
-      parameter = {token == ".f64" ? Kind::value : Kind::unknown, number(token.substr(2)) / 8};
+      parameter.dtype = 0;
+    } else if (token.size() > 2 && token[0] == '.' && std::strchr("bfsu", token[1]) && parameter.size == 0) {
+      // PTX's other types are also used for mere bits.
+      const ferry_dtype real = token == ".f32"   ? ferry_dtype{FERRY_F32}
+                               : token == ".f64" ? ferry_dtype{FERRY_F64}
+                                                 : 0;
+      parameter = {real != 0 ? Kind::value : Kind::unknown, number(token.substr(2)) / 8, real};
+    }
   }
   for (driver::Parameter &parameter : parameters)
     if (parameter.kind == Kind::unknown)

@@ -15,6 +15,26 @@ constexpr driver::Caps capabilities{.queued = true,
                                     .max_fill_pattern = 4,
                                     .share_unit = 2 * MiB};
 
+/// Waits for all streams of a device's primary context, where the CUDA runtime's users work, if it exists.
+/// cuCtxSynchronize would spoil a graph capture in any thread. A free waits too, and in the relaxed mode
+/// spoils none.
+void await_primary_context(const Api &cu, CUdevice device) noexcept {
+  unsigned flags = 0;
+  int active = 0;
+  CUcontext context = nullptr;
+  if (cu.DevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS || active == 0 ||
+      cu.DevicePrimaryCtxRetain(&context, device) != CUDA_SUCCESS)
+    return;
+  if (cu.CtxPushCurrent(context) == CUDA_SUCCESS) {
+    if (CUdeviceptr block = 0; cu.MemAlloc(&block, 1) == CUDA_SUCCESS)
+      cu.MemFree(block);
+    else // The device is full. A spoilt capture is an error that its owner sees; a wrong value is not.
+      cu.CtxSynchronize();
+    cu.CtxPopCurrent(&context);
+  }
+  cu.DevicePrimaryCtxRelease(device);
+}
+
 } // namespace
 
 Session::Session(const Api &cuda, CUdevice device, const ferry_device_info &info, bool exclusive)
@@ -38,6 +58,14 @@ Session::~Session() {
     cu.CtxDestroy(context_);
   else if (kind_ == Kind::primary)
     cu.DevicePrimaryCtxRelease(device_);
+}
+
+// It pushes even the current context, so that the former one comes back after a cudaSetDevice() in between.
+void Session::make_current() { check(cu.CtxPushCurrent(context_), "cuCtxPushCurrent"); }
+
+void Session::restore_current() noexcept {
+  CUcontext popped = nullptr;
+  cu.CtxPopCurrent(&popped);
 }
 
 int Session::attribute(CUdevice_attribute which) const {
@@ -66,6 +94,18 @@ driver::Memory Session::allocate_pinned(size_t size) {
 
 void Session::free_pinned(const driver::Memory &memory) noexcept {
   dispose([&] { cu.MemFreeHost(memory.host); });
+}
+
+// cuMemFree waits for its own context alone. Every device can use pinned memory.
+void Session::await_consumers(bool pinned) noexcept {
+  if (!pinned && is_primary())
+    return;
+  const RelaxedCaptureMode relaxed(cu);
+  int count = 0;
+  cu.DeviceGetCount(&count);
+  for (int ordinal = 0; ordinal < count; ++ordinal)
+    if (CUdevice device = 0; cu.DeviceGet(&device, ordinal) == CUDA_SUCCESS && (pinned || device == device_))
+      await_primary_context(cu, device);
 }
 
 std::optional<uint64_t> Session::free_bytes() {

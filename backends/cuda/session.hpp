@@ -10,6 +10,23 @@ inline CUdeviceptr pointer_of(const driver::Address &address) noexcept {
   return reinterpret_cast<CUdeviceptr>(address.handle) + address.offset;
 }
 
+/// While it lives, this thread's calls ignore other threads' graph captures.
+class RelaxedCaptureMode {
+public:
+  explicit RelaxedCaptureMode(const Api &cu) noexcept : cu_(cu) {}
+  RelaxedCaptureMode(const RelaxedCaptureMode &) = delete;
+  RelaxedCaptureMode &operator=(const RelaxedCaptureMode &) = delete;
+  ~RelaxedCaptureMode() {
+    if (exchanged_)
+      cu_.ThreadExchangeStreamCaptureMode(&mode_);
+  }
+
+private:
+  const Api &cu_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  const bool exchanged_ = cu_.ThreadExchangeStreamCaptureMode(&mode_) == CUDA_SUCCESS;
+};
+
 class Session final : public driver::Session {
 public:
   /// The device's primary context, unless `exclusive`.
@@ -22,6 +39,7 @@ public:
   void free_device(const driver::Memory &memory) noexcept override;
   driver::Memory allocate_pinned(size_t size) override;
   void free_pinned(const driver::Memory &memory) noexcept override;
+  void await_consumers(bool pinned) noexcept override;
   /// Everything is pinned as PORTABLE, which holds for all contexts.
   [[nodiscard]] const void *pin_domain() const noexcept override { return &cu; }
   driver::Pinning pin(std::byte *host, size_t size) override;
@@ -34,6 +52,8 @@ public:
   void *attach(const driver::SharedHandle &handle, size_t size) override;
   void detach(void *pointer) noexcept override;
   [[nodiscard]] driver::NativeContext native() const noexcept override { return {context_}; }
+  void make_current() override;
+  void restore_current() noexcept override;
   [[nodiscard]] bool is_primary() const noexcept override { return kind_ == Kind::primary; }
   driver::Toolchain &toolchain() override { return *toolchain_; }
   bool connect(driver::Session &other) override;
@@ -69,20 +89,9 @@ public:
 
   /// The same, for calls that allocate, free, wait or poll. While any thread captures a graph in CUDA's
   /// default mode, those would fail and spoil its capture, though they have nothing to do with it.
-  class Relaxed : Current {
+  class Relaxed : Current, RelaxedCaptureMode {
   public:
-    explicit Relaxed(const Session &session) : Current(session), cu_(session.cu) {
-      exchanged_ = cu_.ThreadExchangeStreamCaptureMode(&mode_) == CUDA_SUCCESS;
-    }
-    ~Relaxed() {
-      if (exchanged_)
-        cu_.ThreadExchangeStreamCaptureMode(&mode_);
-    }
-
-  private:
-    const Api &cu_;
-    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-    bool exchanged_;
+    explicit Relaxed(const Session &session) : Current(session), RelaxedCaptureMode(session.cu) {}
   };
 
   /// Makes a call that frees something. There is no one to tell if it fails.

@@ -1,7 +1,6 @@
 // The format is in LLVM's "User Guide for AMDGPU Backend".
 #include "hsa/code_object.hpp"
 
-#include "driver/kernel.hpp"
 #include "hsa/msgpack.hpp"
 #include "support/elf.hpp"
 #include "support/error.hpp"
@@ -94,6 +93,18 @@ bool may_use_runtime_services(const Packed &kernel, std::string_view code) {
   return numbers.empty() || numbers[0].number() != 1 || code.find("__ockl_hostcall") != code.npos;
 }
 
+// Only code from OpenCL C names its types.
+driver::Parameter parameter_of(const Packed &argument, const Field &field) {
+  using Kind = driver::Parameter::Kind;
+  const std::optional<Packed> name = argument.find(".name"), type = argument.find(".type_name"),
+                              is_const = argument.find(".is_const");
+  const Kind kind = field.kind == Field::Kind::value    ? Kind::value
+                    : field.kind == Field::Kind::memory ? Kind::memory
+                                                        : Kind::shared;
+  return {kind, field.size, type ? driver::opencl_type(type->text()).first : 0,
+          kind == Kind::memory && is_const && is_const->number() != 0, name ? std::string(name->text()) : ""};
+}
+
 void add_argument(KernelInfo &info, const Packed &argument, const Packed &kernel, std::string_view code) {
   const std::string_view kind = argument.at(".value_kind").text();
   if (is_zero(kind) || (is_runtime_service(kind) && !may_use_runtime_services(kernel, code)))
@@ -116,6 +127,8 @@ void add_argument(KernelInfo &info, const Packed &argument, const Packed &kernel
     info.shared_alignment = std::max(info.shared_alignment, alignment->number());
   }
   info.fields.push_back(field);
+  if (!kind.starts_with("hidden_"))
+    info.parameters.push_back(parameter_of(argument, field));
 }
 
 KernelInfo describe(const Packed &kernel, std::string_view code) {

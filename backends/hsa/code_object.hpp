@@ -2,11 +2,7 @@
 // binaries must load without it.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
+#include "driver/kernel.hpp"
 
 namespace ferry::hsa {
 
@@ -33,6 +29,7 @@ struct KernelInfo {
   std::string symbol; ///< Of its descriptor.
   std::string isa;    ///< Empty before version 4.
   std::vector<Field> fields;
+  std::vector<driver::Parameter> parameters; ///< The fields that are not hidden.
   uint32_t argument_bytes = 0;
   uint32_t private_bytes = 0;    ///< For each thread.
   uint64_t shared_start = 0;     ///< Where dynamic shared memory starts, after the static.

@@ -51,8 +51,10 @@ public:
 
 std::vector<const char *> options_for(const driver::Source &source) {
   std::vector<const char *> options{"-O3"};
-  if (source.portable) // The default for OpenCL C is 256.
-    options.push_back("-DFERRY_KERNEL_ATTRIBUTES=__attribute__((amdgpu_flat_work_group_size(1,1024)))");
+  if (source.portable) // By default, OpenCL C has blocks of 256 threads, and divides roughly.
+    options.insert(options.end(),
+                   {"-DFERRY_KERNEL_ATTRIBUTES=__attribute__((amdgpu_flat_work_group_size(1,1024)))",
+                    "-cl-fp32-correctly-rounded-divide-sqrt"});
   for (const std::string &option : source.options) {
     if (option.starts_with("-mllvm"))
       fail(FERRY_ERR_UNSUPPORTED,

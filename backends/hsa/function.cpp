@@ -20,16 +20,7 @@ Function::Function(const Api &api, const Agent &agent, const driver::Binary &bin
 
 void Function::describe(const Agent &agent) {
   using Kind = driver::Parameter::Kind;
-  std::vector<driver::Parameter> &parameters = signature.emplace();
-  for (const Field &field : info_.fields) {
-    if (field.kind == Field::Kind::value)
-      parameters.push_back({Kind::value, field.size});
-    else if (field.kind == Field::Kind::memory)
-      parameters.push_back({Kind::memory, field.size});
-    else if (field.kind == Field::Kind::shared)
-      parameters.push_back({Kind::shared, field.size});
-  }
-
+  const std::vector<driver::Parameter> &parameters = signature.emplace(info_.parameters);
   if (info_.shared_start > agent.shared_bytes)
     fail(FERRY_ERR_COMPILE, "it needs ", info_.shared_start, " bytes of shared memory, and the GPU has ",
          agent.shared_bytes);

@@ -16,20 +16,6 @@ namespace {
 
 constexpr const char *runtime_name = "libhsa-runtime64.so.1";
 
-/// The path of the first ROCr that anyone has loaded, or "". PyTorch's has no version in its name.
-std::string loaded_runtime() {
-  const char *path = "";
-  const auto visit = [](dl_phdr_info *library, size_t, void *found) {
-    const std::string_view name = library->dlpi_name;
-    if (!name.substr(name.rfind('/') + 1).starts_with("libhsa-runtime64"))
-      return 0;
-    *static_cast<const char **>(found) = library->dlpi_name;
-    return 1;
-  };
-  dl_iterate_phdr(visit, &path);
-  return path;
-}
-
 std::vector<std::string> rocm_folders() {
   std::vector<std::string> folders;
   if (!settings().rocm_path.empty())
@@ -92,7 +78,7 @@ Search search_for_runtime() {
     const Search search = try_to_open(chosen);
     return {search.library, "cannot use FERRY_HSA_LIBRARY: " + search.problem};
   }
-  const std::string loaded = loaded_runtime();
+  const std::string loaded = loaded_library("libhsa-runtime64");
   Search best = try_to_open(loaded.empty() ? runtime_name : loaded);
   for (const std::string &folder : rocm_folders())
     if (!best.library)
@@ -117,6 +103,23 @@ int render_minor_of(int node) {
 }
 
 } // namespace
+
+std::string loaded_library(std::string_view stem) {
+  struct Wanted {
+    std::string_view stem;
+    const char *path = "";
+  } wanted{stem};
+  const auto visit = [](dl_phdr_info *library, size_t, void *data) {
+    auto &found = *static_cast<Wanted *>(data);
+    const std::string_view name = library->dlpi_name;
+    if (!name.substr(name.rfind('/') + 1).starts_with(found.stem))
+      return 0;
+    found.path = library->dlpi_name;
+    return 1;
+  };
+  dl_iterate_phdr(visit, &wanted);
+  return wanted.path;
+}
 
 void *open_runtime() {
   const Search search = search_for_runtime();

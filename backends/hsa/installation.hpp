@@ -7,6 +7,10 @@
 
 namespace ferry::hsa {
 
+/// The path of the first library that anyone has loaded whose name starts so, or "". PyTorch's copies of
+/// ROCm's libraries have no version in their names.
+std::string loaded_library(std::string_view stem);
+
 /// Opens the one ROCr that the process is to have: a second copy would find no GPU. Throws if there is none.
 void *open_runtime();
 

@@ -1,5 +1,6 @@
 #include "hsa/session.hpp"
 
+#include "hsa/hip.hpp"
 #include "support/files.hpp"
 
 #include <cstring>
@@ -72,6 +73,11 @@ Session::Session(const Api &runtime, HostMemory &memory, Agent &device, const fe
 }
 
 driver::Memory Session::allocate(size_t size) { return {new Allocation(api, agent, size), nullptr, size}; }
+
+// ROCr's free waits for nothing. A GPU's number is HIP's, and every GPU can use the host's memory.
+void Session::await_consumers(bool pinned) noexcept {
+  await_hip(agent.is_gpu && !pinned ? std::optional(static_cast<int>(info().ordinal)) : std::nullopt);
+}
 
 std::optional<uint64_t> Session::free_bytes() {
   return agent.is_gpu ? available_on(agent) : available_memory_bytes();

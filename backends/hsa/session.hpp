@@ -44,6 +44,7 @@ public:
     return {nullptr, host_memory.allocate(agent.host->system_pool, size), size};
   }
   void free_pinned(const driver::Memory &memory) noexcept override { host_memory.free(memory.host); }
+  void await_consumers(bool pinned) noexcept override;
   [[nodiscard]] const void *pin_domain() const noexcept override { return &host_memory; }
   driver::Pinning pin(std::byte *host, size_t size) override { return host_memory.lock(host, size); }
   void unpin(std::byte *host) noexcept override { host_memory.unlock(host); }

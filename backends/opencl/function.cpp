@@ -8,20 +8,6 @@ namespace {
 
 using Kind = driver::Parameter::Kind;
 
-/// Of a built-in scalar or vector type, such as "uint" or "float4"; 0 for any other.
-uint32_t size_of(std::string_view type) noexcept {
-  static constexpr std::pair<std::string_view, uint32_t> scalars[] = {
-      {"char", 1}, {"uchar", 1}, {"short", 2}, {"ushort", 2}, {"half", 2},  {"int", 4},
-      {"uint", 4}, {"float", 4}, {"long", 8},  {"ulong", 8},  {"double", 8}};
-  static constexpr std::pair<std::string_view, uint32_t> lanes[] = {{"", 1},  {"2", 2}, {"3", 4},
-                                                                    {"4", 4}, {"8", 8}, {"16", 16}};
-  for (const auto &[scalar, size] : scalars)
-    for (const auto &[suffix, count] : lanes)
-      if (type.starts_with(scalar) && type.substr(scalar.size()) == suffix)
-        return size * count;
-  return 0;
-}
-
 driver::Parameter parameter_of(const Session &session, cl_kernel kernel, cl_uint index) {
   cl_kernel_arg_address_qualifier space = 0;
   const cl_int code = session.cl.GetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER,
@@ -36,9 +22,16 @@ driver::Parameter parameter_of(const Session &session, cl_kernel kernel, cl_uint
   if (type == "sampler_t" || (type.starts_with("image") && type.ends_with("_t")))
     fail(FERRY_ERR_UNSUPPORTED, "parameter ", index, " of the kernel is of type ", type,
          ", but only pointers and values can be given");
-  if (space != CL_KERNEL_ARG_ADDRESS_PRIVATE)
-    return {Kind::memory};
-  return {Kind::value, size_of(type)};
+  const auto [dtype, size] = driver::opencl_type(type);
+  std::string name =
+      text_of("clGetKernelArgInfo", session.cl.GetKernelArgInfo, kernel, index, CL_KERNEL_ARG_NAME);
+  if (space == CL_KERNEL_ARG_ADDRESS_PRIVATE)
+    return {Kind::value, size, dtype, false, std::move(name)};
+  const auto qualifiers = value_of<cl_kernel_arg_type_qualifier>(
+      "clGetKernelArgInfo", session.cl.GetKernelArgInfo, kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER);
+  const bool is_const =
+      space == CL_KERNEL_ARG_ADDRESS_CONSTANT || (qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0;
+  return {Kind::memory, 0, dtype, is_const, std::move(name)};
 }
 
 } // namespace

@@ -55,6 +55,12 @@ public:
     if (dst.handle && src.handle) {
       enqueue("clEnqueueCopyBuffer", size, cl_.EnqueueCopyBuffer, buffer_of(src), buffer_of(dst), src.offset,
               dst.offset, size);
+    } else if (session_.forbids_host(dst)) {
+      const Bounce bounce = make_bounce(dst, size, false);
+      copy(bounce.start(), src, size);
+      copy_back(bounce);
+    } else if (session_.forbids_host(src)) {
+      copy(dst, make_bounce(src, size, true).start(), size);
     } else if (dst.handle) {
       enqueue("clEnqueueWriteBuffer", size, cl_.EnqueueWriteBuffer, buffer_of(dst), CL_FALSE, dst.offset,
               size, pointer_of(src));
@@ -68,6 +74,16 @@ public:
   }
 
   void copy_box(const driver::Address &dst, const driver::Address &src, const driver::Box &box) override {
+    const auto span = [&](const driver::Box::Pitches &pitch) {
+      return (box.slices - 1) * pitch.slice + (box.rows - 1) * pitch.row + box.width;
+    };
+    if (session_.forbids_host(src))
+      return copy_box(dst, make_bounce(src, span(box.src), true).start(), box);
+    if (session_.forbids_host(dst)) {
+      const Bounce bounce = make_bounce(dst, span(box.dst), true);
+      copy_box(bounce.start(), src, box);
+      return copy_back(bounce);
+    }
     const size_t region[] = {box.width, box.rows, box.slices};
     const size_t in_buffer[] = {(src.host ? dst : src).offset, 0, 0};
     const size_t on_host[] = {0, 0, 0};
@@ -171,6 +187,13 @@ public:
   }
 
   std::byte *map(const driver::Address &address, size_t size, driver::MapFor use) override {
+    if (session_.forbids_host(address)) {
+      make_room(mapped_bounces_);
+      Bounce bounce = make_bounce(address, size, use != driver::MapFor::overwriting);
+      std::byte *const host = map(bounce.start(), size, use);
+      mapped_bounces_.push_back({std::move(bounce), host, use != driver::MapFor::reading});
+      return host;
+    }
     const cl_map_flags flags = use == driver::MapFor::reading       ? CL_MAP_READ
                                : use == driver::MapFor::overwriting ? CL_MAP_WRITE_INVALIDATE_REGION
                                                                     : CL_MAP_READ | CL_MAP_WRITE;
@@ -183,11 +206,45 @@ public:
   }
 
   void unmap(const driver::Address &address, std::byte *mapped) override {
+    const auto found = std::find_if(mapped_bounces_.begin(), mapped_bounces_.end(),
+                                    [&](const MappedBounce &each) { return each.host == mapped; });
+    if (found != mapped_bounces_.end()) {
+      const MappedBounce ended = std::move(*found);
+      mapped_bounces_.erase(found);
+      unmap(ended.bounce.start(), mapped);
+      if (ended.written)
+        copy_back(ended.bounce);
+      return;
+    }
     const std::lock_guard lock(session_.mapping);
     enqueue("clEnqueueUnmapMemObject", 0, cl_.EnqueueUnmapMemObject, buffer_of(address), mapped);
   }
 
 private:
+  /// A bounce buffer, in place of part of a cl_mem that only the device may access. OpenCL keeps it until its
+  /// commands have ended.
+  struct Bounce {
+    Owned<cl_mem> buffer;
+    driver::Address original;
+    size_t size;
+
+    [[nodiscard]] driver::Address start() const noexcept { return {nullptr, original.session, buffer.get()}; }
+  };
+  struct MappedBounce {
+    Bounce bounce;
+    std::byte *host;
+    bool written;
+  };
+
+  Bounce make_bounce(const driver::Address &original, size_t size, bool with_contents) {
+    Bounce bounce{session_.make_buffer(0, size), original, size};
+    if (with_contents)
+      copy(bounce.start(), original, size);
+    return bounce;
+  }
+
+  void copy_back(const Bounce &bounce) { copy(bounce.original, bounce.start(), bounce.size); }
+
   /// Calls `function` with the queue before the arguments, and the wait list and the event after them.
   void enqueue(const char *call, size_t size, auto function, auto... arguments) {
     make_room(unfenced_);
@@ -237,6 +294,7 @@ private:
   Owned<cl_command_queue> queue_;
   Owned<cl_command_queue> timed_queue_;
   const Ref<CommandLog> log_ = make_ref<CommandLog>(session_);
+  std::vector<MappedBounce> mapped_bounces_;
   Events unfenced_;
   bool ends_with_ours_ = false; // The last of those is sure to be the last command of the vendor's queue.
   bool ends_with_transfer_ = false;

@@ -144,10 +144,23 @@ driver::ForeignMemory Session::find_memory(void *native, size_t size, bool as_po
          ", but got one of another cl_context; see ferry_ctx_adopt_opencl");
   const size_t bytes = ask(given, CL_MEM_SIZE, size_t());
   driver::check_within({0, bytes}, {0, size});
+  if (has_host_restrictions(given))
+    any_forbids_host_ = true;
   // A sub-buffer conflicts with any use of its parent, and cannot be divided again.
   if (cl_mem parent = ask(given, CL_MEM_ASSOCIATED_MEMOBJECT, cl_mem()))
     return {{nullptr, this, parent, ask(given, CL_MEM_OFFSET, size_t())}, ask(parent, CL_MEM_SIZE, size_t())};
   return {{nullptr, this, given, 0}, bytes};
+}
+
+// It is null without CL_MEM_USE_HOST_PTR.
+const std::byte *Session::storage_of(void *object) const {
+  return value_of<std::byte *>("clGetMemObjectInfo", cl.GetMemObjectInfo, static_cast<cl_mem>(object),
+                               CL_MEM_HOST_PTR);
+}
+
+bool Session::has_host_restrictions(cl_mem buffer) const {
+  const auto flags = value_of<cl_mem_flags>("clGetMemObjectInfo", cl.GetMemObjectInfo, buffer, CL_MEM_FLAGS);
+  return (flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY)) != 0;
 }
 
 void Session::retain(const driver::Memory &memory) {

@@ -33,12 +33,20 @@ public:
   std::unique_ptr<driver::Queue> adopt_queue(void *native) override;
   driver::ForeignMemory find_memory(void *native, size_t size, bool as_pointer) override;
   void retain(const driver::Memory &memory) override;
+  [[nodiscard]] const std::byte *storage_of(void *object) const override;
   [[nodiscard]] driver::NativeContext native() const noexcept override { return {context(), device_.id}; }
   driver::Toolchain &toolchain() override { return *toolchain_; }
 
   [[nodiscard]] const Device &device() const noexcept { return device_; }
   [[nodiscard]] cl_context context() const noexcept { return context_.get(); }
   [[nodiscard]] Owned<cl_command_queue> make_command_queue(cl_command_queue_properties properties) const;
+  [[nodiscard]] Owned<cl_mem> make_buffer(cl_mem_flags flags, size_t size) const;
+
+  /// Whether it is in an adopted cl_mem whose flags restrict the host's reads, writes and mappings.
+  [[nodiscard]] bool forbids_host(const driver::Address &address) const {
+    return address.handle && any_forbids_host_.load(std::memory_order_relaxed) &&
+           has_host_restrictions(static_cast<cl_mem>(address.handle));
+  }
 
   /// For a pointer that find_memory() has accepted.
   [[nodiscard]] const PointerCalls &calls_for(const driver::Address &address) const {
@@ -60,12 +68,13 @@ public:
   std::atomic<uint64_t> frees{0};
 
 private:
-  [[nodiscard]] Owned<cl_mem> make_buffer(cl_mem_flags flags, size_t size) const;
+  [[nodiscard]] bool has_host_restrictions(cl_mem buffer) const;
   void ask_for_huge_pages(cl_mem buffer, size_t size) noexcept;
   void check_allocation(cl_int code, const char *call, size_t size) const;
 
   const Device device_;
   Owned<cl_context> context_;
+  std::atomic<bool> any_forbids_host_{false};
   std::mutex service_mutex_;
   Owned<cl_command_queue> service_;  // For the commands that allocating takes.
   std::optional<Pointers> pointers_; // Made under that mutex, for the first that is adopted.

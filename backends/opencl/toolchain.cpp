@@ -1,5 +1,6 @@
 // The platform's compiler.
 #include "opencl/function.hpp"
+#include "opencl/options.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -49,10 +50,14 @@ public:
     // Nobody would see a warning, but some platforms would print that there was one.
     const bool strict = std::count(source.options.begin(), source.options.end(), "-Werror") != 0;
     std::string options = strict ? "-cl-kernel-arg-info" : "-cl-kernel-arg-info -w";
-    for (const std::string &option : source.options)
-      join(options, " ", option);
+    if (source.portable && rounds_exactly())
+      options += " -cl-fp32-correctly-rounded-divide-sqrt";
+    const BuildOptions given(source.options);
+    if (!given.text().empty())
+      join(options, " ", given.text());
     if (const auto log = build(program.get(), options.c_str()))
-      driver::fail_to_compile(concat("the OpenCL compiler of ", session_.info().name), *log);
+      driver::fail_to_compile(concat("the OpenCL compiler of ", session_.info().name),
+                              given.in_users_paths(*log));
     driver::Signature signature = signature_of(session_, make_kernel(program.get(), source.entry).get());
     return {code_of(program.get()), source.entry, std::move(signature)};
   }
@@ -76,6 +81,12 @@ private:
   [[nodiscard]] cl_device_id device() const noexcept { return session_.device().id; }
   [[nodiscard]] std::string device_text(cl_device_info which) const {
     return text_of("clGetDeviceInfo", cl_.GetDeviceInfo, device(), which);
+  }
+
+  [[nodiscard]] bool rounds_exactly() const {
+    return (value_of<cl_device_fp_config>("clGetDeviceInfo", cl_.GetDeviceInfo, device(),
+                                          CL_DEVICE_SINGLE_FP_CONFIG) &
+            CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   }
 
   cl_program from_binary(std::string_view bytes, cl_int &code) const {

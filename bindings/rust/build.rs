@@ -1,8 +1,9 @@
 //! Links the installed library if pkg-config finds it. Otherwise builds it, and links it statically.
 
-use std::env;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{exit, Command};
+use std::{env, fs, io};
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
@@ -45,10 +46,33 @@ fn link_installed() -> Result<(), String> {
     let folder = run(Command::new(program).args(["--print-errors", "--variable=libdir", wanted]))
         .map_err(|reason| format!("No installed gpuferry was found: {reason}"))?
         .replace("\\ ", " ");
-    println!("cargo:rustc-link-search=native={folder}");
+    let links = link_to(Path::new(&folder))
+        .map_err(|error| format!("cannot link to the library in {folder}: {error}"))?;
+    println!("cargo:rustc-link-search=native={}", links.display());
     println!("cargo:rustc-link-lib=dylib=gpuferry");
+    println!("cargo:rerun-if-changed={folder}/libgpuferry.so");
     println!("cargo:libdir={folder}");
     Ok(())
+}
+
+/// Makes a folder of symbolic links to the library. A crate cannot give its dependents an rpath, but cargo puts
+/// a search path on the loader's path too, for `cargo run` and `cargo test`, if it is inside the target folder.
+fn link_to(folder: &Path) -> io::Result<PathBuf> {
+    let links = out_dir().join("installed");
+    if links.exists() {
+        fs::remove_dir_all(&links)?;
+    }
+    fs::create_dir(&links)?;
+    let folder = folder.canonicalize()?;
+    for name in ["libgpuferry.so", concat!("libgpuferry.so.", env!("CARGO_PKG_VERSION_MAJOR"))] {
+        fs::metadata(folder.join(name))?;
+        symlink(folder.join(name), links.join(name))?;
+    }
+    Ok(links)
+}
+
+fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").expect("cargo sets it").into()
 }
 
 fn link_built() -> Result<(), String> {
@@ -59,7 +83,7 @@ fn link_built() -> Result<(), String> {
     for part in ["CMakeLists.txt", "backends", "cmake", "include", "lib"] {
         println!("cargo:rerun-if-changed={}", source.join(part).display());
     }
-    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")).join("build");
+    let folder = out_dir().join("build");
     let cmake = setting("CMAKE").unwrap_or_else(|| "cmake".to_owned());
     let build_type = if env::var("OPT_LEVEL").as_deref() == Ok("0") { "None" } else { "Release" };
     // CMake takes these from the environment, once it has forgotten what an earlier build chose.

@@ -41,6 +41,8 @@ ferry_status ferry_buffer_alloc_async(ferry_ctx *ctx, size_t size, uint32_t flag
  * @param flags   FERRY_BUFFER_READ_ONLY; FERRY_BUFFER_PINNED locks the pages where the driver can.
  *   Memory that is pinned already is accepted, and stays pinned for its owner. Where pinned wraps
  *   overlap only in part, copies of the later one are staged until the earlier one is released.
+ *   While a read-only wrap or a view of it lives, no call writes its bytes through a raw pointer
+ *   either. Another buffer of the same bytes may still be written.
  * @param release Called with `user` when the library is done with the memory. May be NULL. */
 ferry_status ferry_buffer_wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t flags,
                                ferry_release_fn release, void *user, ferry_buffer **out);
@@ -60,6 +62,12 @@ uint32_t ferry_buffer_flags(const ferry_buffer *buffer);
 
 /** The buffer's context, borrowed; NULL for a bad handle. */
 ferry_ctx *ferry_buffer_ctx(const ferry_buffer *buffer);
+
+/** Whether the two name any of the same bytes, through whatever views, wraps, adoptions or imports, and in
+ * whichever contexts. An empty buffer overlaps nothing, not even itself. It never waits. Memory that the
+ * application itself has mapped at two addresses counts as two pieces of memory.
+ * @param result 1 or 0. */
+ferry_status ferry_buffer_overlaps(ferry_buffer *a, ferry_buffer *b, int *result);
 
 /** The address of a pinned, wrapped or "host" buffer, valid while the buffer lives; it may be NULL if
  * the buffer is empty. Call ferry_buffer_sync() before loading or storing through it.

@@ -4,7 +4,8 @@
  * For all of them: any offset and size works; size 0 within bounds succeeds and queues nothing;
  * overlapping ranges behave like memmove. A range outside its buffer is FERRY_ERR_RANGE, and a
  * read-only destination is FERRY_ERR_READ_ONLY. A raw pointer into a live pinned, wrapped or "host"
- * buffer is tracked as that buffer; any other is ordered by its stream alone.
+ * buffer is tracked as that buffer; any other is ordered by its stream alone. A raw destination is
+ * read-only if a live read-only wrap has any of its bytes.
  *
  * The blocking forms wait for earlier work on their bytes and for nothing else. They return the
  * failure that poisoned their source, or their own, and then poison what they were to write.

@@ -14,6 +14,7 @@
 #include <array>
 #include <chrono>
 #include <complex>
+#include <cstddef>
 #include <iterator>
 #include <memory>
 #include <stdexcept>
@@ -245,6 +246,10 @@ public:
   size_t size() const noexcept { return ferry_buffer_size(get()); }
   uint32_t flags() const noexcept { return ferry_buffer_flags(get()); }
   Context context() const noexcept { return Context::retain(ferry_buffer_ctx(get())); }
+  /** Whether the two name any of the same bytes, through whatever views, wraps or adoptions. */
+  bool overlaps(const Buffer &other) const {
+    return detail::get<int>(ferry_buffer_overlaps, get(), other.get()) != 0;
+  }
   const char *route_from(const Buffer &src) const {
     return detail::get<const char *>(ferry_buffer_route, get(), src.get());
   }
@@ -327,7 +332,7 @@ constexpr ferry_dtype dtype_of() noexcept {
   }
 }
 
-/** Elements within a buffer, for Stream::copy(). */
+/** Elements within a buffer, for Stream::copy() or, if they are contiguous, for a kernel. */
 struct Array {
   Array(Buffer of, ferry_dtype type, std::vector<int64_t> extents, std::vector<int64_t> steps = {},
         size_t first = 0)
@@ -368,6 +373,15 @@ public:
 
   Context context() const noexcept { return Context::retain(ferry_kernel_ctx(get())); }
   uint32_t max_threads() const { return detail::get<uint32_t>(ferry_kernel_get_max_threads, get()); }
+
+  /** Throws FERRY_ERR_UNSUPPORTED where a native or binary kernel does not say. */
+  std::vector<ferry_parameter_info> parameters() const {
+    return detail::describe_all<ferry_parameter_info>(
+        detail::get<size_t>(ferry_kernel_parameter_count, get()),
+        [this](size_t index, ferry_parameter_info *info) {
+          return ferry_kernel_get_parameter(get(), index, info);
+        });
+  }
 };
 
 struct Grid : ferry_grid {
@@ -386,45 +400,148 @@ struct Grid : ferry_grid {
   }
 };
 
+/** An argument with its type, which a launch compares with the parameter's. */
+struct Typed : ferry_arg {
+  ferry_dtype dtype;     /**< 0 for a struct, or any other type that ferry_dtype lacks. */
+  const char *type_name; /**< Of such a type. */
+};
+
 namespace detail {
 
+template <class T>
+const char *type_name() {
+#ifdef __GNUC__
+  // It ends with "T = NAME]".
+  static const std::string name = [](std::string_view function) {
+    const size_t start = function.find("T = ") + 4;
+    return std::string(function.substr(start, function.size() - 1 - start));
+  }(__PRETTY_FUNCTION__);
+  return name.c_str();
+#else
+  return nullptr;
+#endif
+}
+
+/// What a T consists of: the innermost elements of an array, and the underlying type of an enum.
+template <class T, class = void>
+struct Scalar {
+  using type = T;
+};
+template <class T>
+struct Scalar<T, std::enable_if_t<std::is_enum_v<T>>> : std::underlying_type<T> {};
+template <class T>
+struct Scalar<T, std::enable_if_t<std::is_array_v<T>>> : Scalar<std::remove_all_extents_t<T>> {};
+template <class T, size_t Count>
+struct Scalar<std::array<T, Count>> : Scalar<std::remove_cv_t<T>> {};
+
+template <class T>
+inline constexpr bool is_half = false;
+// Before version 13, GCC has the macro wherever C has the type, but C++ has it only on x86.
+#if defined(__FLT16_MAX__) && (defined(__clang__) || __GNUC__ >= 13 || defined(__x86_64__))
+template <>
+inline constexpr bool is_half<_Float16> = true;
+#endif
+
+template <class T>
+Typed typed(const ferry_arg &arg) {
+  using U = typename Scalar<std::remove_cv_t<T>>::type;
+  if constexpr (is_half<U>)
+    return {arg, FERRY_F16, nullptr};
+  else if constexpr ((std::is_integral_v<U> && sizeof(U) <= 8) || std::is_same_v<U, float> ||
+                     std::is_same_v<U, double> || std::is_same_v<U, std::complex<float>> ||
+                     std::is_same_v<U, std::complex<double>>)
+    return {arg, dtype_of<U>(), nullptr};
+  else
+    return {arg, 0, type_name<std::remove_cv_t<T>>()};
+}
+
+inline size_t element_size(ferry_dtype dtype) {
+  constexpr std::array<size_t, FERRY_C128 + 1> sizes{0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  if (dtype == 0 || dtype >= sizes.size())
+    throw Error(FERRY_ERR_INVALID, "an Array's dtype is " + std::to_string(dtype) +
+                                       ", which is none of FERRY_BOOL to FERRY_C128");
+  return sizes[dtype];
+}
+
+inline Typed declare_array(const Array &array, ferry_access access) {
+  const ferry_array all = array.describe();
+  size_t size = element_size(all.dtype);
+  bool contiguous = true;
+  for (size_t axis = all.ndim; axis-- != 0;) {
+    const auto count = static_cast<size_t>(all.shape[axis]);
+    if (all.shape[axis] < 0 || (count != 0 && size > PTRDIFF_MAX / count))
+      throw Error(FERRY_ERR_INVALID, "an Array's shape has a negative count, or too many elements");
+    contiguous = contiguous && (count == 1 || !all.strides || static_cast<size_t>(all.strides[axis]) == size);
+    size *= count;
+  }
+  if (size != 0 && !contiguous)
+    throw Error(FERRY_ERR_INVALID, "an Array that is an argument must be contiguous in C order; copy it");
+  // In C, an empty range must be at the buffer's end.
+  return {ferry_arg_range(all.buffer, size == 0 ? array.buffer.size() : all.offset, size, access), all.dtype,
+          nullptr};
+}
+
 template <ferry_access Access, class Memory>
-ferry_arg declare(Memory &&memory) {
+auto declare(Memory &&memory) {
   if constexpr (std::is_same_v<std::decay_t<Memory>, Buffer>) {
     return ferry_arg_range(memory.get(), 0, FERRY_WHOLE, Access);
+  } else if constexpr (std::is_same_v<std::decay_t<Memory>, Array>) {
+    return declare_array(memory, Access);
   } else {
     static_assert(Access == FERRY_IN || !std::is_const_v<Element<Memory>>, "const memory cannot be written");
-    return ferry_arg_host(std::data(memory), lasting_bytes<Memory>(memory), Access);
+    const ferry_arg arg = ferry_arg_host(std::data(memory), lasting_bytes<Memory>(memory), Access);
+    using T = std::remove_cv_t<Element<Memory>>;
+    if constexpr (std::is_same_v<T, std::byte> || std::is_same_v<T, char>)
+      return arg;
+    else
+      return typed<T>(arg);
   }
 }
 
+/// A Typed, or a ferry_arg for what has no type.
 template <class T>
-ferry_arg argument(const T &given) {
-  if constexpr (std::is_same_v<T, ferry_arg>) {
+auto argument(const T &given) {
+  if constexpr (std::is_same_v<T, ferry_arg> || std::is_same_v<T, Typed>) {
     return given;
-  } else if constexpr (std::is_same_v<T, Buffer>) {
-    return ferry_arg_inout(given.get());
+  } else if constexpr (std::is_same_v<T, Buffer> || std::is_same_v<T, Array>) {
+    return declare<FERRY_INOUT>(given);
   } else {
     static_assert(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::is_array_v<T>,
                   "pass host memory as in(x), out(x) or inout(x); anything else must be a plain value");
-    return ferry_arg_value(std::addressof(given), sizeof given);
+    return typed<T>(ferry_arg_value(std::addressof(given), sizeof given));
   }
+}
+
+inline ferry_arg checked(const Kernel &, size_t, const ferry_arg &arg) noexcept { return arg; }
+inline ferry_arg checked(const Kernel &kernel, size_t index, const Typed &arg) {
+  check(ferry_kernel_check_type(kernel.get(), index, arg.dtype, arg.kind != FERRY_ARG_VALUE ? 1 : 0,
+                                arg.type_name));
+  return static_cast<const ferry_arg &>(arg);
 }
 
 } // namespace detail
 
-/** What work does with a Buffer or, for a kernel, with Host memory. The result only refers to it. */
+/** What work does with a Buffer, an Array or, for a kernel, Host memory. The result only refers to it. It is
+ * a plain ferry_arg for bytes (a Buffer, or a range of std::byte or char), and a Typed for the rest. */
 template <class Memory>
-ferry_arg in(Memory &&memory) {
+auto in(Memory &&memory) {
   return detail::declare<FERRY_IN>(std::forward<Memory>(memory));
 }
 template <class Memory>
-ferry_arg out(Memory &&memory) {
+auto out(Memory &&memory) {
   return detail::declare<FERRY_OUT>(std::forward<Memory>(memory));
 }
 template <class Memory>
-ferry_arg inout(Memory &&memory) {
+auto inout(Memory &&memory) {
   return detail::declare<FERRY_INOUT>(std::forward<Memory>(memory));
+}
+
+/** Any argument of a launch as mere bytes, which the kernel reads as its own type. It only refers to a value.
+ */
+template <class T>
+ferry_arg untyped(const T &given) {
+  const auto arg = detail::argument(given);
+  return static_cast<const ferry_arg &>(arg);
 }
 
 /* ---- Streams, and all that is queued ------------------------------------------------------------------- */
@@ -502,15 +619,18 @@ public:
     check(ferry_buffer_fill_async(dst.get(), 0, dst.size(), std::addressof(value), sizeof value, given()));
   }
 
-  /** Each argument is in(x), out(x), inout(x), a bare Buffer (inout), or a value of the parameter's type. */
+  /** Each argument is in(x), out(x), inout(x), a bare Buffer or Array (inout), or a value. One whose type
+   * does not suit its parameter is refused, as by ferry_kernel_check_type(); see untyped(). */
   template <class... Args>
   void launch(const Kernel &kernel, const ferry_grid &grid, const Args &...args) const {
-    const std::array<ferry_arg, sizeof...(Args)> all{{detail::argument(args)...}};
+    [[maybe_unused]] size_t index = 0;
+    const std::array<ferry_arg, sizeof...(Args)> all{
+        {detail::checked(kernel, index++, detail::argument(args))...}};
     check(ferry_kernel_launch(kernel.get(), &grid, all.data(), all.size(), given()));
   }
 
   /** Queues `function(status)`, where status is the failure of an input or of the stream, or FERRY_OK. To
-   * fail, it throws: an Error's status is reported, and anything else is FERRY_ERR_INTERNAL. */
+   * fail, it throws: an Error's status and message are reported, and anything else is FERRY_ERR_INTERNAL. */
   template <class Function>
   void call(const std::vector<ferry_arg> &args, Function function) const {
     static_assert(std::is_void_v<std::invoke_result_t<Function &, ferry_status>>,
@@ -521,7 +641,7 @@ public:
         (*owned)(status);
         return FERRY_OK;
       } catch (const Error &error) { // The library catches any other, and keeps its message.
-        return error.status();
+        return ferry_set_error(error.status(), error.what());
       }
     };
     auto user = std::make_unique<Function>(std::move(function));

@@ -1,11 +1,12 @@
 /** @file
- * Kernels: compiling them, and launching them in order with everything else. docs/kernels.md describes
+ * Kernels: compiling them, and launching them in order with everything else. docs/dialect.md describes
  * the portable dialect.
  */
 #ifndef GPUFERRY_KERNEL_H
 #define GPUFERRY_KERNEL_H
 
 #include <gpuferry/argument.h>
+#include <gpuferry/array.h>
 #include <gpuferry/status.h>
 
 #ifdef __cplusplus
@@ -26,7 +27,8 @@ typedef struct ferry_kernel_source {
   const void *data;
   size_t size;       /**< 0: `data` is a C string. */
   const char *entry; /**< The kernel's name. */
-  /** NULL-terminated, or NULL. `-DNAME=VALUE` works on every driver; others go to its compiler. */
+  /** NULL-terminated, or NULL. `-DNAME=VALUE` and `-IFOLDER` work on every driver; others go to its compiler.
+   */
   const char *const *options;
 } ferry_kernel_source;
 
@@ -44,6 +46,39 @@ ferry_ctx *ferry_kernel_ctx(const ferry_kernel *kernel);
 /** The most threads that a block of this kernel can have, over all three dimensions. */
 ferry_status ferry_kernel_get_max_threads(ferry_kernel *kernel, uint32_t *threads);
 
+/** What a kernel declares of one parameter. Set `struct_size` to its size before the call. */
+typedef struct ferry_parameter_info {
+  size_t struct_size;
+  char name[64];     /**< Empty if it is not known. A longer name is cut short. */
+  ferry_dtype dtype; /**< Of the value, or of what the pointer points to. 0 for a struct, void or unknown. */
+  uint32_t is_pointer; /**< 1 or 0. */
+  uint32_t is_const;   /**< 1 for a pointer to const, unless a portable kernel casts a const away. */
+  uint32_t size;       /**< Of a value, in bytes. 0 for a pointer, or if it is not known. */
+} ferry_parameter_info;
+
+/** How many arguments a launch takes. A portable kernel's parameters are always known, through typedefs
+ * and macros too.
+ * @return FERRY_ERR_UNSUPPORTED if a native or binary kernel does not say which of its parameters are
+ *   pointers. */
+ferry_status ferry_kernel_parameter_count(ferry_kernel *kernel, size_t *count);
+
+/** Describes the parameter that takes `args[index]`.
+ * @return FERRY_ERR_UNSUPPORTED exactly when ferry_kernel_parameter_count() gives it; FERRY_ERR_RANGE if
+ *   `index` is past the end. */
+ferry_status ferry_kernel_get_parameter(ferry_kernel *kernel, size_t index, ferry_parameter_info *info);
+
+/** Checks that an array (`is_array`) or a value of a type suits a parameter. A launch sees only bytes, so
+ * a caller that knows its types asks here first. It allocates nothing if it succeeds.
+ *
+ * These suit: the same type; integers of one size; bool for 8-bit and the half types for 16-bit integers;
+ * a complex array for a pointer to its parts; any array for a pointer to 8-bit integers, void or a struct;
+ * and any value for a struct. So does anything where the kernel does not say, or past its last parameter.
+ * @param dtype     0 for a struct, or any other type that ferry_dtype lacks.
+ * @param type_name How the caller spells the type, for the message; or NULL.
+ * @return FERRY_ERR_INVALID, naming the parameter and both types, if it does not suit. */
+ferry_status ferry_kernel_check_type(ferry_kernel *kernel, size_t index, ferry_dtype dtype, int is_array,
+                                     const char *type_name);
+
 /** The threads of a launch. `struct_size` is as for ferry_kernel_source. */
 typedef struct ferry_grid {
   size_t struct_size;
@@ -55,8 +90,8 @@ typedef struct ferry_grid {
 /** Queues a launch. It follows earlier work on `stream` and on the bytes that its arguments declare, as a
  * copy would, and does not wait for that work. Any threads may launch one kernel at once.
  * @param args   One for each of the kernel's parameters; NULL if `count` is 0. Buffers must be of the
- *   kernel's context, and start at an offset that is aligned for their elements. Memory of size 0 is
- *   passed as a null pointer.
+ *   kernel's context. Memory that is misaligned for its parameter's dtype goes through an aligned copy; where
+ *   that is 0, it must be aligned for its elements. Memory of size 0 is passed as a null pointer.
  * @param stream A stream of the kernel's context, or NULL for its default stream.
  * @return FERRY_OK once queued. If the kernel calls ferry_fail(), its outputs are poisoned and the
  *   stream reports FERRY_ERR_KERNEL. FERRY_ERR_INVALID for a wrong number, kind or size of arguments, or

@@ -90,8 +90,9 @@ ferry_status ferry_buffer_native(ferry_buffer *buffer, void **native, size_t *of
 
 /** For memory that is handed to a library whose work on it cannot be bracketed, such as a DLPack
  * consumer. When the allocation's last buffer is released, the pool does not reuse it: a library thread
- * gives it to the vendor's free, which on "cuda" and "opencl" outlasts all work that has been queued on
- * it. It does nothing to memory that the library did not allocate. */
+ * frees it after the work that has been queued by then, on any stream. That covers the buffer's own context,
+ * the device's primary CUDA context and the HIP runtime, if one is loaded; for pinned memory, those of every
+ * device. It does nothing to memory that the library did not allocate. */
 ferry_status ferry_buffer_bypass_pool(ferry_buffer *buffer);
 
 /** Makes an event that finishes when ferry_buffer_sync() with these arguments would stop waiting, for a
@@ -105,6 +106,9 @@ ferry_status ferry_buffer_record(ferry_buffer *buffer, size_t offset, size_t siz
  * with these arguments. Queue the work on ferry_stream_native(), then call ferry_stream_end_native() from
  * the same thread. On "hsa" and "host" the work may start at once, and must finish before that call.
  *
+ * On "cuda" the stream's context is pushed as the thread's current one, so the runtime's calls and libraries
+ * go to its device. Ending the bracket pops it, and a call that is refused leaves the current one as it is.
+ *
  * The work takes its place in the order now. The call is blocking: it waits for earlier work that the
  * vendor's stream cannot be made to wait for. Until the end, work that depends on the bracket is held
  * back, and this thread's blocking calls (this one included) return FERRY_ERR_INVALID.
@@ -114,7 +118,7 @@ ferry_status ferry_buffer_record(ferry_buffer *buffer, size_t offset, size_t siz
  *   and fails the operation as it would a kernel. */
 ferry_status ferry_stream_begin_native(ferry_stream *stream, const ferry_arg *args, size_t count);
 
-/** Closes this thread's bracket. It never waits.
+/** Closes this thread's bracket, and restores its former CUDA context. It never waits.
  * @param result Anything but FERRY_OK fails the operation: that poisons the bytes it was to write, and
  *   the stream reports it at its next sync.
  * @return FERRY_OK whatever `result` is; FERRY_ERR_INVALID if this thread has no bracket on `stream`;

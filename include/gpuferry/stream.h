@@ -33,9 +33,10 @@ ferry_status ferry_stream_pending(ferry_stream *stream, size_t *count);
 
 /** A host function. It may block, which holds up only its stream and what depends on it. It may queue
  * work and release handles; blocking calls return FERRY_ERR_INVALID inside it.
- * @param status The failure of one of its inputs, else the stream's unreported one, else FERRY_OK.
- * @return A failure to fail the operation, which poisons the bytes it was to write. With a failed
- *   input, the operation fails whatever is returned. */
+ * @param status The failure of one of its inputs, else the stream's unreported one, else FERRY_OK. Its
+ *   message is in ferry_last_error().
+ * @return A failure to fail the operation, with the message that ferry_last_error() then holds. That poisons
+ *   the bytes it was to write. With a failed input, the operation fails whatever is returned. */
 typedef ferry_status (*ferry_host_fn)(void *user, ferry_status status);
 
 /** Queues `fn` to run exactly once on a library thread: after earlier work on `stream` and on `args`,

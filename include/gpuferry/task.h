@@ -33,8 +33,9 @@ typedef ferry_status (*ferry_task_fn)(void *user, ferry_buffer *const *parts, fe
 ferry_status ferry_stream_task(ferry_stream *stream, ferry_task_fn fn, void *user, const ferry_arg *args,
                                size_t count);
 
-/** Makes a copy of `message` this thread's ferry_last_error(), and returns `status`. It is for tasks, and for
- * libraries that fail as this one does. NULL is an empty message, and a long one is cut short. */
+/** Makes a copy of `message` this thread's ferry_last_error(), and returns `status`. It is for host
+ * functions, tasks, and libraries that fail as this one does. NULL is an empty message, and a long one is cut
+ * short. */
 ferry_status ferry_set_error(ferry_status status, const char *message);
 
 #ifdef __cplusplus

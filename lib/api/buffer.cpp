@@ -77,6 +77,14 @@ ferry_ctx *ferry_buffer_ctx(const ferry_buffer *buffer) {
   return object ? to_handle<ferry_ctx>(&object->context()) : nullptr;
 }
 
+ferry_status ferry_buffer_overlaps(ferry_buffer *a, ferry_buffer *b, int *result) {
+  return guard(__func__, [&] {
+    required(result, "result") = 0;
+    const Buffer &first = unwrap_any(a, "a");
+    *result = first.overlaps(unwrap_any(b, "b")) ? 1 : 0;
+  });
+}
+
 ferry_status ferry_buffer_host_pointer(ferry_buffer *buffer, void **out) {
   return guard(__func__, [&] {
     required(out, "out") = nullptr;

@@ -1,5 +1,6 @@
 #include "api/checks.hpp"
-#include "kernel/launch.hpp"
+#include "array/dtype.hpp"
+#include "kernel/fit.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -24,7 +25,10 @@ KernelArgument checked_argument(const ferry_arg &arg, size_t index, const Kernel
     fail(FERRY_ERR_INVALID, "args[", index, "].offset is ", arg.offset,
          "; it must be 0 unless it is a buffer");
   if (arg.kind == FERRY_ARG_HOST) {
-    check_raw(arg.data, arg.size, concat("args[", index, "].data").c_str());
+    const std::string name = concat("args[", index, "].data");
+    check_raw(arg.data, arg.size, name.c_str());
+    if (writes(access))
+      host_map::check_writable(Range::at(arg.data, arg.size), name);
     return {Kind::host, access, nullptr, arg.data, 0, arg.size};
   }
   if (!arg.data)
@@ -54,6 +58,15 @@ driver::Source checked_source(const ferry_kernel_source &given) {
   return source;
 }
 
+const std::vector<Kernel::Parameter> &described_parameters(const Kernel &kernel) {
+  const auto &all = kernel.parameters();
+  const auto unknown = [](const auto &each) { return each.kind == driver::Parameter::Kind::unknown; };
+  if (!all || std::any_of(all->begin(), all->end(), unknown))
+    fail(FERRY_ERR_UNSUPPORTED, "the code of the kernel \"", kernel.name(),
+         "\" does not say what its parameters are; that of a portable kernel always does");
+  return *all;
+}
+
 } // namespace
 
 ferry_status ferry_kernel_make(ferry_ctx *ctx, const ferry_kernel_source *source, ferry_kernel **out) {
@@ -74,6 +87,42 @@ ferry_status ferry_kernel_get_max_threads(ferry_kernel *kernel, uint32_t *thread
   return guard(__func__, [&] {
     const Kernel &object = unwrap(kernel, "kernel");
     required(threads, "threads") = object.function().limits.block;
+  });
+}
+
+ferry_status ferry_kernel_parameter_count(ferry_kernel *kernel, size_t *count) {
+  return guard(__func__, [&] {
+    const Kernel &object = unwrap(kernel, "kernel");
+    size_t &result = required(count, "count");
+    result = described_parameters(object).size();
+  });
+}
+
+ferry_status ferry_kernel_get_parameter(ferry_kernel *kernel, size_t index, ferry_parameter_info *info) {
+  return guard(__func__, [&] {
+    const Kernel &object = unwrap(kernel, "kernel");
+    const std::vector<Kernel::Parameter> &all = described_parameters(object);
+    if (index >= all.size())
+      fail(FERRY_ERR_RANGE, "index is ", index, ", but the kernel \"", object.name(), "\" has ", all.size(),
+           all.size() == 1 ? " parameter" : " parameters");
+    const Kernel::Parameter &parameter = all[index];
+    ferry_parameter_info result{};
+    copy_text(result.name, parameter.name);
+    result.dtype = parameter.dtype;
+    result.is_pointer = parameter.kind == driver::Parameter::Kind::memory ? 1 : 0;
+    result.is_const = parameter.is_const ? 1 : 0;
+    result.size = result.is_pointer != 0 ? 0 : parameter.size;
+    write_versioned(info, result);
+  });
+}
+
+ferry_status ferry_kernel_check_type(ferry_kernel *kernel, size_t index, ferry_dtype dtype, int is_array,
+                                     const char *type_name) {
+  return guard(__func__, [&] {
+    const Kernel &object = unwrap(kernel, "kernel");
+    if (dtype != 0 && !is_dtype(dtype))
+      fail(FERRY_ERR_INVALID, "dtype is ", dtype, "; it must be 0, or one of FERRY_BOOL to FERRY_C128");
+    check_type(object, index, dtype, is_array != 0, type_name);
   });
 }
 

@@ -120,7 +120,7 @@ ferry_status ferry_buffer_native(ferry_buffer *buffer, void **native, size_t *of
 ferry_status ferry_buffer_bypass_pool(ferry_buffer *buffer) {
   return guard(__func__, [&] {
     if (TrackedBlock *block = unwrap(buffer, "buffer").block())
-      block->retired = true;
+      block->mark_exported();
   });
 }
 

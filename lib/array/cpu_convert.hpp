@@ -3,38 +3,11 @@
 
 #include "array/cpu_simd.hpp"
 #include "array/dtype.hpp"
+#include "support/float_mode.hpp"
 
 #include <array>
-#include <cfenv>
 
 namespace ferry::cpu {
-
-/// While it lives, the thread rounds to nearest, keeps subnormals and does not trap. Then its mode and its
-/// flags are as they were.
-class DefaultFloatMode {
-public:
-  DefaultFloatMode(const DefaultFloatMode &) = delete;
-  DefaultFloatMode &operator=(const DefaultFloatMode &) = delete;
-#ifdef __x86_64__
-  DefaultFloatMode() noexcept : saved_(_mm_getcsr()) {
-    if ((saved_ & ~_MM_EXCEPT_MASK) != _MM_MASK_MASK)
-      _mm_setcsr(_MM_MASK_MASK);
-  }
-  ~DefaultFloatMode() { _mm_setcsr(saved_); }
-
-private:
-  unsigned saved_;
-#else
-  DefaultFloatMode() noexcept {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatMode() { std::fesetenv(&saved_); }
-
-private:
-  std::fenv_t saved_;
-#endif
-};
 
 /// Pairs of types without a loop of their own go through others, of which only the last may round.
 class Conversion {

@@ -76,7 +76,8 @@ std::string encode(const Binary &binary) {
   std::string text = fields(binary.code, binary.symbol, binary.signature ? "known" : "");
   if (binary.signature)
     for (const driver::Parameter &parameter : *binary.signature)
-      text += fields(concat(static_cast<int>(parameter.kind), parameter.size));
+      text += fields(concat(static_cast<int>(parameter.kind)), concat(parameter.size),
+                     concat(parameter.dtype), parameter.is_const ? "const" : "", parameter.name);
   return text;
 }
 
@@ -86,9 +87,9 @@ Binary decode(std::string_view text) {
   binary.symbol = take_field(text);
   if (!take_field(text).empty()) {
     for (binary.signature.emplace(); !text.empty();) {
-      const std::string field(take_field(text));
-      binary.signature->push_back({static_cast<driver::Parameter::Kind>(field[0] - '0'),
-                                   static_cast<uint32_t>(std::stoul(field.substr(1)))});
+      const auto number = [&] { return static_cast<uint32_t>(std::stoul(std::string(take_field(text)))); };
+      binary.signature->push_back({static_cast<driver::Parameter::Kind>(number()), number(), number(),
+                                   !take_field(text).empty(), std::string(take_field(text))});
     }
   }
   return binary;
@@ -102,7 +103,7 @@ void or_log(auto step) noexcept {
 } // namespace
 
 std::string key(std::string_view toolchain, const driver::Source &source) {
-  std::string text = fields("gpuferry " FERRY_VERSION_TEXT, toolchain,
+  std::string text = fields("gpuferry " FERRY_VERSION_TEXT ", format 2", toolchain,
                             source.portable ? "portable" : "native", source.entry, source.text);
   for (const std::string &option : source.options)
     text += fields(option);

@@ -2,6 +2,7 @@
 
 #include "compile/cache.hpp"
 #include "core/contexts.hpp"
+#include "support/files.hpp"
 #include "support/log.hpp"
 
 #include <thread>
@@ -26,10 +27,19 @@ void outwait_late_compilers() noexcept {
     std::this_thread::sleep_for(milliseconds(1));
 }
 
+/// A vendor that runs out of descriptors blames the source or the installation, and PoCL ends the process
+/// when its linker does.
+void check_descriptors(const Context &context) {
+  if (!context.caps().host_kernels)
+    require_descriptors(context.caps().compiles_late ? 32 : 4,
+                        concat("making a kernel for ", context.info().name));
+}
+
 } // namespace
 
 std::unique_ptr<driver::Function> load(const Context &context, driver::Toolchain &toolchain,
                                        const driver::Binary &binary) {
+  check_descriptors(context);
   std::unique_ptr<driver::Function> function = toolchain.load(binary);
   note_exit_handlers(toolchain.language());
   if (context.caps().compiles_late)
@@ -40,6 +50,7 @@ std::unique_ptr<driver::Function> load(const Context &context, driver::Toolchain
 std::unique_ptr<driver::Function> compile_and_load(const Context &context, driver::Toolchain &toolchain,
                                                    const driver::Source &source, std::string_view name,
                                                    bool cacheable) {
+  check_descriptors(context);
   const char *const device = context.info().name;
   const std::string key = kernel_cache::key(toolchain.identity(), source);
   if (const auto cached = cacheable ? kernel_cache::find(key) : nullptr) {

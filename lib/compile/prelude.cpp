@@ -5,19 +5,27 @@
 namespace ferry {
 namespace {
 
-// Macros here expand among the user's names, so they call only functions whose names start with ferry_.
-
-// The markers outlive preprocessing, so that host_source.cpp can find them. It sets the position, too.
+// A frame that could overrun its stack is refused when it is compiled, since the stacks have no guards: a
+// guard for each would use up the process's mappings on a machine with many cores. host_source.cpp sets the
+// position.
 constexpr std::string_view for_c = R"(
-#define FERRY_KERNEL FERRY_KERNEL
-#define FERRY_FUNCTION FERRY_FUNCTION
+#ifdef __clang__
+#pragma clang diagnostic error "-Wframe-larger-than"
+#else
+#pragma GCC diagnostic error "-Wframe-larger-than=262144"
+#endif
+#define FERRY_KERNEL static inline
+#define FERRY_FUNCTION static inline
+#define FERRY_NOT_INLINED static __attribute__((noinline))
 #define FERRY_GLOBAL
-#define FERRY_SHARED static __thread
 #define FERRY_IN_SHARED
-#define FERRY_CONSTANT static const
-#define bool _Bool
-#define true 1
-#define false 0
+#define FERRY_IN_CONSTANT
+#define FERRY_SHARED_STORAGE static __thread
+#define FERRY_CONSTANT_STORAGE static
+#define FERRY_MAY_ALIAS
+#define FERRY_LITERAL(type, tag) (type)
+typedef _Bool ferry_bool;
+typedef double ferry_float64, ferry_wide;
 typedef __INT8_TYPE__ int8_t;
 typedef __INT16_TYPE__ int16_t;
 typedef __INT32_TYPE__ int32_t;
@@ -26,14 +34,14 @@ typedef __UINT8_TYPE__ uint8_t;
 typedef __UINT16_TYPE__ uint16_t;
 typedef __UINT32_TYPE__ uint32_t;
 typedef __UINT64_TYPE__ uint64_t;
-typedef __SIZE_TYPE__ size_t;
 
 static __thread uint64_t ferry_global[3], ferry_local[3], ferry_block[3], ferry_size[3], ferry_count[3];
-static inline uint64_t ferry_global_id(unsigned d) { return ferry_global[d]; }
-static inline uint64_t ferry_local_id(unsigned d) { return ferry_local[d]; }
-static inline uint64_t ferry_block_id(unsigned d) { return ferry_block[d]; }
-static inline uint64_t ferry_block_size(unsigned d) { return ferry_size[d]; }
-static inline uint64_t ferry_block_count(unsigned d) { return ferry_count[d]; }
+#define FERRY_AXIS(name, v) \
+  static inline uint64_t name(unsigned d) { return d == 0 ? v[0] : d == 1 ? v[1] : v[2]; }
+FERRY_AXIS(ferry_global_id, ferry_global) FERRY_AXIS(ferry_local_id, ferry_local)
+FERRY_AXIS(ferry_block_id, ferry_block) FERRY_AXIS(ferry_block_size, ferry_size)
+FERRY_AXIS(ferry_block_count, ferry_count)
+static void ferry_barrier(void);
 
 #define FERRY_ATOMIC(name, T) \
   static inline T ferry_atomic_add_##name(volatile T *p, T v) { \
@@ -51,24 +59,23 @@ static inline float ferry_atomic_add_f32(volatile float *p, float v) {
 static inline void ferry_report(int32_t *word, int32_t code) { __sync_val_compare_and_swap(word, 0, code); }
 
 #define FERRY_MATHS(name, parameters, arguments) \
-  static inline float ferry_##name##_f parameters(float) { return __builtin_##name##f arguments; } \
-  static inline double ferry_##name##_d parameters(double) { return __builtin_##name arguments; }
+  static inline float ferry_##name##_float32 parameters(float) { return __builtin_##name##f arguments; } \
+  static inline double ferry_##name##_float64 parameters(double) { return __builtin_##name arguments; }
 )";
 
 constexpr std::string_view for_cuda = R"(
-#undef __global__ /* NVRTC's own expand to words that a user may have renamed. */
-#undef __device__
-#undef __shared__
-#define __global__ __attribute__((__global__))
-#define __device__ __attribute__((__device__))
-#define __shared__ __attribute__((__shared__))
 #define FERRY_KERNEL extern "C" __global__ __launch_bounds__(1024)
 #define FERRY_FUNCTION static __device__ inline
+#define FERRY_NOT_INLINED static __device__ __attribute__((noinline))
 #define FERRY_GLOBAL
-#define FERRY_SHARED __shared__
 #define FERRY_IN_SHARED
-#define FERRY_CONSTANT static __device__ const
-#define restrict __restrict__
+#define FERRY_IN_CONSTANT
+#define FERRY_SHARED_STORAGE __shared__
+#define FERRY_CONSTANT_STORAGE static __device__
+#define FERRY_MAY_ALIAS
+#define FERRY_LITERAL(type, tag) tag
+typedef bool ferry_bool;
+typedef double ferry_float64, ferry_wide;
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;
@@ -93,25 +100,20 @@ FERRY_ATOMIC(u32, uint32_t) FERRY_ATOMIC(i32, int32_t) FERRY_ATOMIC(u64, uint64_
 FERRY_FUNCTION void ferry_report(int32_t *word, int32_t code) { atomicCAS(word, 0, code); }
 
 #define FERRY_MATHS(name, parameters, arguments) \
-  FERRY_FUNCTION float ferry_##name##_f parameters(float) { return name##f arguments; } \
-  FERRY_FUNCTION double ferry_##name##_d parameters(double) { return name arguments; }
-template <class T> struct ferry_real { typedef double ferry_type; };
-template <> struct ferry_real<float> { typedef float ferry_type; };
-#define FERRY_BY_TYPE(name, sum, ...) \
-  ((ferry_real<decltype(sum)>::ferry_type)(sizeof(ferry_real<decltype(sum)>::ferry_type) == 4 \
-                                           ? name##_f(__VA_ARGS__) : name##_d(__VA_ARGS__)))
-
-template <class A, class B>
-FERRY_FUNCTION auto ferry_min(A a, B b) -> decltype(a + b) { return b < a ? b : a; }
-template <class A, class B>
-FERRY_FUNCTION auto ferry_max(A a, B b) -> decltype(a + b) { return a < b ? b : a; }
-#define min(a, b) ferry_min(a, b)
-#define max(a, b) ferry_max(a, b)
+  FERRY_FUNCTION float ferry_##name##_float32 parameters(float) { return name##f arguments; } \
+  FERRY_FUNCTION double ferry_##name##_float64 parameters(double) { return name arguments; }
+FERRY_FUNCTION float ferry_for_type(float, float single, double) { return single; }
+template <class T> FERRY_FUNCTION double ferry_for_type(T, float, double wide) { return wide; }
 )";
 
-// The types are macros so that the platform reports parameters by names whose sizes are known. Positions are
-// asked for with constant dimensions, since PoCL 7 cannot link a call with one that is chosen at run time.
+// The built-in kernels use this too. Their types are macros, which the platform reports by its own names.
+// Positions are asked for with constant dimensions, since PoCL 7 cannot link a call with one that is chosen
+// at run time.
 constexpr std::string_view for_opencl = R"(
+#ifdef __clang__ /* Its warnings would be about text that the user has not written. */
+#pragma clang diagnostic ignored "-Weverything"
+#endif
+#pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
@@ -120,10 +122,16 @@ constexpr std::string_view for_opencl = R"(
 #endif
 #define FERRY_KERNEL __kernel FERRY_KERNEL_ATTRIBUTES
 #define FERRY_FUNCTION static inline
+#define FERRY_NOT_INLINED static __attribute__((noinline))
 #define FERRY_GLOBAL __global
 #define FERRY_SHARED __local
 #define FERRY_IN_SHARED __local
-#define FERRY_CONSTANT __constant
+#define FERRY_IN_CONSTANT __constant
+#define FERRY_SHARED_STORAGE
+#define FERRY_CONSTANT_STORAGE
+#define FERRY_MAY_ALIAS __attribute__((may_alias))
+#define FERRY_LITERAL(type, tag) (type)
+typedef bool ferry_bool;
 #define int8_t char
 #define int16_t short
 #define int32_t int
@@ -168,51 +176,39 @@ FERRY_ATOMIC(u64, __local, ulong) { return atom_add(p, v); }
 static inline void ferry_report(__global int *word, int code) { atomic_cmpxchg(word, 0, code); }
 
 #ifdef cl_khr_fp64
+typedef double FERRY_MAY_ALIAS ferry_float64;
 typedef double ferry_wide;
 #else
+#define ferry_float64 ferry_double_needs_cl_khr_fp64
 typedef float ferry_wide;
 #endif
 #define FERRY_MATHS(name, parameters, arguments) \
-  static inline float ferry_##name##_f parameters(float) { return name arguments; } \
-  static inline ferry_wide ferry_##name##_d parameters(ferry_wide) { return name arguments; }
-)";
-
-// OpenCL's own functions refuse arguments of two types.
-constexpr std::string_view for_c_and_opencl = R"(
-#define FERRY_BY_TYPE(name, sum, ...) \
-  __builtin_choose_expr(__builtin_types_compatible_p(__typeof__(sum), float), name##_f(__VA_ARGS__), \
-                        name##_d(__VA_ARGS__))
-#undef min
-#undef max
-#define FERRY_CHOOSE(a, b, second) \
-  ({ const __typeof__((a) + (b)) ferry_a = (a), ferry_b = (b); second ? ferry_b : ferry_a; })
-#define min(a, b) FERRY_CHOOSE(a, b, ferry_b < ferry_a)
-#define max(a, b) FERRY_CHOOSE(a, b, ferry_a < ferry_b)
+  static inline float ferry_##name##_float32 parameters(float) { return name arguments; } \
+  static inline ferry_wide ferry_##name##_float64 parameters(ferry_wide) { return name arguments; }
 )";
 
 constexpr std::string_view for_all = R"(
-#define ferry_fail(code) ferry_report(ferry_error_word, code)
+#define FERRY_NUMBER(type, name) typedef type FERRY_MAY_ALIAS name;
+FERRY_NUMBER(int8_t, ferry_int8) FERRY_NUMBER(int16_t, ferry_int16) FERRY_NUMBER(int32_t, ferry_int32)
+FERRY_NUMBER(int64_t, ferry_int64) FERRY_NUMBER(uint8_t, ferry_uint8) FERRY_NUMBER(uint16_t, ferry_uint16)
+FERRY_NUMBER(uint32_t, ferry_uint32) FERRY_NUMBER(uint64_t, ferry_uint64) FERRY_NUMBER(float, ferry_float32)
 #define FERRY_ONE(T) (T x)
 #define FERRY_TWO(T) (T x, T y)
 #define FERRY_THREE(T) (T x, T y, T z)
-FERRY_MATHS(pow, FERRY_TWO, (x, y))
-FERRY_MATHS(fma, FERRY_THREE, (x, y, z))
-#undef pow
-#undef fma
-#define pow(x, y) FERRY_BY_TYPE(ferry_pow, (x) + (y), x, y)
-#define fma(x, y, z) FERRY_BY_TYPE(ferry_fma, (x) + (y) + (z), x, y, z)
+FERRY_MATHS(sqrt, FERRY_ONE, (x)) FERRY_MATHS(exp, FERRY_ONE, (x)) FERRY_MATHS(log, FERRY_ONE, (x))
+FERRY_MATHS(sin, FERRY_ONE, (x)) FERRY_MATHS(cos, FERRY_ONE, (x)) FERRY_MATHS(fabs, FERRY_ONE, (x))
+FERRY_MATHS(floor, FERRY_ONE, (x)) FERRY_MATHS(pow, FERRY_TWO, (x, y)) FERRY_MATHS(fma, FERRY_THREE, (x, y, z))
 )";
 
 } // namespace
 
 std::string prelude(driver::Language language) {
   using enum driver::Language;
-  const std::string_view own = language == c ? for_c : language == cuda ? for_cuda : for_opencl;
-  std::string text = concat(own, language == cuda ? "" : for_c_and_opencl, for_all);
-  for (const char *name : {"sqrt", "exp", "log", "sin", "cos", "fabs", "floor"})
-    text += concat("FERRY_MATHS(", name, ", FERRY_ONE, (x))\n#undef ", name, "\n#define ", name,
-                   "(x) FERRY_BY_TYPE(ferry_", name, ", +(x), x)\n");
-  return text;
+  return concat("#line 1 \"prelude\"",
+                language == c      ? for_c
+                : language == cuda ? for_cuda
+                                   : for_opencl,
+                for_all);
 }
 
 } // namespace ferry

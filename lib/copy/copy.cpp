@@ -31,7 +31,7 @@ void add_use(const Place &place, size_t size, Access access, Footprint &footprin
   if (place.buffer)
     place.buffer->add_use(place.offset, size, access, footprint);
   else
-    host_map::add_uses(Range::at(place.raw, size), access, 0, footprint);
+    host_map::add_raw_uses(Range::at(place.raw, size), access, footprint);
 }
 
 } // namespace

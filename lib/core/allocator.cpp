@@ -27,6 +27,8 @@ void free_memory(driver::Session &session, bool pinned, const driver::Memory &me
 } // namespace
 
 TrackedBlock::~TrackedBlock() {
+  if (exported_ && !process::stopped())
+    session_.await_consumers(pinned_);
   if (published_) {
     const Range range = Range::at(memory.host, memory.size);
     if (pinned_)

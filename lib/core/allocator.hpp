@@ -30,6 +30,9 @@ public:
   /// never ask for its address do not pay for that.
   void publish();
 
+  /// Another library may queue work on it, so it leaves the pool, and is freed only after that work.
+  void mark_exported() noexcept { exported_ = retired = true; }
+
   Mark any_pending() noexcept;
   bool known_idle() noexcept override { return any_pending().number == 0; }
   bool poll_idle() noexcept override;
@@ -47,6 +50,7 @@ private:
   std::unique_ptr<Source> source_;
   const bool pinned_;
   std::atomic<bool> published_{false};
+  std::atomic<bool> exported_{false};
   SpinLock publishing_;
 };
 

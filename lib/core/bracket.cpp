@@ -2,6 +2,7 @@
 
 #include "core/caller.hpp"
 #include "core/context.hpp"
+#include "support/scope_exit.hpp"
 
 namespace ferry {
 namespace {
@@ -20,7 +21,11 @@ Failure outcome_of(ferry_status result) noexcept {
 } // namespace
 
 void open_bracket(Stream &stream, const Footprint &footprint) {
+  driver::Session &session = stream.context().session();
+  session.make_current();
+  ScopeExit undo([&] { session.restore_current(); });
   stream.lane().begin_foreign(footprint);
+  undo.dismiss();
   stream.retain();
   this_caller.bracketed = &stream;
 }
@@ -35,6 +40,7 @@ void close_bracket(Stream &stream, ferry_status result) {
     failure.raise();
   const auto reference = Ref<Stream>::adopt(std::exchange(this_caller.bracketed, nullptr));
   stream.lane().end_foreign(outcome_of(result));
+  stream.context().session().restore_current();
   stream.context().health().check();
 }
 

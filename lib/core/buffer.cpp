@@ -49,6 +49,27 @@ private:
   const Ref<Buffer> root_;
 };
 
+/// A name for bytes that does not depend on how a buffer came by them.
+struct Identity {
+  const void *object; ///< Null for the process's address space, which devices with pointers share.
+  Range bytes;
+};
+
+Identity identity_of(const Buffer &buffer) {
+  const driver::Address &address = buffer.address();
+  const Range offsets{address.offset, address.offset + buffer.size()};
+  if (address.host)
+    return {nullptr, Range::at(address.host, buffer.size())};
+  if (address.is_adopted_pointer())
+    return {nullptr, offsets};
+  driver::Session &session = buffer.context().session();
+  if (!session.caps().memory_objects)
+    return {nullptr, Range::at(session.native_pointer(address), buffer.size())};
+  if (const std::byte *storage = session.storage_of(address.handle))
+    return {nullptr, Range::at(storage + address.offset, buffer.size())};
+  return {address.handle, offsets};
+}
+
 } // namespace
 
 Buffer::Buffer(Context &context, TrackedBlock *block, const driver::Address &address, size_t size,
@@ -70,6 +91,14 @@ Ref<Buffer> Buffer::allocate(Context &context, size_t size, bool pinned, const L
 
 Ref<Buffer> Buffer::view(size_t offset, size_t size, uint32_t flags) {
   return make_ref<View>(*this, root(), offset, size, flags);
+}
+
+bool Buffer::overlaps(const Buffer &other) const {
+  if (size_ == 0 || other.size_ == 0)
+    return false;
+  const Identity mine = identity_of(*this);
+  const Identity theirs = identity_of(other);
+  return mine.object == theirs.object && mine.bytes.overlaps(theirs.bytes);
 }
 
 std::byte *Buffer::host_pointer() {

@@ -26,6 +26,9 @@ public:
   [[nodiscard]] bool on_host() const noexcept { return on_host_; }
   [[nodiscard]] bool wrapped() const noexcept { return wrapped_; }
 
+  /// Whether any byte is in both.
+  [[nodiscard]] bool overlaps(const Buffer &other) const;
+
   /// The buffer that owns the memory.
   virtual Buffer &root() noexcept { return *this; }
   /// Null for memory that is tracked by its address, or by the task that has it on loan.

@@ -1,5 +1,7 @@
 #include "core/host_function.hpp"
 
+#include "support/last_error.hpp"
+
 namespace ferry {
 namespace {
 
@@ -22,7 +24,8 @@ public:
     this_caller.inside_host_function = false;
     thrown.prefixed("a host function threw: ").check();
     if (status_ != FERRY_OK)
-      fail(status_, "a host function returned ", status_name(status_), " (", status_, ")");
+      fail(status_, "a host function returned ", status_name(status_), " (", status_, ")",
+           *last_error() == '\0' ? "" : ": ", last_error());
   }
 
 private:

@@ -13,6 +13,7 @@ struct Piece {
   size_t covers = 0;
   size_t covers_starting = 0; // While any starts or ends here, this edge stays.
   size_t covers_ending = 0;
+  size_t read_only_covers = 0;
 };
 
 class Map {
@@ -21,7 +22,7 @@ public:
   std::map<uint64_t, Piece> pieces;
 
   /// Gaps get `record`, and so does the rest if `replace` is set.
-  void cover(Range range, Record &record, bool replace) {
+  void cover(Range range, Record &record, bool replace, CoverKind kind) {
     const std::lock_guard guard(lock);
     ScopeExit undo([&] { tidy(range); });
     split_at(range.begin);
@@ -37,15 +38,18 @@ public:
     }
     undo.dismiss();
     count(range, 1, replace ? &record : nullptr);
+    count_read_only(range, kind, 1);
   }
 
-  void uncover(Range range) noexcept {
+  void uncover(Range range, CoverKind kind) noexcept {
     const std::lock_guard guard(lock);
+    count_read_only(range, kind, -1);
     remove_cover(range);
   }
 
   void linger(Lingering &cover) noexcept {
     const std::lock_guard guard(lock);
+    count_read_only(cover.range, cover.kind, -1);
     cover.covering = true;
     lingering_.push_back(cover);
   }
@@ -94,7 +98,8 @@ private:
     if (piece == pieces.end() || piece->first >= position)
       return;
     Piece &first = piece->second;
-    pieces.emplace(position, Piece{first.end, first.record, first.covers, 0, first.covers_ending});
+    pieces.emplace(position, Piece{first.end, first.record, first.covers, 0, first.covers_ending,
+                                   first.read_only_covers});
     first.end = position;
     first.covers_ending = 0;
   }
@@ -110,6 +115,13 @@ private:
         break;
     }
     piece->second.covers_ending += change;
+  }
+
+  void count_read_only(Range range, CoverKind kind, int change) noexcept {
+    if (kind != CoverKind::read_only)
+      return;
+    for (auto piece = pieces.find(range.begin); piece != pieces.end() && piece->first < range.end; ++piece)
+      piece->second.read_only_covers += change;
   }
 
   /// Drops uncovered pieces, and the edges that no cover needs, in and at the ends of the range.
@@ -147,30 +159,15 @@ std::unique_lock<SpinLock> lock_without_stale_poison(Map &tracked, Range range) 
   return lock;
 }
 
-} // namespace
-
-void cover(Range range, uint64_t context, bool temporary) {
-  lock_without_stale_poison(*map, range);
-  const auto record = make_ref<Record>(context, Ref<Health>(), false);
-  record->temporary = temporary;
-  map->cover(range, *record, false);
+[[noreturn]] void fail_read_only(std::string_view name, uint64_t offset) {
+  fail(
+      FERRY_ERR_READ_ONLY, "byte ", offset, " of ", name,
+      " is in a read-only wrap (FERRY_BUFFER_READ_ONLY), and cannot be written; release that wrap first, or ",
+      "write through a wrap that is not read-only");
 }
 
-// Any cover that is there already is a released wrap of memory that has been freed since.
-void cover(Range range, Record &record) { map->cover(range, record, true); }
-
-void uncover(Range range) noexcept { map->uncover(range); }
-
-void linger(Lingering &cover) {
-  Footprint footprint;
-  add_uses(cover.range, Access::write, 0, footprint);
-  footprint.collect(cover.uses);
-  map->linger(cover);
-}
-
-void uncover(Lingering &cover) noexcept { map->uncover(cover); }
-
-void add_uses(Range range, Access access, uint64_t context, Footprint &footprint) {
+void add_uses_of_pieces(Range range, Access access, uint64_t context, bool must_be_writable,
+                        Footprint &footprint) {
   uint64_t at = range.begin;
   if (Map *tracked = map.peek()) {
     const auto lock = lock_without_stale_poison(*tracked, range);
@@ -178,6 +175,8 @@ void add_uses(Range range, Access access, uint64_t context, Footprint &footprint
     for (auto piece = first_ending_after(pieces, at); piece != pieces.end() && piece->first < range.end;
          ++piece) {
       const Range part = range.within({piece->first, piece->second.end});
+      if (must_be_writable && piece->second.read_only_covers != 0) [[unlikely]]
+        fail_read_only("dst", part.begin - range.begin);
       Record &record = *piece->second.record;
       if (at != part.begin)
         footprint.add_untracked({at, part.begin}, access);
@@ -190,6 +189,48 @@ void add_uses(Range range, Access access, uint64_t context, Footprint &footprint
   }
   if (at != range.end)
     footprint.add_untracked({at, range.end}, access);
+}
+
+} // namespace
+
+void cover(Range range, uint64_t context, CoverKind kind) {
+  lock_without_stale_poison(*map, range);
+  const auto record = make_ref<Record>(context, Ref<Health>(), false);
+  record->temporary = kind == CoverKind::temporary;
+  map->cover(range, *record, false, kind);
+}
+
+// Any cover that is there already is a released wrap of memory that has been freed since.
+void cover(Range range, Record &record) { map->cover(range, record, true, CoverKind::writable); }
+
+void uncover(Range range, CoverKind kind) noexcept { map->uncover(range, kind); }
+
+void linger(Lingering &cover) {
+  Footprint footprint;
+  add_uses(cover.range, Access::write, 0, footprint);
+  footprint.collect(cover.uses);
+  map->linger(cover);
+}
+
+void uncover(Lingering &cover) noexcept { map->uncover(cover); }
+
+void add_uses(Range range, Access access, uint64_t context, Footprint &footprint) {
+  add_uses_of_pieces(range, access, context, false, footprint);
+}
+
+void add_raw_uses(Range range, Access access, Footprint &footprint) {
+  add_uses_of_pieces(range, access, 0, writes(access), footprint);
+}
+
+void check_writable(Range range, std::string_view name) {
+  Map *tracked = map.peek();
+  if (!tracked || range.empty())
+    return;
+  const std::lock_guard lock(tracked->lock.for_reading());
+  for (auto piece = first_ending_after(tracked->pieces, range.begin);
+       piece != tracked->pieces.end() && piece->first < range.end; ++piece)
+    if (piece->second.read_only_covers != 0)
+      fail_read_only(name, std::max(piece->first, range.begin) - range.begin);
 }
 
 } // namespace ferry::host_map

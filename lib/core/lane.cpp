@@ -1,6 +1,7 @@
 #include "core/lane.hpp"
 
 #include "driver/profiler.hpp"
+#include "support/last_error.hpp"
 #include "support/process.hpp"
 #include "support/scope_exit.hpp"
 #include "support/settings.hpp"
@@ -425,7 +426,9 @@ void Lane::perform(Held &operation) noexcept {
     trace_starting(operation.number);
   Failure failure = obstacle(uses);
   if (work.kind == Kind::host_function) {
-    const Failure own = attempt([&] { work.run((failure ? failure : failures_.peek()).status()); });
+    const Failure earlier = failure ? failure : failures_.peek();
+    set_last_error(earlier.message());
+    const Failure own = attempt([&] { work.run(earlier.status()); });
     failure = failure ? failure : own;
   } else if (!failure) {
     failure = attempt([&] {

@@ -16,10 +16,14 @@ public:
     cover_.range = wrapped() ? Range::at(at.host, size) : Range{at.offset, at.offset + size};
     if (size == 0)
       return;
-    host_map::cover(cover_.range, context.id(), temporary);
+    if (temporary)
+      cover_.kind = host_map::CoverKind::temporary;
+    else if ((flags & FERRY_BUFFER_READ_ONLY) != 0)
+      cover_.kind = host_map::CoverKind::read_only;
+    host_map::cover(cover_.range, context.id(), cover_.kind);
     if ((flags & FERRY_BUFFER_PINNED) == 0 || !context.caps().can_pin)
       return;
-    ScopeExit undo([&] { host_map::uncover(cover_.range); });
+    ScopeExit undo([&] { host_map::uncover(cover_.range, cover_.kind); });
     pin_.session = &context.session();
     pin_.wrap = this;
     pin_.range = cover_.range;

@@ -207,6 +207,9 @@ public:
     const PreferNode nearby(numa_node_);
     return allocate_pinned(size);
   }
+  /// Called before exported memory is freed. Waits for the work that other libraries have queued so far and
+  /// that may use it, unless the free itself does. It must leave their graph captures valid.
+  virtual void await_consumers(bool /*pinned*/) noexcept {}
   /// The device's memory that nobody has allocated, if the vendor says.
   virtual std::optional<uint64_t> free_bytes() { return std::nullopt; }
 
@@ -229,6 +232,8 @@ public:
   }
   /// Caps::memory_objects. Takes a reference to an object that was found, which free_device() drops.
   virtual void retain(const Memory &) {}
+  /// Caps::memory_objects. The application's memory that the object was made over, or null.
+  [[nodiscard]] virtual const std::byte *storage_of(void * /*object*/) const { return nullptr; }
 
   /// Caps::share_unit. For device memory that has just been allocated.
   virtual SharedHandle share(const Memory &) { fail(FERRY_ERR_INTERNAL, info_.name, " cannot share memory"); }
@@ -240,6 +245,10 @@ public:
   virtual void detach(void * /*pointer*/) noexcept {}
 
   [[nodiscard]] virtual NativeContext native() const noexcept { return {}; }
+  /// Where the vendor's calls go to a context that is current on their thread: makes that this one. Unlike
+  /// any other call, it leaves the thread so, until the same thread calls restore_current().
+  virtual void make_current() {}
+  virtual void restore_current() noexcept {}
   /// Whether the vendor keeps this context for all users of the device.
   [[nodiscard]] virtual bool is_primary() const noexcept { return false; }
   /// The address by which the vendor's calls know those bytes: device memory that is no object, or host

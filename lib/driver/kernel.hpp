@@ -3,6 +3,8 @@
 
 #include "driver/address.hpp"
 
+#include <gpuferry/array.h>
+
 #include <array>
 #include <memory>
 #include <optional>
@@ -14,13 +16,14 @@ namespace ferry::driver {
 
 enum class Language : uint8_t { c, cuda, opencl };
 
-/// What a compiler is given. A portable source has its prelude by now, and each -D option has become a
+/// What a compiler is given. A portable source has been translated by now, and each -D option has become a
 /// line of the text. A #line directive names the user's own lines.
 struct Source {
   std::string text;
   std::string entry;
   std::vector<std::string> options;
-  /// Its entry is not mangled, and it must be able to run in blocks as large as the device allows.
+  /// Its entry is not mangled, it must be able to run in blocks as large as the device allows, and each of
+  /// its operators must round as IEEE 754 says.
   bool portable = false;
 };
 
@@ -32,7 +35,13 @@ struct Parameter {
     shared ///< A pointer to the launch's dynamic shared memory. The caller gives no argument for it.
   };
   Kind kind = Kind::unknown;
-  uint32_t size = 0; ///< 0 if it is not known.
+  uint32_t size = 0;     ///< 0 if it is not known.
+  ferry_dtype dtype = 0; ///< Of the value, or of what it points to. 0 if it is no number, or is not known.
+  bool is_const = false; ///< Whether it is known to point to const.
+  std::string name = {}; ///< Empty if it is not known.
+  /// Whatever its kind, it takes memory or a value of 8 bytes, since an address is just a number to the
+  /// vendor.
+  bool takes_either = false;
 };
 /// Absent if the vendor does not even tell how many there are.
 using Signature = std::optional<std::vector<Parameter>>;
@@ -102,6 +111,10 @@ public:
   /// there is no such entry.
   virtual std::unique_ptr<Function> load(const Binary &binary) = 0;
 };
+
+/// What OpenCL C's name for a parameter's type says, such as "uint", "float*" or "float4". The size is that
+/// of a value. Both are 0 for a struct or a typedef.
+std::pair<ferry_dtype, uint32_t> opencl_type(std::string_view name) noexcept;
 
 /// For an entry that is not there. `found` lists those that are, if that is known.
 [[noreturn]] void fail_no_entry(std::string_view entry, std::string_view found = {});

@@ -1,5 +1,7 @@
 #include "kernel/fit.hpp"
 
+#include "array/dtype.hpp"
+
 namespace ferry {
 namespace {
 
@@ -36,17 +38,27 @@ void check_argument(const Kernel &kernel, const Kernel::Parameter &parameter, co
   const auto refuse = [&](const auto &...why) {
     fail(FERRY_ERR_INVALID, "args[", index, "] is ", why..., " in ", describe(kernel));
   };
+  const Kind kind = parameter.takes_either ? Kind::unknown : parameter.kind;
   if (argument.kind != KernelArgument::Kind::value) {
-    if (parameter.kind == Kind::value ||
-        (parameter.kind == Kind::unknown && parameter.size != 0 && parameter.size != sizeof(void *)))
+    if (kind == Kind::value ||
+        (kind == Kind::unknown && parameter.size != 0 && parameter.size != sizeof(void *)))
       refuse("memory, but that parameter is a value");
-  } else if (parameter.kind == Kind::memory) {
+  } else if (kind == Kind::memory) {
     refuse("a value, but that parameter is a pointer, which takes FERRY_ARG_BUFFER or FERRY_ARG_HOST,");
   } else if (parameter.size != 0 && parameter.size != argument.size) {
     refuse("a value of ", argument.size, " bytes, but that parameter has ", parameter.size);
   } else if (parameter.size == 0 && !kernel.function().takes_value(parameter.position, argument.size)) {
     refuse("a value of ", argument.size, " bytes, which is not the size of that parameter");
   }
+}
+
+bool suits(ferry_dtype declared, ferry_dtype given, bool is_array) noexcept {
+  if (declared == 0 || declared == given || (is_array && (declared == FERRY_I8 || declared == FERRY_U8)))
+    return true;
+  if (given == FERRY_C64 || given == FERRY_C128)
+    return is_array && declared == (given == FERRY_C64 ? FERRY_F32 : FERRY_F64);
+  const bool is_bits = is_integer(given) || given == FERRY_BOOL || given == FERRY_F16 || given == FERRY_BF16;
+  return is_integer(declared) && is_bits && size_of(declared) == size_of(given);
 }
 
 } // namespace
@@ -89,6 +101,27 @@ void check_arguments(const Kernel &kernel, std::span<const KernelArgument> argum
          parameters.size(), parameters.size() == 1 ? " argument" : " arguments");
   for (size_t index = 0; index < arguments.size(); ++index)
     check_argument(kernel, parameters[index], arguments[index], index);
+}
+
+void check_type(const Kernel &kernel, size_t index, ferry_dtype dtype, bool is_array, const char *type_name) {
+  using Kind = driver::Parameter::Kind;
+  if (!kernel.parameters() || index >= kernel.parameters()->size())
+    return;
+  const Kernel::Parameter &parameter = (*kernel.parameters())[index];
+  const bool is_pointer = parameter.kind == Kind::memory;
+  if (parameter.kind == Kind::unknown || (is_pointer == is_array && suits(parameter.dtype, dtype, is_array)))
+    return;
+  const ferry_dtype value = is_pointer ? dtype : parameter.dtype;
+  if (parameter.takes_either && is_pointer != is_array &&
+      (value == FERRY_I64 || value == FERRY_U64 || value == 0))
+    return; // It is an address.
+  const char *unnamed = dtype != 0 ? name_of(dtype) : "another type";
+  fail(FERRY_ERR_INVALID, "parameter ", index,
+       parameter.name.empty() ? "" : concat(" (", parameter.name, ")"), " of the kernel \"", kernel.name(),
+       "\" is ", is_pointer ? "a pointer" : "a value",
+       parameter.dtype == 0 ? "" : concat(is_pointer ? " to " : " of ", name_of(parameter.dtype)),
+       ", but it was given ", is_array ? "an array of " : "a value of ",
+       type_name && *type_name != '\0' ? type_name : unnamed);
 }
 
 } // namespace ferry

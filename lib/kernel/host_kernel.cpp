@@ -1,6 +1,7 @@
 #include "kernel/host_kernel.hpp"
 
 #include "support/files.hpp"
+#include "support/float_mode.hpp"
 #include "support/parallel.hpp"
 #include "support/process.hpp"
 
@@ -29,9 +30,15 @@ void *open_image(std::string_view image) {
     path += bits % 2 != 0 ? "./" : ".//";
   const process::ForkDelay delay;
   void *library = dlopen(concat(path, file.descriptor()).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library)
-    driver::fail_to_load("the host", dlerror());
-  return library;
+  if (library)
+    return library;
+  // The loader gives only text, and mostly fails for want of something.
+  const std::string why = dlerror();
+  if (!File(open(concat(path, file.descriptor()).c_str(), O_RDONLY | O_CLOEXEC)))
+    fail_system("cannot load the kernel through /proc/self/fd");
+  if (why.find("allocate") != why.npos || why.find(" map ") != why.npos)
+    fail(FERRY_ERR_OUT_OF_MEMORY, "there is no room to load the kernel: ", why);
+  driver::fail_to_load("the host", why);
 }
 
 // A library thread gets here when it drops the last launch, at a time that the program cannot know.
@@ -97,6 +104,7 @@ void HostKernel::run(const driver::Grid &grid, const void *const *values) const 
   const uint64_t grain = std::max<uint64_t>(1, blocks / (pieces_per_core * (cores.width() + 1)));
   std::atomic<bool> no_stacks{false};
   in_parallel(cores, blocks, grain, [&](uint64_t first, uint64_t end) {
+    const DefaultFloatMode mode; // A host function may have changed this thread's.
     void *stacks = stack_bytes != 0 ? own_stacks.at_least(stack_bytes) : nullptr;
     if (stack_bytes != 0 && !stacks)
       no_stacks = true;

@@ -8,7 +8,7 @@ namespace ferry {
 
 class HostKernel final : public driver::Function {
 public:
-  /// Loads a shared object that was compiled from host_source::wrap().
+  /// Loads a shared object that was compiled with host_source::runner().
   explicit HostKernel(std::string_view image);
 
   /// Runs it on all cores, and returns when it has finished. `values` says where each argument's is.

@@ -1,30 +1,12 @@
 #include "kernel/host_source.hpp"
 
-#include "kernel/outline.hpp"
-#include "support/error.hpp"
-
-#include <algorithm>
-
 namespace ferry::host_source {
 namespace {
-
-// A frame that could overrun its stack is refused when it is compiled, since the stacks have no guards:
-// a guard for each would use up the process's mappings on a machine with many cores.
-constexpr std::string_view head = R"(
-#define FERRY_KERNEL static inline
-#define FERRY_FUNCTION static inline
-#ifdef __clang__
-#pragma clang diagnostic error "-Wframe-larger-than"
-#else
-#pragma GCC diagnostic error "-Wframe-larger-than=262144"
-#endif
-static void ferry_barrier(void);
-)";
 
 // Without barriers, a block is a loop over its threads, which the compiler can vectorise, and a row of
 // blocks is one loop if the kernel cannot tell them apart. With barriers, each thread has a stack, and runs
 // to its next barrier in turn.
-constexpr std::string_view runner = R"(
+constexpr std::string_view runner_text = R"(
 struct ferry_job { uint64_t blocks[3], threads[3]; const void *const *arguments; };
 
 static inline void ferry_begin(const struct ferry_job *job, uint64_t first) {
@@ -131,68 +113,24 @@ const struct {
 } ferry_module = {ferry_run, FERRY_STACK_BYTES, sizeof ferry_parameters / 8 - 1, ferry_parameters};
 )";
 
-/// The macros that tell the runner about this kernel.
-std::string describe(const Routine &entry, bool barriers, bool sees_blocks) {
-  std::string types;
+} // namespace
+
+std::string runner(std::string_view entry, size_t parameter_count, const dialect::Uses &uses) {
   std::string load;
   std::string call;
   std::string table;
-  const std::vector<Declaration> parameters = entry.parameters();
-  for (size_t index = 0; index < parameters.size(); ++index) {
-    if (!parameters[index].name)
-      fail(FERRY_ERR_COMPILE, "cannot read parameter ", index, " of the kernel \"", entry.name->text,
-           "\"; give it a name, and a plain type or a typedef");
+  for (size_t index = 0; index < parameter_count; ++index) {
     const std::string type = concat("ferry_type_", index);
     const std::string value = concat("ferry_value_", index);
-    types += concat("typedef ", parameters[index].renamed(type), ";\n");
     load += concat(type, " ", value, " = ((const struct __attribute__((packed, may_alias)) { ", type,
                    " value; } *)(from)[", index, "])->value; ");
     join(call, ", ", value);
     table += concat("FERRY_PARAMETER(", type, ") ");
   }
-  return concat("\n#line 1 \"runner\"\n", types, "#define FERRY_BARRIERS ", barriers ? 1 : 0,
-                "\n#define FERRY_SEES_BLOCKS ", sees_blocks ? 1 : 0, "\n#define FERRY_LOAD(from) ", load,
-                "\n#define FERRY_CALL ", entry.name->text, "(", call, ")\n#define FERRY_PARAMETERS ", table,
-                "\n");
+  return concat("\n#line 1 \"runner\"\n#define FERRY_BARRIERS ", uses.barrier ? 1 : 0,
+                "\n#define FERRY_SEES_BLOCKS ", uses.blocks ? 1 : 0, "\n#define FERRY_LOAD(from) ", load,
+                "\n#define FERRY_CALL ", entry, "(", call, ")\n#define FERRY_PARAMETERS ", table, "\n",
+                runner_text);
 }
-
-bool sees_blocks(const Outline &outline) {
-  const auto asks = [](const Token &token) { return token == "ferry_local_id" || token == "ferry_block_id"; };
-  return std::count_if(outline.tokens().begin(), outline.tokens().end(), asks) >
-         2; // The prelude has each once.
-}
-
-/// Line markers can fall inside a list of parameters.
-std::string without_directives(std::string_view text) {
-  std::string rest;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-    rest += line.starts_with('#') ? "" : line;
-    text.remove_prefix(line.size());
-  }
-  return rest;
-}
-
-} // namespace
-
-Wrapped wrap(std::string_view preprocessed, std::string_view entry) {
-  const std::string code = without_directives(preprocessed);
-  const Outline outline(code);
-  Wrapped result;
-  result.text = concat(head, preprocessed);
-  for (const Routine &routine : outline.routines())
-    if (routine.is_kernel && routine.name && !routine.body.empty())
-      join(result.kernels, ", ", routine.name->text);
-  if (const Routine *kernel = outline.kernel(entry)) {
-    const Outline::Names waiting = outline.users_of("ferry_barrier");
-    result.text += concat(
-        describe(*kernel, waiting.contains(entry) || outline.used_elsewhere(waiting), sees_blocks(outline)),
-        runner);
-    result.has_entry = true;
-  }
-  return result;
-}
-
-std::string fixed_text() { return concat(head, runner); }
 
 } // namespace ferry::host_source

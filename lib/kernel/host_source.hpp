@@ -1,8 +1,7 @@
-// Turns a portable kernel into C that runs blocks of it on one thread of the host.
+// The C that runs blocks of a portable kernel on one thread of the host.
 #pragma once
 
-#include <cstdint>
-#include <string>
+#include "dialect/program.hpp"
 
 namespace ferry::host_source {
 
@@ -26,15 +25,7 @@ struct Module {
   const Parameter *parameters;
 };
 
-struct Wrapped {
-  std::string text;
-  bool has_entry = false; ///< If not, the text only shows whether the source compiles.
-  std::string kernels;    ///< Their names, for a message.
-};
-/// `preprocessed` is the source with its prelude, from the C preprocessor.
-Wrapped wrap(std::string_view preprocessed, std::string_view entry);
-
-/// The text that wrap() adds, for cache keys.
-std::string fixed_text();
+/// It follows a text that has the kernel `entry`, and its parameters' types as ferry_type_0 and on.
+std::string runner(std::string_view entry, size_t parameter_count, const dialect::Uses &uses);
 
 } // namespace ferry::host_source

@@ -19,10 +19,10 @@ constexpr const char *flags[] = {
     "-O3",
     "-fno-math-errno",
     "-fno-trapping-math",
-    "-ffp-contract=fast",
+    "-ffp-contract=off",
+    "-fno-strict-aliasing",
     "-fPIC",
     "-Werror=implicit-function-declaration",
-    "-Werror=vla",
     "-Wframe-larger-than=262144"};
 // Without the start files, no option can make loading it change the process's floating-point mode.
 constexpr const char *link_flags[] = {"-shared", "-nostartfiles", "-Wl,-z,defs", "-Wl,-z,noexecstack", "-lm"};
@@ -44,7 +44,7 @@ std::string find_compiler() {
 
 /// What -march=native depends on. A home folder may be shared by machines that differ in it.
 std::string processor() {
-  const std::string all = read_file("/proc/cpuinfo");
+  const std::string all = read_if_there("/proc/cpuinfo");
   std::string lines;
   for (std::string_view rest = std::string_view(all).substr(0, all.find("\n\n")); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
@@ -66,19 +66,28 @@ public:
     if (stat(compiler.c_str(), &file) != 0)
       fail_system("cannot use ", compiler);
     std::string text = concat(compiler, " ", file.st_size, " ", file.st_mtim.tv_sec, ".",
-                              file.st_mtim.tv_nsec, " ", processor_, host_source::fixed_text());
+                              file.st_mtim.tv_nsec, " ", processor_);
     for (const char *flag : flags)
       text += flag;
     return text;
   }
 
-  // Only after preprocessing is it certain what the parameters are, and whether there are barriers.
   driver::Binary compile(const driver::Source &source) override {
-    const host_source::Wrapped wrapped = host_source::wrap(run(source.text, source, {"-E"}), source.entry);
-    if (wrapped.has_entry)
-      return {run(wrapped.text, source, {std::begin(link_flags), std::end(link_flags)}), source.entry, {}};
-    run(wrapped.text, source, {"-S"});
-    driver::fail_no_entry(source.entry, wrapped.kernels);
+    const TemporaryFolder folder;
+    const std::string input = folder.path_of("kernel.c");
+    const std::string output = folder.path_of("output");
+    const std::string log = folder.path_of("log");
+    write_file(input, source.text);
+    std::vector<std::string> command{find_compiler()};
+    command.insert(command.end(), std::begin(flags), std::end(flags));
+    command.insert(command.end(), source.options.begin(), source.options.end());
+    command.insert(command.end(), {input, "-o", output});
+    command.insert(command.end(), std::begin(link_flags), std::end(link_flags));
+    const bool succeeded = run_program(command, log).value_or(true);
+    std::string image = succeeded ? read_if_there(output) : "";
+    if (image.empty())
+      driver::fail_to_compile(command[0], read_if_there(log));
+    return {std::move(image), source.entry, {}};
   }
 
   std::unique_ptr<driver::Function> load(const driver::Binary &binary) override {
@@ -86,26 +95,6 @@ public:
   }
 
 private:
-  /// Returns the compiler's output.
-  static std::string run(std::string_view text, const driver::Source &source,
-                         const std::vector<std::string> &mode) {
-    const TemporaryFolder folder;
-    const std::string input = folder.path_of("kernel.c");
-    const std::string output = folder.path_of("output");
-    const std::string log = folder.path_of("log");
-    write_file(input, text);
-    std::vector<std::string> command{find_compiler()};
-    command.insert(command.end(), std::begin(flags), std::end(flags));
-    command.insert(command.end(), source.options.begin(), source.options.end());
-    command.insert(command.end(), {input, "-o", output});
-    command.insert(command.end(), mode.begin(), mode.end());
-    const bool succeeded = run_program(command, log).value_or(true);
-    std::string result = succeeded ? read_file(output) : "";
-    if (result.empty())
-      driver::fail_to_compile(command[0], read_file(log));
-    return result;
-  }
-
   const std::string processor_ = processor();
 };
 constinit process::Global<Toolchain> system_toolchain;

@@ -56,8 +56,7 @@ void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const Kern
     (argument.buffer ? *argument.buffer : *wraps.back())
         .add_use(argument.offset, argument.size, argument.access, footprint);
   }
-  const auto stand_ins =
-      on_host ? std::vector<Ref<Buffer>>() : add_stand_ins(kernel, arguments, first, stream, plan, footprint);
+  const auto stand_ins = add_stand_ins(kernel, arguments, first, stream, plan, footprint);
 
   SmallVector<uint64_t, 8> offsets;
   for (const size_t index : extras.offsets) {

@@ -19,6 +19,11 @@ void run_staged(const std::vector<CopyPlan> &copies) {
       CopyWork(copy, nullptr).run(FERRY_OK);
 }
 
+void run_all(const std::vector<CopyPlan> &copies) {
+  for (const CopyPlan &copy : copies)
+    CopyWork(copy, nullptr).run(FERRY_OK);
+}
+
 } // namespace
 
 LaunchWork::LaunchWork(const LaunchPlan &plan) noexcept
@@ -84,7 +89,10 @@ int32_t LaunchWork::run_on_host() const {
   }
   if (plan_->error_word)
     pointers[0] = &code;
+  run_all(plan_->before);
   static_cast<const HostKernel &>(plan_->function).run(plan_->grid, values.begin());
+  if (code == 0)
+    run_all(plan_->after);
   return code;
 }
 

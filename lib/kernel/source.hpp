@@ -1,7 +1,7 @@
 // From the text that a user gives to the text that a compiler gets.
 #pragma once
 
-#include "driver/kernel.hpp"
+#include "core/context.hpp"
 
 namespace ferry {
 
@@ -18,14 +18,14 @@ struct PreparedSource {
   std::string name; ///< The entry, as the user knows it.
   driver::Source source;
   Extras extras;
-  /// What the text shows of the user's parameters. Empty if it may hide some.
-  std::vector<driver::Parameter::Kind> kinds;
-  /// False if it reads other files, which a cache would not see change.
+  /// A portable kernel's own.
+  std::vector<driver::Parameter> parameters;
+  /// False if its compiler reads other files, which a cache would not see change.
   bool self_contained = true;
 };
 
-/// `with_offsets` is for devices whose memory arguments cannot start just anywhere. The user's lines
-/// keep their numbers.
-PreparedSource prepare_source(driver::Source given, driver::Language language, bool with_offsets);
+/// The user's lines keep their numbers.
+PreparedSource prepare_source(const Context &context, driver::Toolchain &toolchain,
+                              const driver::Source &given);
 
 } // namespace ferry

@@ -1,7 +1,10 @@
 #include "kernel/stand_ins.hpp"
 
+#include "array/dtype.hpp"
 #include "copy/copy.hpp"
 #include "core/host_function.hpp"
+
+#include <functional>
 
 namespace ferry {
 namespace {
@@ -14,11 +17,13 @@ struct Piece {
   size_t index;
   const KernelArgument *argument;
   driver::Argument *slot;
-  uintptr_t allocation; ///< 0 for host memory.
+  uintptr_t allocation; ///< As in a Location.
   Range bytes;
-  size_t alignment; ///< That its start must have.
+  size_t alignment; ///< That its start must have: a power of two.
+  bool reachable;   ///< By the kernel, where it is.
 
-  [[nodiscard]] bool must_move() const noexcept { return allocation == 0 || bytes.begin % alignment != 0; }
+  [[nodiscard]] bool aligned() const noexcept { return (bytes.begin & (alignment - 1)) == 0; }
+  [[nodiscard]] bool must_move() const noexcept { return !reachable || !aligned(); }
   [[nodiscard]] Place place() const noexcept {
     return argument->buffer ? Place(*argument->buffer, argument->offset) : Place(argument->data);
   }
@@ -29,8 +34,10 @@ using Group = std::span<const Piece>;
 /// How far into its stand-in the group must start, for all its pieces to be aligned.
 std::optional<size_t> lead_for(Group group) noexcept {
   const uint64_t start = group.front().bytes.begin;
-  const auto strict = std::find_if(group.begin(), group.end(), [](auto &each) { return each.alignment > 1; });
-  if (strict == group.end())
+  const auto strict = std::max_element(group.begin(), group.end(),
+                                       [](auto &a, auto &b) { return a.alignment < b.alignment; });
+  if (strict->alignment <= widest_element &&
+      std::all_of(group.begin(), group.end(), std::mem_fn(&Piece::aligned)))
     return group.back().bytes.begin == start ? 0 : start % widest_element;
   const auto fits = [&](const Piece &piece) {
     return (piece.bytes.begin - strict->bytes.begin) % piece.alignment == 0;
@@ -38,6 +45,12 @@ std::optional<size_t> lead_for(Group group) noexcept {
   if (!std::all_of(group.begin(), group.end(), fits))
     return std::nullopt;
   return (start - strict->bytes.begin) % strict->alignment;
+}
+
+/// What the elements behind a parameter need. A GPU faults on less, and that loses its context.
+size_t element_alignment(const Kernel &kernel, size_t index) noexcept {
+  const ferry_dtype dtype = kernel.parameters() ? (*kernel.parameters())[index].dtype : 0;
+  return dtype == 0 ? 1 : size_of(dtype);
 }
 
 class Mover {
@@ -53,8 +66,11 @@ public:
     if (std::any_of(group.begin(), group.end(), [](auto &piece) { return writes(piece.argument->access); }))
       fail(FERRY_ERR_UNSUPPORTED, "args[", group[0].index, "] and args[", group[1].index,
            "] overlap in memory that is written, and on ", plan_.context.info().name,
-           " they must then start a multiple of ", plan_.context.caps().argument_alignment,
-           " bytes apart, unless the kernel is portable and spells out its FERRY_GLOBAL pointers");
+           " they must then start a multiple of ", std::max(group[0].alignment, group[1].alignment),
+           " bytes apart",
+           std::max(group[0].alignment, group[1].alignment) == plan_.context.caps().argument_alignment
+               ? ", unless the kernel is portable"
+               : "");
     for (const Piece &piece : group)
       move({&piece, 1}, piece.bytes.end);
   }
@@ -108,26 +124,25 @@ Ref<Buffer> add_temporary(size_t size, Stream &stream, Footprint &footprint) {
 
 std::vector<Ref<Buffer>> add_stand_ins(const Kernel &kernel, std::span<const KernelArgument> arguments,
                                        size_t first, Stream &stream, LaunchPlan &plan, Footprint &footprint) {
-  const auto at_start = [](const driver::Argument &slot) {
-    return !slot.address.host && slot.address.offset == 0;
-  };
-  if (std::all_of(plan.arguments.begin(), plan.arguments.end(), at_start))
-    return {};
+  const driver::Caps &caps = plan.context.caps();
   SmallVector<Piece, 8> pieces;
   for (size_t index = 0; index < arguments.size(); ++index) {
     driver::Argument &slot = plan.arguments[first + index];
-    if (slot.value || slot.size == 0 || slot.address.is_adopted_pointer())
+    if (slot.value || slot.size == 0)
       continue;
-    const driver::Address &at = slot.address;
-    const uint64_t begin = at.host ? reinterpret_cast<uintptr_t>(at.host) : at.offset;
-    const bool anywhere = kernel.parameters() && (*kernel.parameters())[index].has_offset;
+    const auto [allocation, begin] = location_of(slot.address);
+    const bool anywhere = slot.address.is_adopted_pointer() ||
+                          (kernel.parameters() && (*kernel.parameters())[index].has_offset);
     pieces.push_back({index,
                       &arguments[index],
                       &slot,
-                      reinterpret_cast<uintptr_t>(at.handle),
+                      allocation,
                       {begin, begin + slot.size},
-                      anywhere ? 1 : plan.context.caps().argument_alignment});
+                      std::max(element_alignment(kernel, index), anywhere ? 1 : caps.argument_alignment),
+                      caps.host_kernels || !slot.address.host});
   }
+  if (std::none_of(pieces.begin(), pieces.end(), std::mem_fn(&Piece::must_move)))
+    return {};
   std::sort(pieces.begin(), pieces.end(), [](const Piece &a, const Piece &b) {
     return std::tie(a.allocation, a.bytes.begin, a.index) < std::tie(b.allocation, b.bytes.begin, b.index);
   });

@@ -1,5 +1,5 @@
 // Temporary device memory, for arguments that a kernel cannot use where they are: host memory, and
-// device memory that starts where the vendor allows no argument to.
+// memory that starts where the vendor, or the type of its elements, allows no argument to.
 #pragma once
 
 #include "kernel/launch.hpp"

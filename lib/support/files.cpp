@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <dirent.h>
+#include <list>
 #include <system_error>
 
 namespace ferry {
@@ -38,11 +39,24 @@ std::string read_file(const std::string &path) {
   return file ? file.read_all() : "";
 }
 
+std::string read_if_there(const std::string &path) {
+  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+    fail_system("cannot read ", path);
+  return file ? file.read_all() : "";
+}
+
 void write_file(const std::string &path, std::string_view bytes) {
   const File file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file)
     fail_system("cannot write ", path);
   file.write_all(bytes);
+}
+
+void require_descriptors(size_t count, std::string_view what) {
+  for (std::list<File> held; held.size() < count;)
+    if (!held.emplace_back(open("/", O_PATH | O_CLOEXEC)) && (errno == EMFILE || errno == ENFILE))
+      fail_system(what, " needs ", count, " free file descriptors (see ulimit -n)");
 }
 
 std::optional<uint64_t> available_memory_bytes() {

@@ -39,7 +39,12 @@ private:
 
 /// Empty if it cannot be opened.
 std::string read_file(const std::string &path);
+/// The same, but it throws if that is for want of a descriptor or of memory.
+std::string read_if_there(const std::string &path);
 void write_file(const std::string &path, std::string_view bytes);
+
+/// Throws, starting with `what`, unless that many more files could be opened now.
+void require_descriptors(size_t count, std::string_view what);
 
 /// The host's memory that can be had without swapping, if /proc says.
 std::optional<uint64_t> available_memory_bytes();

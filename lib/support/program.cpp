@@ -49,6 +49,9 @@ std::optional<bool> run_program(const std::vector<std::string> &command, const s
   check(posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
                                          S_IRUSR | S_IWUSR));
   check(posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO));
+#if __GLIBC_PREREQ(2, 34) // The application's descriptors would count against the program's own limit.
+  check(posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1));
+#endif
 
   // Library threads block most signals, and a compiler cannot wait for its parts with SIGCHLD ignored.
   posix_spawnattr_t attributes;
@@ -67,6 +70,9 @@ std::optional<bool> run_program(const std::vector<std::string> &command, const s
   while (waitpid(child, &status, 0) < 0)
     if (errno != EINTR)
       return std::nullopt;
+  if (WIFSIGNALED(status))
+    fail(FERRY_ERR_DRIVER, command[0], " was ended by signal ", WTERMSIG(status),
+         WTERMSIG(status) == SIGKILL ? ", as when the system runs out of memory" : "");
   return WIFEXITED(status) && WEXITSTATUS(status) == 0;
 }
 

@@ -1,5 +1,6 @@
 #include "support/workers.hpp"
 
+#include "support/float_mode.hpp"
 #include "support/locks.hpp"
 #include "support/process.hpp"
 
@@ -141,6 +142,7 @@ int Workers::start_thread() noexcept {
 }
 
 void Workers::work() noexcept {
+  const DefaultFloatMode mode; // Not that of whichever thread happened to start this one.
   own_set = this;
   std::unique_lock lock(mutex_);
   const auto wanted = [&] { return !jobs_.empty() || process::stopped(); };

@@ -68,7 +68,7 @@ class Machine:
         module = self.build / f"python/gpuferry/_core{importlib.machinery.EXTENSION_SUFFIXES[0]}"
         if not (sys.version_info >= (3, 12) if IS_BUNDLE else module.is_file()):
             return f"there is no gpuferry package for Python {platform.python_version()}"
-        return lacking("numpy")
+        return lacking("numpy") or ("" if IS_BUNDLE else lacking("ml_dtypes"))
 
     def _plainly_named(self, folder: Path, name: str) -> Path:
         """PYTHONPATH cannot hold a colon, nor pytest's arguments a bracket."""

@@ -18,6 +18,7 @@ TEST_PROGRAMS = ["ferry_conformance", "ferry_model", "ferry_native_cuda", "ferry
 SOURCES = ["bench/arrays.py", "bench/beside_torch.py", "examples/model_round_trip.py", "tests/python/*.py",
            "tests/python/pytest.ini", "LICENSE"]
 THE_MACHINES_OWN = re.compile(r"numpy|mpi4py|nvidia-.*")  # Of the package's dependencies.
+PYTHON_VERSIONS = ["3.12", "3.13", "3.14"]
 MOST_BYTES = 40 << 20
 
 
@@ -33,6 +34,18 @@ def _copy(source: Path, target: Path) -> None:
     shutil.copy(source, target)
 
 
+def _add_dependency(folder: Path, requirement: str) -> None:
+    """A compiled module has its Python's version in its name, so one folder holds those of several."""
+    for version in PYTHON_VERSIONS:
+        with tempfile.TemporaryDirectory() as temporary:
+            _output_of(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile",
+                       "--root-user-action=ignore", "--only-binary=:all:", f"--python-version={version}",
+                       "--target", temporary, requirement)
+            shutil.copytree(temporary, folder, dirs_exist_ok=True)
+        if not any(folder.rglob("*.cpython-*.so")):
+            return
+
+
 def _add_package(bundle: Path, wheel: Path) -> None:
     """The wheel's own library and command serve the test programs too, so the check is of what users get."""
     with zipfile.ZipFile(wheel) as archive:
@@ -45,9 +58,7 @@ def _add_package(bundle: Path, wheel: Path) -> None:
     metadata, = (bundle / "python").glob("*.dist-info/METADATA")
     for requirement, name in re.findall(r"(?m)^Requires-Dist: (([\w.-]+)[^;\n]*)", metadata.read_text()):
         if not THE_MACHINES_OWN.fullmatch(name):
-            _output_of(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile",
-                       "--root-user-action=ignore", "--only-binary=:all:", "--python-version=3.12",
-                       "--target", bundle / "dependencies" / name, requirement)
+            _add_dependency(bundle / "dependencies" / name, requirement)
 
 
 def _fill(bundle: Path, build: Path, wheel: Path) -> None:

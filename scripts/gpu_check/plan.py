@@ -18,7 +18,7 @@ FIRST_BENCHMARKS = {"write_and_launch": "write and launch", "chain": "chain of l
 LATER_BENCHMARKS = {"small": "small copies", "transpose": "transpose and convert", "batch": "scattered pages",
                     "launches": "launches", "contexts": "between contexts", "column": "one column",
                     "pipeline": "pipeline", "allocation": "cached allocation"}
-PACKAGE_TESTS = ["arrays", "dlpack", "kernels", "streams"]
+PACKAGE_TESTS = ["arrays", "dlpack", "kernels", "meaning", "streams"]
 FRAMEWORKS = ["torch", "cupy", "numba", "jax"]
 NO_TESTS_RAN = 5  # pytest's status when a whole file is skipped.
 
@@ -84,7 +84,8 @@ def plan(machine: Machine, quick: bool, model_file: Path | None, limit: float) -
         *([planner.model_file(model_file)] if model_file else []),
         *planner.benchmarks(FIRST_BENCHMARKS),
         planner.beside_torch(no_torch),
-        planner.program("adoption", "ferry_native_cuda", skip=planner.not_cuda),
+        planner.program("exported_memory", "ferry_native_cuda", "[export]", skip=planner.not_cuda),
+        planner.program("adoption", "ferry_native_cuda", "~[export]~[.]", skip=planner.not_cuda),
         *(planner.pytest(name, planner.not_real_cuda or lacking(name)) for name in FRAMEWORKS),
         planner.program("sharing", "ferry_sharing"),
         *(part for part in conformance if part not in fork),

@@ -1,5 +1,9 @@
 # The library on the GPU agents of an unmodified ROCr 6, over the mock of /dev/kfd.
-add_executable(ferry_amd_gpu_tests adoption_test.cpp faults_test.cpp routes_test.cpp)
+add_executable(ferry_amd_gpu_tests adoption_test.cpp export_test.cpp faults_test.cpp routes_test.cpp)
+add_library(ferry_mock_hip MODULE mock_hip.cpp)
+set_target_properties(ferry_mock_hip PROPERTIES OUTPUT_NAME amdhip64 LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(ferry_amd_gpu_tests PRIVATE FERRY_MOCK_HIP="$<TARGET_FILE:ferry_mock_hip>")
+add_dependencies(ferry_amd_gpu_tests ferry_mock_hip)
 target_include_directories(ferry_amd_gpu_tests SYSTEM BEFORE PRIVATE "${FERRY_ROCR_DIR}/include/hsa")
 target_link_libraries(ferry_amd_gpu_tests PRIVATE ferry_kfd ferry_test_support ferry_catch ${CMAKE_DL_LIBS})
 
@@ -13,7 +17,7 @@ endfunction()
 
 foreach(topology large_bar large_bar_svm small_bar small_bar_svm)
   ferry_add_amd_test(${topology} ${topology} COMMAND ferry_amd_gpu_tests)
-  ferry_add_amd_test(${topology}.conformance ${topology} COMMAND ferry_conformance LABELS extended)
+  ferry_add_amd_test(${topology}.conformance ${topology} COMMAND ferry_conformance "~[dialect]~[.]" LABELS extended)
   ferry_add_amd_test(${topology}.model ${topology} COMMAND ferry_model --seed 300001 --operations 15000)
 endforeach()
 

@@ -36,6 +36,10 @@ struct Rig {
   gf::Stream stream;
 };
 
+struct Point {
+  int32_t x;
+};
+
 Ints ints(const gf::Buffer &buffer) { return buffer.to_vector<int32_t>(); }
 
 static_assert(gf::dtype_of<bool>() == FERRY_BOOL && gf::dtype_of<const float>() == FERRY_F32);
@@ -100,6 +104,8 @@ TEST_CASE("buffers are written, read, viewed and limited") {
   buffer.read(tail, 8);
   CHECK(Ints(tail, tail + 2) == Ints{2, 1});
   CHECK(buffer.context() == rig.ctx);
+  CHECK(buffer.view(0, 5).overlaps(buffer.view(4, 4)));
+  CHECK(!buffer.view(0, 4).overlaps(buffer.view(4, 4)));
   CHECK(rig.ctx.stats().in_use_bytes == 256);
   CHECK(buffer.route_from(buffer) == std::string(device == "host" ? "host" : "device"));
   CHECK_FAILS(buffer.write(Ints(5)), "FERRY_ERR_RANGE: ferry_buffer_write: source too large: 20 bytes");
@@ -201,7 +207,7 @@ TEST_CASE("a host function runs once, is destroyed, and fails by throwing") {
   std::atomic<ferry_status> seen = FERRY_OK;
   rig.stream.call({gf::out(buffer)}, [](ferry_status) { throw gf::Error(FERRY_ERR_RANGE, "mine"); });
   rig.stream.call({gf::in(buffer)}, [&](ferry_status status) { seen = status; });
-  CHECK_FAILS(rig.stream.sync(), "FERRY_ERR_RANGE");
+  CHECK_FAILS(rig.stream.sync(), "FERRY_ERR_RANGE (2): mine");
   CHECK(seen == FERRY_ERR_RANGE);
   rig.stream.call({}, [held](ferry_status) { throw std::logic_error("out of cheese"); });
   CHECK_FAILS(rig.stream.sync(), "out of cheese");
@@ -230,6 +236,59 @@ TEST_CASE("kernels take buffers, host memory and values") {
   CHECK_FAILS(gf::Kernel(rig.ctx, "FERRY_KERNEL void k(void) { WORD; }", "k", {"-DWORD=no_such_name"}),
               "no_such_name");
 }
+
+TEST_CASE("a kernel names its parameters, and refuses other types unless they are untyped") {
+  FOR_EACH_KERNEL_DEVICE();
+  const Rig rig(device);
+  const gf::Kernel add1(rig.ctx, add1_source, "add1");
+  const std::vector<ferry_parameter_info> parameters = add1.parameters();
+  REQUIRE(parameters.size() == 3);
+  CHECK(std::string(parameters[1].name) == "src");
+  CHECK((parameters[1].dtype == FERRY_I32 && parameters[1].is_pointer == 1 && parameters[1].is_const == 1));
+  CHECK((parameters[2].dtype == FERRY_U64 && parameters[2].is_pointer == 0 && parameters[2].size == 8));
+
+  const gf::Buffer result = rig.upload({0, 0});
+  const auto launch = [&](const auto &src, const auto &count) {
+    rig.stream.launch(add1, gf::Grid(1, ferry::test::usual_block), gf::inout(result), src, count);
+    return ints(result);
+  };
+  const uint64_t one = 1;
+  const std::array floats{1.0F};
+  const std::array points{Point{4}};
+  CHECK_FAILS(launch(gf::in(floats), one), "(src)");
+  CHECK_FAILS(launch(gf::in(floats), one), "int32, but it was given an array of float32");
+  CHECK_FAILS(launch(gf::in(points), one), "Point");
+  CHECK_FAILS(launch(gf::Array(result, FERRY_F32, {2}), one), "an array of float32");
+  CHECK_FAILS(launch(result, 1.0), "uint64, but it was given a value of float64");
+  CHECK_FAILS(launch(gf::Array(result, FERRY_I32, {2}, {-4}, 4), one), "must be contiguous");
+  CHECK_FAILS(launch(gf::Array(result, FERRY_I32, {3}), one), "FERRY_ERR_RANGE");
+  CHECK(ints(result) == Ints{0, 0});
+
+  enum class Count : int64_t { two = 2 };
+  const std::vector<std::array<uint32_t, 2>> rows{{7, 8}};
+  const std::array<std::byte, 4> bytes{std::byte{1}, std::byte{1}, std::byte{1}, std::byte{1}};
+  CHECK(launch(gf::in(rows), Count::two) == Ints{8, 9});
+  CHECK(launch(gf::in(gf::Array(result, FERRY_I32, {1}, {}, 4)), one) == Ints{10, 9});
+  CHECK(launch(gf::in(bytes), one) == Ints{0x01010102, 9});
+  CHECK(launch(gf::untyped(gf::in(points)), one) == Ints{5, 9});
+  CHECK(launch(gf::untyped(gf::in(floats)), gf::untyped(0x1p-1074)) == Ints{0x3F800001, 9});
+}
+
+#if defined(__FLT16_MAX__) && defined(__x86_64__)
+TEST_CASE("_Float16 is a half, which suits 16-bit integers") {
+  FOR_EACH_KERNEL_DEVICE();
+  const Rig rig(device);
+  const gf::Kernel bits(
+      rig.ctx,
+      "FERRY_KERNEL void bits(FERRY_GLOBAL int32_t *dst, FERRY_GLOBAL const uint16_t *src) { *dst = *src; }",
+      "bits");
+  const std::array halves{static_cast<_Float16>(1)};
+  const gf::Buffer result = rig.upload({0});
+  rig.stream.scope([&] { rig.stream.launch(bits, gf::Grid(1, 1), result, gf::in(halves)); });
+  CHECK(ints(result) == Ints{0x3C00});
+  CHECK_FAILS(rig.stream.launch(bits, gf::Grid(1, 1), gf::in(halves), result), "an array of float16");
+}
+#endif
 
 TEST_CASE("native handles can be adopted again, and a bracket orders foreign work") {
   FOR_EACH_DEVICE();

@@ -127,6 +127,13 @@ test_rust_docs() {
   install_library
   run_rust_examples
   expect_match "libgpuferry\.so\.0 => $work/prefix/" ldd target/debug/example1
+
+  # Under cargo, the loader need not be told of the prefix, even after that has moved.
+  devices=(host)
+  LD_LIBRARY_PATH='' expect_prints user/src/bin/example2.rs run_cargo run --manifest-path user/Cargo.toml --bin example2
+  mv prefix "moved prefix"
+  LD_LIBRARY_PATH='' PKG_CONFIG_PATH="$work/moved prefix/$FERRY_LIBDIR/pkgconfig" \
+    expect_prints user/src/bin/example2.rs run_cargo run --manifest-path user/Cargo.toml --bin example2
 }
 
 # A toolchain file hides every header, and the driver is a file of that name.

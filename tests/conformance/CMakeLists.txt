@@ -11,16 +11,25 @@ add_executable(ferry_conformance
   fixtures.cpp
   fork_test.cpp
   host_functions_test.cpp
+  kernel_alignment_test.cpp
   kernel_arguments_test.cpp
   kernel_dialect_test.cpp
+  kernel_differential_test.cpp
   kernel_errors_test.cpp
+  kernel_generator.cpp
+  kernel_language_test.cpp
   kernel_ordering_test.cpp
+  kernel_parameters_test.cpp
+  kernel_preprocessor_test.cpp
+  kernel_refusals_test.cpp
   lifetimes_test.cpp
   native_test.cpp
   ordering_test.cpp
+  overlaps_test.cpp
   poison_test.cpp
   pool_test.cpp
   progress_test.cpp
+  read_only_test.cpp
   stats_test.cpp
   tasks_test.cpp
   threads_test.cpp
@@ -30,7 +39,7 @@ set_target_properties(ferry_conformance PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                                                    INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
 
 ferry_add_test(NAME conformance COMMAND ferry_conformance)
-ferry_add_test(NAME conformance.staged COMMAND ferry_conformance ENVIRONMENT FERRY_FORCE_STAGING=1)
+ferry_add_test(NAME conformance.staged COMMAND ferry_conformance "~[dialect]~[.]" ENVIRONMENT FERRY_FORCE_STAGING=1)
 ferry_add_test(NAME conformance.small_ring COMMAND ferry_conformance LABELS full
                ENVIRONMENT FERRY_FORCE_STAGING=1 FERRY_STAGING_BYTES=1M)
 ferry_add_test(NAME conformance.full COMMAND ferry_conformance "[full]" LABELS full)

@@ -1,6 +1,7 @@
 // Allocations, wraps, views and host pointers.
 #include "conformance/fixtures.hpp"
 #include "support/checks.hpp"
+#include "support/native.hpp"
 
 using namespace ferry::test;
 
@@ -88,12 +89,18 @@ TEST_CASE("memory that is pinned already can be wrapped as pinned, and outlives 
     CAPTURE(kind);
     const Buffer owner = make_buffer(a.ctx, kind, pattern(a.size));
     const uint32_t flags = ferry_buffer_flags(owner);
-    copy_all(b.buffer, wrap(b.ctx, host_pointer(owner) + 5, 1000, FERRY_BUFFER_PINNED), b.stream);
+    Releases releases;
+    Buffer inner;
+    REQUIRE_OK(ferry_buffer_wrap(b.ctx, host_pointer(owner) + 5, 1000, FERRY_BUFFER_PINNED,
+                                 Releases::function, releases.owe(), inner.out()));
+    copy_all(b.buffer, inner, b.stream);
+    inner.reset();
     CHECK_OK(ferry_stream_sync(b.stream));
     CHECK_BYTES(download(b.buffer, 0, 1000), slice(pattern(a.size), 5, 1000));
     CHECK(ferry_buffer_flags(owner) == flags);
     copy_all(a.buffer, owner, a.stream);
     CHECK_BYTES(download(a.buffer), pattern(a.size));
+    CHECK(releases.come()); // Until then the pages may be locked, so their owner must not free them.
   }
 }
 

@@ -42,6 +42,19 @@ HSA_TEST("a warm make runs no comgr action, and nor does a binary") {
   CHECK(comgr().actions == 8);
 }
 
+HSA_TEST("a code object describes its parameters") {
+  const Ctx ctx = make_ctx("hsa:0");
+  const std::string code =
+      code_object(ctx, "kernel void k(local int *l, global const float *x, ushort n) {}");
+  const GpuKernel kernel = make(ctx, FERRY_SOURCE_BINARY, code);
+  ferry_parameter_info info{};
+  info.struct_size = sizeof info;
+  CHECK_OK(ferry_kernel_get_parameter(kernel, 0, &info));
+  CHECK((info.dtype == FERRY_F32 && info.is_pointer == 1 && info.is_const == 1 && info.size == 0));
+  CHECK_OK(ferry_kernel_get_parameter(kernel, 1, &info));
+  CHECK((info.dtype == FERRY_U16 && info.is_pointer == 0 && info.size == 2));
+}
+
 HSA_TEST("errors in a source come with the compiler's log") {
   const Ctx ctx = make_ctx("hsa:0");
   CHECK_STATUS(try_make(ctx, FERRY_SOURCE_PORTABLE, "FERRY_KERNEL void k() {\n\n  unheard_of = 1;\n}"),
@@ -191,7 +204,10 @@ HSA_TEST("a code object is saved for the next test", "[.save_binary]") {
 HSA_TEST("without comgr a source says what to install, and a binary runs", "[.no_comgr]") {
   const Loaded rig("hsa:0");
   for (const uint64_t kind : {FERRY_SOURCE_PORTABLE, FERRY_SOURCE_NATIVE}) {
-    CHECK_STATUS(try_make(rig.ctx, kind, "kernel void k() {}"), FERRY_ERR_UNSUPPORTED);
+    CHECK_STATUS(
+        try_make(rig.ctx, kind,
+                 kind == FERRY_SOURCE_NATIVE ? "kernel void k() {}" : "FERRY_KERNEL void k(void) {}"),
+        FERRY_ERR_UNSUPPORTED);
     CHECK_LAST_ERROR("Debian: libamd-comgr");
   }
   std::ostringstream code;

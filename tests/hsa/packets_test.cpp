@@ -190,8 +190,10 @@ HSA_TEST("a portable source that uses the whole dialect compiles, and is launche
   const Loaded rig("hsa:0");
   const GpuKernel kernel =
       make(rig.ctx, FERRY_SOURCE_PORTABLE, "\xEF\xBB\xBF// A BOM, and CRLF.\r\n" + std::string(R"(
+    FERRY_CONSTANT int8_t codes[] = {[1] = 3};
+    typedef union { float real; struct { FERRY_IN_SHARED float *at; } view; } either;
     FERRY_FUNCTION double maths(double x, float y) {
-      if (x < 0) ferry_fail(3);
+      if (x < 0) ferry_fail(codes[(int)y] + (either){.view = {0}}.real);
       return sqrt(x) + exp(x) + log(x) + sin(x) + cos(x) + pow(x, x) + fabs(x) + fma(x, x, x) + floor(x) +
              sqrt(y) + exp(y) + log(y) + sin(y) + cos(y) + pow(y, y) + fabs(y) + fma(y, y, y) + floor(y) +
              min(x, y) + max(1, y);

@@ -118,7 +118,14 @@ Model::Operand Model::pointer(const Argument &argument, Id stream_id) {
     require(memory.followers.empty() || (stream_id && memory.followers.contains(stream_id)));
     require(!memory.spoiled || !argument.reads());
   }
-  return operand(argument);
+  return unguarded(operand(argument));
+}
+
+/// A raw pointer may not write what a read-only wrap has.
+Model::Operand Model::unguarded(const Operand &raw) {
+  for (const Memory::Use &guarded : raw.memory->guarded)
+    require(!raw.use.conflicts_with(guarded));
+  return raw;
 }
 
 /// Whether poison outlives the last wrap of its bytes depends on whether that one's work has ended.
@@ -146,7 +153,7 @@ Model::Operand Model::parameter(const Launch::Parameter &given, const Object &ke
   const size_t unit = element_size(kernel.code);
   require((object.offset + span.offset) % unit == 0 && span.size % unit == 0);
   if (span.object.kind == Kind::arena)
-    return to_wrap(given.argument);
+    return unguarded(to_wrap(given.argument));
   return given.host ? pointer(given.argument, stream_id) : operand(given.argument);
 }
 

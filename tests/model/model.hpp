@@ -62,6 +62,8 @@ struct Memory {
   bool ordered_whole = false;                    ///< As OpenCL's device memory is.
   std::vector<std::pair<Use, Id>> held;          ///< Work that may be behind that gate.
   std::vector<std::pair<Use, Caller>> contested; ///< Work of the latest section.
+  /// Bytes that were ever wrapped read-only. Queued work may keep such a wrap alive past its release.
+  std::vector<Use> guarded;
 
   // Of plain memory only.
   std::set<Id> followers; ///< The streams and events that follow its last use; none once that has ended.
@@ -159,6 +161,7 @@ private:
   void check_stream(Id id, Id context, Id other_context = {});
   Operand operand(const Argument &argument);
   Operand pointer(const Argument &argument, Id stream_id);
+  Operand unguarded(const Operand &raw);
   Operand to_wrap(const Argument &arena);
   Operand parameter(const Launch::Parameter &given, const Object &kernel, Id stream_id);
   [[nodiscard]] std::vector<bool> wrapped(const Span &arena) const;

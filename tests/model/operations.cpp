@@ -70,7 +70,9 @@ void Model::apply(const Alloc &op) {
 
 void Model::apply(const Wrap &op) {
   get(op.context);
-  to_wrap({op.arena, FERRY_IN});
+  const Operand bytes = to_wrap({op.arena, FERRY_IN});
+  if ((op.flags & FERRY_BUFFER_READ_ONLY) != 0)
+    bytes.memory->guarded.push_back(bytes.use);
   add_view(op.id, op.arena, op.context, op.flags);
 }
 

@@ -138,3 +138,26 @@ private:
 
 /// Whether the event's work is unfinished after a glance. A slow machine can only hide a fault.
 inline bool is_waiting(ferry_event *event) { return ferry_event_wait(event, 5'000'000) == FERRY_ERR_TIMEOUT; }
+
+/// Captures one memset in CUDA's strictest mode. Ending it checks that the graph is valid, and holds no more.
+class Capture {
+public:
+  Capture(CUstream stream, CUdeviceptr memory) : stream_(stream) {
+    CU(StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CU(MemsetD8Async(memory, 1, 1, stream));
+  }
+  Capture(const Capture &) = delete;
+  ~Capture() {
+    CUgraph graph = nullptr;
+    size_t nodes = 0;
+    CHECK(cu.StreamEndCapture(stream_, &graph) == CUDA_SUCCESS);
+    if (!graph)
+      return;
+    CHECK(cu.GraphGetNodes(graph, nullptr, &nodes) == CUDA_SUCCESS);
+    CHECK(nodes == 1);
+    CHECK(cu.GraphDestroy(graph) == CUDA_SUCCESS);
+  }
+
+private:
+  CUstream stream_;
+};

@@ -1,33 +1,6 @@
 // The library while the application captures a CUDA graph.
 #include "cuda_application.hpp"
 
-namespace {
-
-/// Captures one memset in CUDA's strictest mode. Ending it checks that the graph is valid, and holds no more.
-class Capture {
-public:
-  Capture(CUstream stream, CUdeviceptr memory) : stream_(stream) {
-    CU(StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    CU(MemsetD8Async(memory, 1, 1, stream));
-  }
-  Capture(const Capture &) = delete;
-  ~Capture() {
-    CUgraph graph = nullptr;
-    size_t nodes = 0;
-    CHECK(cu.StreamEndCapture(stream_, &graph) == CUDA_SUCCESS);
-    if (!graph)
-      return;
-    CHECK(cu.GraphGetNodes(graph, nullptr, &nodes) == CUDA_SUCCESS);
-    CHECK(nodes == 1);
-    CHECK(cu.GraphDestroy(graph) == CUDA_SUCCESS);
-  }
-
-private:
-  CUstream stream_;
-};
-
-} // namespace
-
 APPLICATION_TEST(
     "every call on a stream that is being captured is unsupported, and the capture stays valid") {
   // The legacy stream is out of use while a blocking stream is captured.

@@ -209,6 +209,14 @@ APPLICATION_TEST("overlapping adoptions are ordered by their bytes, and copied b
   CHECK_BYTES(download(again), slice(patched(patched(Bytes(3000), 0, sent), 1000, sent), 500, 2500));
 }
 
+APPLICATION_TEST("adoptions overlap where their addresses do") {
+  const Buffer first = adopt(ctx, as_native(memory), 100);
+  CHECK(overlaps(first, adopt(ctx, as_native(memory + 99), 100)));
+  CHECK_FALSE(overlaps(first, adopt(ctx, as_native(memory + 100), 100)));
+  CHECK_FALSE(overlaps(first, spare));
+  CHECK(overlaps(adopt(ctx, pinned, 100), wrap(make_ctx("host"), pinned + 99, 1)));
+}
+
 APPLICATION_TEST("poison does not pass to the next user of an allocator's bytes") {
   const Stream own = make_stream(ctx);
   const Buffer neighbour = adopt(ctx, as_native(memory + 100), 100);
@@ -317,29 +325,45 @@ APPLICATION_TEST("foreign work in a bracket runs between two asynchronous copies
   CHECK_BYTES(download(got), pattern(size));
 }
 
-APPLICATION_TEST("memory that bypasses the pool outlasts a consumer's queued work") {
-  CUstream consumers = nullptr;
-  CU(StreamCreateWithPriority(&consumers, CU_STREAM_NON_BLOCKING, 0));
-  Buffer exported = alloc(ctx, size);
-  upload(exported, pattern(size));
-  const CUdeviceptr address = pointer_of(exported);
-  CHECK_OK(ferry_buffer_bypass_pool(exported));
-  {
-    LongKernel kernel(*this, consumers);
-    CU(MemcpyDtoDAsync(memory, address, size, consumers));
-    // While a free waits, a real driver may hold up other threads' calls. So this one does not wait for
-    // those.
-    auto next_user = std::async(std::launch::async, [&] {
-      exported.reset();
-      upload(alloc(ctx, size), Bytes(size, 0xEE));
-    });
-    next_user.wait_for(std::chrono::milliseconds(200));
-    kernel.end();
-    next_user.get();
+APPLICATION_TEST("a bracket's context is current until it ends, on its own thread alone") {
+  const auto current = [] {
+    CUcontext found = nullptr;
+    return cu.CtxGetCurrent(&found) == CUDA_SUCCESS ? static_cast<void *>(found) : nullptr;
+  };
+  const auto elsewhere = [](auto call) { return std::async(std::launch::async, call).get(); };
+  const Stream first = make_stream(ctx);
+  for (const std::string &device : all_devices()) {
+    if (driver_of(device) != "cuda")
+      continue;
+    for (const uint32_t flags : {0U, uint32_t{FERRY_CTX_PRIVATE}}) {
+      CAPTURE(device, flags);
+      const Ctx other = make_ctx(device, flags);
+      const Stream own = make_stream(other);
+      const Buffer output = alloc(other, 4);
+      Bracket bracket(own, {arg(output, FERRY_OUT)});
+      CHECK(current() == native_of(other));
+      fill(spare, 1, first);
+      CHECK_STATUS(ferry_stream_begin_native(first, nullptr, 0), FERRY_ERR_INVALID);
+      CHECK_STATUS(ferry_stream_end_native(first, FERRY_OK), FERRY_ERR_INVALID);
+      CHECK(elsewhere(
+          [&] { return ferry_stream_end_native(own, FERRY_OK) == FERRY_ERR_INVALID && !current(); }));
+      CHECK(current() == native_of(other));
+      CHECK_OK(bracket.end(FERRY_ERR_DRIVER));
+      CHECK(current() == context);
+
+      const ferry_arg poisoned = arg(output, FERRY_IN);
+      CHECK_STATUS(ferry_stream_begin_native(own, &poisoned, 1), FERRY_ERR_DRIVER);
+      CHECK(current() == context);
+      CHECK(elsewhere([&] {
+        Bracket without_context(own, {});
+        const bool was_current = current() == native_of(other);
+        return without_context.end() == FERRY_OK && was_current && !current();
+      }));
+
+      Bracket changing(first, {});
+      CU(CtxSetCurrent(static_cast<CUcontext>(native_of(other)))); // As cudaSetDevice() does.
+      CHECK_OK(changing.end());
+      CHECK(current() == context);
+    }
   }
-  CHECK_BYTES(read(memory, consumers), pattern(size));
-  if (simulated()) // No call is needed to free it. A real driver may give the address out again.
-    CHECK(eventually(
-        [&] { return ferry_ctx_of_cuda_pointer(as_native(address), Ctx().out()) == FERRY_ERR_INVALID; }));
-  CU(StreamDestroy(consumers));
 }

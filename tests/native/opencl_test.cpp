@@ -63,6 +63,8 @@ struct Application {
     const Buffer inner = adopt(ctx, start + 101, 1000, FERRY_BUFFER_USM, &releases);
     CHECK(ferry_buffer_flags(buffer) == FERRY_BUFFER_USM);
     CHECK(native_of(view(buffer, 101, 1)) == native_of(inner));
+    CHECK(overlaps(view(buffer, 101, 1), inner));
+    CHECK_FALSE(overlaps(view(buffer, 0, 101), inner));
 
     const Bytes unit = pattern(16, 2);
     Bytes expected = pattern(length);
@@ -197,8 +199,37 @@ APPLICATION_TEST("a cl_mem and its sub-buffer are the same bytes, and come back 
   CL(clReleaseMemObject(part));
 }
 
+APPLICATION_TEST("a sub-buffer overlaps its part of the parent, and a cl_mem the memory it was made over") {
+  Bytes host(size);
+  cl_mem over_host = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, size, host.data(), nullptr);
+  const cl_buffer_region region{4 * KiB, 4 * KiB};
+  for (cl_mem parent : {memory, over_host}) {
+    cl_mem part = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, nullptr);
+    {
+      Releases releases;
+      const Buffer whole = adopt(ctx, parent, size, 0, &releases),
+                   inner = adopt(ctx, part, 400, 0, &releases);
+      CHECK(overlaps(inner, view(whole, region.origin + 399, 1)));
+      CHECK_FALSE(overlaps(inner, view(whole, region.origin + 400, 1)));
+      CHECK_FALSE(overlaps(inner, view(whole, 0, region.origin)));
+      CHECK_FALSE(overlaps(whole, spare));
+      CHECK(overlaps(inner, wrap(ctx, &host[region.origin], 1)) == (parent == over_host));
+      CHECK_FALSE(overlaps(inner, wrap(ctx, host.data(), region.origin)));
+    }
+    CL(clReleaseMemObject(part));
+  }
+  CL(clReleaseMemObject(over_host));
+}
+
 APPLICATION_TEST("strided and batched copies run on an adopted queue and cl_mem") {
   check_shaped_copies(adopt(ctx, memory, size), adopt_stream(ctx, queue));
+}
+
+APPLICATION_TEST("a cl_mem that the host may not access takes every kind of copy") {
+  const cl_mem_flags flags = GENERATE(CL_MEM_HOST_NO_ACCESS, CL_MEM_HOST_READ_ONLY, CL_MEM_HOST_WRITE_ONLY);
+  cl_mem restricted = clCreateBuffer(context, flags, size, nullptr, nullptr);
+  check_shaped_copies(adopt(ctx, restricted, size), nullptr);
+  CL(clReleaseMemObject(restricted));
 }
 
 APPLICATION_TEST("the owner may release its objects while the library uses them") {

@@ -19,7 +19,8 @@ ferry_add_test(NAME opencl.discrete_conformance COMMAND ferry_conformance LABELS
                            FERRY_TEST_DEVICES=host,opencl:0,opencl:1)
 
 # The cases that need what such a device lacks must say that they are skipped, and the others pass.
-ferry_add_test(NAME opencl.no_doubles_conformance COMMAND ferry_conformance "[kernels]~[.]" LABELS extended
+ferry_add_test(NAME opencl.no_doubles_conformance COMMAND ferry_conformance "[kernels]~[dialect]~[.]"
+               LABELS extended
                ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:ferry_opencl_layer>:${FERRY_VENDOR_DIR}"
                            FERRY_CL_NO_DOUBLES=1 FERRY_CACHE_BYTES=0 FERRY_SIM_DEVICES=0 FERRY_HSA_NO_KFD=1
                            "POCL_DEVICES=pthread cpu" FERRY_TEST_DEVICES=host,opencl:0)

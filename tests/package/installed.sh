@@ -77,6 +77,15 @@ test_symbols() {
   printf '#include <gpuferry/%s>\n' "${core_headers[@]##*/}" | expect_exports "$library" ferry_ -I"$prefix/include"
 }
 
+# run_mpi_consumer LANGUAGE PATTERN
+run_mpi_consumer() {
+  CXXFLAGS=${CFLAGS-} FFLAGS=${CFLAGS-} configure_afresh "$here/mpi_consumer" "mpi_in_$1" -DLANGUAGE="$1" \
+    -DCMAKE_PREFIX_PATH="$prefix" -DSOURCE="$FERRY_SOURCE_DIR"
+  build "mpi_in_$1" --clean-first
+  expect_installed_library "mpi_in_$1/program"
+  expect_match "$2" "$MPIEXEC" -n 2 "mpi_in_$1/program"
+}
+
 test_mpi() {
   export PKG_CONFIG_LIBDIR=$libdir/pkgconfig PKG_CONFIG_PATH='' FERRY_DEVICE=host
   local cflags libs
@@ -85,10 +94,13 @@ test_mpi() {
   expect_exports "$libdir/libgpuferry_mpi.so.0" ferry_mpi_ "${cflags[@]}" <<<'#include <gpuferry/mpi.h>'
   "$CXX" -std=c++17 -pedantic -Wall -Wextra -Werror "${cflags[@]}" -fsyntax-only -x c++ "$prefix/include/gpuferry/mpi.h"
 
-  configure_afresh "$here/mpi_consumer" mpi_by_find_package -DCMAKE_PREFIX_PATH="$prefix" -DSOURCE="$FERRY_SOURCE_DIR"
-  build mpi_by_find_package --clean-first
-  expect_installed_library mpi_by_find_package/halo
-  expect_match '^equal' "$MPIEXEC" -n 2 mpi_by_find_package/halo
+  run_mpi_consumer C '^equal'
+  run_mpi_consumer CXX '^status 0$'
+  if ! command -v gfortran >/dev/null; then
+    echo "SKIPPED: a project in Fortran, which needs gfortran"
+  else
+    run_mpi_consumer Fortran '^status 0$'
+  fi
 
   "$CC" "${c_flags[@]}" "${cflags[@]}" "$FERRY_SOURCE_DIR/examples/halo.c" "${libs[@]}" -o mpi_by_pkg_config
   LD_LIBRARY_PATH=$libdir expect_match '^equal' "$MPIEXEC" -n 2 ./mpi_by_pkg_config

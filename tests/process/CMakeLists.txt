@@ -66,6 +66,8 @@ foreach(device IN LISTS devices)
     process_case(warm_make_compiles_nothing ${device})
     process_case(leave_with_kernels_queued ${device})
     process_case(kernels_leave_nothing_behind ${device})
+    process_case(lack_of_descriptors_is_explained ${device})
+    process_case(first_kernel_sets_no_float_mode ${device})
   endif()
   ferry_add_test(NAME process.reload.${device} TIMEOUT 120
                  COMMAND ferry_process_reload $<TARGET_SONAME_FILE:gpuferry> ${device})
@@ -79,7 +81,7 @@ foreach(damage truncated emptied flipped swapped folder link writable)
 endforeach()
 foreach(case cache_is_keyed_by_all_inputs cache_is_private cache_is_bounded unusable_cache_is_no_failure
              racing_processes_share_the_cache foreign_cache_is_not_trusted missing_compiler_is_explained
-             compiling_survives_the_applications_habits host_kernels_use_every_core)
+             compiling_survives_the_applications_habits host_kernels_use_every_core deep_source_on_a_small_stack)
   process_case(${case})
 endforeach()
 set_tests_properties(process.foreign_cache_is_not_trusted process.host_kernels_use_every_core

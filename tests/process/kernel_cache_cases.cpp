@@ -79,9 +79,17 @@ PROCESS_CASE(cache_is_keyed_by_all_inputs) {
   expect(make(two, "add1", {}), "the compiler is not in the key");
 
   const fs::path header = cache.root.path / "header.h";
-  put(header, "");
   const std::string including = "#include \"" + header.string() + "\"\n" + two;
-  expect(make(including, "add1", {}) && make(including, "add1", {}), "a source with a header was cached");
+  const auto with_step = [&](const char *step) {
+    put(header, std::string("FERRY_CONSTANT int32_t step = ") + step + ";");
+    return make(including, "add1", {});
+  };
+  expect(with_step("1") && !with_step("1"), "a source with a header was not found");
+  expect(with_step("2"), "the header is not in the key");
+
+  const std::string asking = "#ifdef __GNUC__\n#endif\n" + two;
+  expect(make(asking, "add1", {}) && !make(asking, "add1", {}),
+         "the compiler was asked about its macro again");
 }
 
 PROCESS_CASE(damaged_cache_costs_a_recompile) {

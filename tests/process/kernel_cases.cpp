@@ -4,9 +4,12 @@
 #include "support/arrays.hpp"
 #include "support/kernels.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
@@ -42,6 +45,70 @@ PROCESS_CASE(compiling_survives_the_applications_habits) {
   expect(std::filesystem::is_empty(scratch.path), "the compiler's files were left behind");
   setenv("TMPDIR", "/no/such/folder", 1);
   use_kernel("host", 2);
+}
+
+PROCESS_CASE(lack_of_descriptors_is_explained) {
+  const Ctx ctx = make_ctx(arguments.at(0));
+  make_kernel(ctx, add1_source, "add1");
+  const rlimit few{256, 256};
+  expect(setrlimit(RLIMIT_NOFILE, &few) == 0, "setrlimit");
+  std::vector<int> held;
+  for (int descriptor = 0; (descriptor = open("/dev/null", O_RDONLY)) >= 0;)
+    held.push_back(descriptor);
+  for (const std::string &source :
+       {std::string(add1_source), add1_source + ("//" + std::to_string(getpid()))}) {
+    for (int spare = 0; spare < 2; ++spare) { // From the cache and not, with none left and with one.
+      if (try_make_kernel(ctx, source, "add1", Kernel().out()) == FERRY_OK)
+        expect(spare != 0, "a kernel was made with no descriptor");
+      expect_contains(ferry_last_error(), "Too many open files");
+      expect(!std::strstr(ferry_last_error(), "damaged"), ferry_last_error());
+      if (spare == 0)
+        close(held.back());
+      else
+        held.back() = open("/dev/null", O_RDONLY);
+    }
+  }
+  for (const int descriptor : held)
+    close(descriptor);
+  use_kernel(arguments.at(0));
+}
+
+PROCESS_CASE(deep_source_on_a_small_stack) {
+  const auto make = [](void *) -> void * {
+    std::string source = "FERRY_CONSTANT int x = ";
+    for (int level = 0; level < 240; ++level)
+      source += "min(";
+    expect_status(try_make_kernel(make_ctx("host"), source, "k", Kernel().out()), FERRY_ERR_COMPILE,
+                  "a deep source");
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_t thread;
+  expect(pthread_attr_init(&attributes) == 0 && pthread_attr_setstacksize(&attributes, 384 * KiB) == 0 &&
+             pthread_create(&thread, &attributes, make, nullptr) == 0 && pthread_join(thread, nullptr) == 0,
+         "a thread");
+  pthread_attr_destroy(&attributes);
+}
+
+/// Every thread that the library and the vendor start would inherit the mode.
+PROCESS_CASE(first_kernel_sets_no_float_mode) {
+  std::fesetround(FE_UPWARD);
+#ifdef __x86_64__
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040); // Subnormals are flushed, and read as zero.
+#endif
+  constexpr size_t count = 64 * size_t{usual_block};
+  std::vector<uint32_t> bits(2 * count);
+  const Ctx ctx = make_ctx(arguments.at(0));
+  const Kernel kernel = make_kernel(ctx, R"(
+    FERRY_KERNEL void k(FERRY_GLOBAL float *out, float one) {
+      out[2 * ferry_global_id(0)] = one + 0x1p-30f;
+      out[2 * ferry_global_id(0) + 1] = one * 0x1p-149f;
+    })",
+                                    "k");
+  launch(kernel, count, {host(bits, FERRY_OUT), value(1.0F)}, nullptr);
+  must(ferry_ctx_sync(ctx));
+  for (size_t index = 0; index < count; ++index)
+    expect(bits[2 * index] == 0x3F800000 && bits[2 * index + 1] == 1, "a thread has the caller's mode");
 }
 
 /// Each block waits until all have started, which only a core for each can bring about.

@@ -5,7 +5,14 @@ set(pytest "${Python_EXECUTABLE}" -m pytest --quiet)
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 set(settings "PYTHONPATH=${PROJECT_BINARY_DIR}/python" PYTHONDONTWRITEBYTECODE=1)
 ferry_add_test(NAME python COMMAND ${pytest} "${here}" "--ignore=${here}/test_dpctl.py" "--ignore=${here}/test_mpi.py"
-               "--ignore=${here}/test_rocm.py" ENVIRONMENT ${settings})
+               "--ignore=${here}/test_rocm.py" "--ignore=${here}/peers" ENVIRONMENT ${settings})
+
+set(FERRY_PEER_PYTHON "" CACHE FILEPATH "The same release of Python, with PyTorch, JAX, pyarrow, pandas and Polars")
+if(FERRY_PEER_PYTHON)
+  ferry_add_test(NAME python.peers COMMAND "${FERRY_PEER_PYTHON}" -m pytest --quiet "${here}/peers" LABELS extended
+                 ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python" JAX_PLATFORMS=cpu
+                             "PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode")
+endif()
 
 if(TARGET gpuferry_mpi AND MPIEXEC_EXECUTABLE)
   ferry_add_test(NAME python.mpi COMMAND "${MPIEXEC_EXECUTABLE}" -n 2 ${pytest} "${here}/test_mpi.py"

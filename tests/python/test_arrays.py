@@ -2,6 +2,7 @@
 
 import array as stdlib_array
 import ctypes
+import gc
 import mmap
 
 import gpuferry as gf
@@ -144,6 +145,54 @@ def test_bad_views_are_refused(host):
         array.T.reshape(60)
 
 
+@pytest.mark.parametrize("key", [..., (0, slice(None, None, 2)), (0, 0, 0), (..., slice(None, None, 2)), slice(0)])
+@pytest.mark.parametrize("dtype", ["i4", "u1", "f8", gf.bfloat16, "i2,i2", ">f4", "V20"], ids=str)
+def test_a_view_of_another_type_is_numpys(host, key, dtype):
+    array = host.to_device(GRID)[key]
+    try:
+        expected = GRID[key, ...].view(dtype) if key == slice(0) else np.asarray(GRID[key]).view(dtype)
+    except ValueError:
+        with pytest.raises(ValueError, match="cannot view"):
+            array.view(dtype)
+    else:
+        view = array.view(dtype)
+        assert (view.shape, view.dtype) == (expected.shape, expected.dtype)
+        assert view.copy_to_host().tobytes() == expected.tobytes()
+
+
+def test_shapes_and_elements_behave_as_numpys(host):
+    array = host.to_device(GRID)
+    assert host.device_array(np.array(3)).shape == host.device_array(np.array([3])).shape == (3,)
+    assert array.transpose(None).shape == np.transpose(array).shape == (5, 4, 3)
+    assert array.reshape(np.array(60)).shape == (60,) and 59 in array and 60 not in array
+    index = host.to_device([2])[0]
+    assert range(index) == range(2) and array[index, 0, 0] == 40
+    with pytest.raises(TypeError, match="no dimensions"):
+        list(array[0, 0, 0])
+
+
+def test_garbage_is_collected_before_memory_runs_out(ctx):
+    limited = gf.Context(ctx.device, private=True)
+    limited.set_memory_limit(3 << 20)
+    gc.disable()
+    try:
+        for _ in range(10):
+            cycle = [limited.device_array(1 << 20, np.uint8)]
+            cycle.append(cycle)
+        with pytest.raises(gf.OutOfMemoryError):
+            limited.alloc(3 << 20)
+    finally:
+        gc.enable()
+
+
+def test_an_idle_import_is_released_at_once(ctx):
+    for use in lambda a: None, lambda a: a[::2].copy_to_device(1), ctx.to_device, np.from_dlpack:
+        with mmap.mmap(-1, 4096) as mapping:  # Closing it fails while anything still has its memory.
+            array = gf.asarray(mapping)
+            result = use(array)
+            del array, result
+
+
 def test_fields_are_views_and_their_neighbours_are_left_alone(ctx):
     array = ctx.to_device(RECORDS)
     array["n"] = [7, 8, 9]
@@ -220,8 +269,12 @@ def test_sizes_that_do_not_fit_are_refused(ctx):
             array.copy_to_host(too_small)
     with pytest.raises(ValueError, match=r"\(9,\).*\(10,\)"):
         array.copy_to_device(np.ones(9))
-    with pytest.raises(ValueError, match="not in C order"):
-        array[::2].copy_to_device(bytes(4))
+    for short in bytes(4), ctx.alloc(4):
+        for copy in array.copy_to_device, array.reshape(2, 5).T.copy_to_device, lambda x: array.__setitem__(..., x):
+            with pytest.raises(ValueError, match="too small: 4 bytes.*holds 40 bytes"):
+                copy(short)
+    with pytest.raises(ValueError, match="too small: 4 bytes.*holds 40 bytes"):
+        ctx.alloc(4).copy_to_host(np.zeros(10, np.float32))
     assert not np.asarray(array).any()
 
 
@@ -242,9 +295,9 @@ def test_untyped_bytes_are_copied_as_they_are(ctx, stream):
         assert array.copy_to_host(out, stream) is out
         ctx.synchronize()
         assert out[:244] == GRID.tobytes() + bytes(4)
-    start = ctx.to_device(np.zeros(3, np.uint16))
-    start.copy_to_device(b"\1\2\3", stream)
-    assert np.asarray(start).tobytes() == b"\1\2\3\0\0\0"
+    start = ctx.alloc(6, zero=True)
+    start.copy_from_device(b"\1\2\3", stream)
+    assert start.copy_to_host().tobytes() == b"\1\2\3\0\0\0"
 
 
 @pytest.mark.parametrize("protocol", [OnlyDLPack, LegacyDLPack, memoryview])
@@ -266,6 +319,13 @@ def test_what_cannot_be_written_is_refused(ctx):
             array.copy_to_host(out)
     with pytest.raises(TypeError, match="list"):
         array[0, 0].copy_to_host([0] * 5)
+
+
+def test_a_read_only_view_leaves_its_base_writable(ctx, stream):
+    base = np.zeros_like(GRID)
+    view = gf.asarray(np.broadcast_to(base, base.shape))
+    ctx.to_device(GRID).copy_to_host(base, stream)
+    assert_same(view, GRID)
 
 
 def test_buffers(ctx, other):

@@ -186,6 +186,30 @@ def test_the_interface_carries_what_dlpack_cannot(cuda, dtype):
     assert gf.asarray(both).copy_to_host().tolist() == expected.tolist()
 
 
+def test_the_interfaces_void_is_the_producers_real_type_if_it_says(cuda):
+    array = cuda.to_device([1.5, -2], dtype=gf.bfloat16)
+    says, silent = OnlyInterface(array), OnlyInterface(array)
+    for says.dtype in array.dtype, "torch.bfloat16":
+        assert_same(cuda.to_device(says, dtype=float), [1.5, -2])
+    assert gf.asarray(silent).dtype == "V2"
+    with pytest.raises(TypeError, match="void"):
+        cuda.to_device([9.0, 9.0]).copy_to_host(silent)
+    assert_same(gf.asarray(silent).view(gf.bfloat16), array)
+
+
+@pytest.mark.parametrize("export", [np.from_dlpack, lambda array: np.asarray(array, copy=False), None])
+def test_exported_pinned_memory_is_not_reused(export):
+    private = gf.Context("cuda:0", private=True)
+
+    def make():
+        return export(private.alloc(4096, pinned=True).as_array(512, float)) if export else private.pinned_array(512)
+
+    make()
+    before = sim.ferry_sim_calls(b"cuMemHostAlloc")
+    make()
+    assert sim.ferry_sim_calls(b"cuMemHostAlloc") == before + 1
+
+
 def test_an_interface_of_uint8_is_not_untyped_bytes(cuda):
     array = cuda.to_device(np.zeros(3))
     array.copy_to_device(OnlyInterface(cuda.to_device([1, 2, 3], dtype=np.uint8)))

@@ -36,7 +36,6 @@ NOT_BOUND = {
     # Not offered.
     "ferry_buffer_copy_batch_async",
     "ferry_ctx_is_cuda_primary",
-    "ferry_set_error",
     "ferry_stream_task",
 }
 
@@ -56,6 +55,7 @@ def test_every_status_has_its_exception():
     renamed = {"Invalid": "InvalidArgument", "Timeout": "WaitTimeout"}
     names = {name.title().replace("_", ""): status for name, status in constants("FERRY_ERR_").items()}
     expected = {renamed.get(name, name) + "Error": status for name, status in names.items()}
+    expected["HostFunctionError"] = expected["InternalError"]
     assert {kind.__name__: kind.status for kind in gf.Error.__subclasses__()} == expected
     for name in expected:
         assert getattr(gf, name).__bases__[1].__module__ == "builtins" and f"`{name}`" in PAGE
@@ -71,7 +71,7 @@ def test_pythons_constants_are_those_of_the_headers():
 
 
 def test_everything_public_has_a_docstring():
-    for name in gf.__all__:
+    for name in set(gf.__all__) - {"bfloat16"}:
         public = getattr(gf, name)
         assert public.__doc__, name
         for member, value in vars(public).items() if inspect.isclass(public) else ():

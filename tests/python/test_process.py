@@ -1,5 +1,6 @@
 """Ctrl-C, exit and fork, each in a Python of its own."""
 
+import numpy as np
 import pytest
 from support import DRIVERS, run_python
 
@@ -7,6 +8,7 @@ START = """
 import os, signal, sys, threading
 import numpy as np, gpuferry as gf
 ctx = gf.Context(os.environ["DEVICE"])
+gf._exit._PATIENCE = 0.2
 stream, gate = ctx.stream(), threading.Event()
 array = ctx.to_device(np.zeros(1 << 16))
 """
@@ -91,7 +93,55 @@ def test_exit_with_work_queued_is_clean(device, ending):
     before = LATE if ending == "released during exit" else ""
     result = run_python(before + START + ENDINGS[ending] + "sys.exit(3)", status=3, DEVICE=device)
     assert result.stdout == ""
-    assert result.stderr == "" or ending == "daemons" and "Fatal" not in result.stderr
+    if ending == "daemons":
+        assert "Fatal" not in result.stderr
+    else:
+        assert len(result.stderr.splitlines()) == result.stderr.count("abandoning") == (ending != "running")
+
+
+@pytest.mark.parametrize("device", DRIVERS)
+@pytest.mark.parametrize("write", ["array.copy_to_host(file, stream)", "array.copy_to_host(gf.asarray(file), stream)"])
+def test_exit_finishes_a_queued_write_to_a_file(device, write, tmp_path):
+    code = f"""
+gf._exit._PATIENCE = 100
+array[:] = 7
+file = np.memmap(os.environ["FILE"], float, "w+", shape=array.shape)
+stream.call(gate.wait)
+{write}
+del file
+timer = threading.Timer(0.2, gate.set)
+timer.daemon = True
+timer.start()
+"""
+    assert run_python(START + code, DEVICE=device, FILE=str(tmp_path / "file")).stderr == ""
+    assert np.unique(np.fromfile(tmp_path / "file")).tolist() == [7]
+
+
+WRITE_FILE = """
+import atexit, multiprocessing, os
+import numpy as np
+def write():
+    import gpuferry as gf
+    ctx, file = gf.Context("host"), np.memmap(os.environ["FILE"], np.uint8, "w+", shape=1 << 26)
+    stream = ctx.stream()
+    for value in range(1, 8):
+        ctx.to_device(np.uint8(value)).copy_to_host(file, stream)
+"""
+
+
+@pytest.mark.parametrize("ending", [
+    "atexit.register(write); import gpuferry",
+    "import gpuferry; multiprocessing.get_context('fork').Process(target=write).start()",
+    "multiprocessing.get_context('fork').Process(target=write).start()",
+])
+def test_so_does_a_forked_child_or_a_later_exit_handler(ending, tmp_path):
+    assert run_python(WRITE_FILE + ending, FILE=str(tmp_path / "file")).stderr == ""
+    assert (np.fromfile(tmp_path / "file", np.uint8) == 7).all()
+
+
+def test_an_exception_that_no_sync_has_raised_is_printed_at_exit():
+    code = "stream.call(lambda: 1 / 0)\nwhile stream.pending: pass"
+    assert "ZeroDivisionError" in run_python(START + code, DEVICE="host").stderr
 
 
 def test_a_forked_child_cannot_use_the_parents_objects_but_can_make_its_own():

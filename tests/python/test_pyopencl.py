@@ -83,3 +83,21 @@ def test_its_kernel_runs_on_our_memory_between_two_queued_copies():
 def test_a_queue_of_another_context_is_refused(queue):
     with pytest.raises(gf.ContextMismatchError):
         gf.Context("opencl:0").external_stream(queue)
+
+
+def test_an_array_in_shared_virtual_memory_is_shared(queue, adopted, host):
+    allocator = need("pyopencl.tools").SVMAllocator(queue.context, alignment=0, queue=queue)
+    theirs, expected = cl_array.to_device(queue, GRID, allocator=allocator), GRID.copy()
+    assert_same(host.to_device(theirs[1:, ::-2]), GRID[1:, ::-2])
+    gf.asarray(theirs[2:])[:, ::2] = expected[2:, ::2] = -1
+    assert_same(theirs.get(), expected)
+
+
+def test_vector_types_keep_their_titles(queue, ctx):
+    vectors = GRID.view(need("pyopencl.cltypes").float2)
+    swapped = np.dtype({"names": ["s0", "s1"], "titles": ["x", "y"], "formats": [">f4"] * 2})
+    for array in (ctx.to_device(cl_array.to_device(queue, vectors)), ctx.to_device(vectors, dtype=vectors.dtype),
+                  ctx.to_device(vectors.astype(swapped))):
+        assert_same(array["y"], vectors["y"])
+        assert_same(array.copy_to_host()["x"], vectors["x"])
+    assert "x" in ctx.device_array(1, vectors.dtype).dtype.fields

@@ -13,7 +13,7 @@ from pathlib import Path
 import gpuferry as gf
 import numpy as np
 import pytest
-from support import run_python
+from support import assert_same, run_python
 
 
 def shareable(ctx, values):
@@ -147,7 +147,8 @@ def test_mistakes_are_explained(ctx, host):
         np.empty((0, 2), np.uint8),
         np.array([(1, 2.5)], "i2,f8"),
         np.array(["2020-02-29"], "M8[D]"),
-        np.array([(0x3F80,)], gf.bfloat16),
+        np.array([1.5], gf.bfloat16),
+        np.array([(0x3F80,)], [("bfloat16", "u2")]),
     ],
     ids=lambda values: str(values.dtype),
 )
@@ -157,6 +158,26 @@ def test_a_pickle_holds_the_elements(ctx, values):
         back = pickle.loads(pickle.dumps(array, protocol))
         assert back.context == ctx and back.is_f_contiguous() == array.is_f_contiguous()
         np.testing.assert_array_equal(back.copy_to_host(), values, strict=True)
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_pickles_of_version_1_open_whole(protocol):
+    """The release ebb44aa wrote these, when gf.bfloat16 was a record of one integer."""
+    arrays = pickle.loads((Path(__file__).parent / f"pickles/version_1_protocol_{protocol}.pickle").read_bytes())
+    grid = np.arange(6).reshape(2, 3) - 2.5
+    record = [("w", gf.bfloat16), ("n", "i4"), ("v", gf.bfloat16, (2,))]
+    expected = {
+        "float32": grid.astype("f4"),
+        **dict.fromkeys(["bfloat16", "bfloat16, Fortran order", "bfloat16 of ml_dtypes"], grid.astype(gf.bfloat16)),
+        "bfloat16, no dimensions": np.array(1.5, gf.bfloat16),
+        "bfloat16, empty": np.empty((0, 2), gf.bfloat16),
+        "records": np.array([(1.5, 7, (0.5, 3)), (-2, 8, (4, -0.25))], record),
+        "dates": np.array(["2024-02-29", "NaT"], "M8[D]"),
+        "text": np.array(["a", "bc"]),
+    }
+    assert arrays.keys() == expected.keys() and arrays["bfloat16, Fortran order"].is_f_contiguous()
+    for name, array in arrays.items():
+        assert_same(array, expected[name])
 
 
 def test_pickles_and_copies_of_a_view_are_independent_of_it(other):

@@ -1,5 +1,7 @@
 """Streams, events, and the lives of objects that queued work uses."""
 
+import contextlib
+import functools
 import gc
 import sys
 import threading
@@ -9,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import gpuferry as gf
 import numpy as np
 import pytest
-from support import OnlyDLPack, assert_same, held
+from support import OnlyDLPack, assert_same, compiled, held
 
 
 def test_a_call_with_a_stream_is_queued_and_one_without_waits_only_for_its_bytes(ctx):
@@ -140,15 +142,77 @@ def test_the_gil_is_released_while_waiting(ctx, wait):
     assert event.query()
 
 
-def test_a_host_function_may_not_wait_and_its_exception_is_reported(ctx, monkeypatch):
-    seen, stream, array = [], ctx.stream(), ctx.device_array(1)
-    monkeypatch.setattr(sys, "unraisablehook", lambda report: seen.append(report.exc_type))
+def test_a_host_function_may_not_wait(ctx):
+    stream, array = ctx.stream(), ctx.device_array(1)
     for function in stream.synchronize, ctx.synchronize, array.copy_to_host:
         stream.call(function)
-        with pytest.raises(gf.InternalError, match="host function"):
+        with pytest.raises(gf.HostFunctionError, match="inside a host function") as caught:
             stream.synchronize()
-    assert seen == [gf.InvalidArgumentError] * 3
+        assert isinstance(caught.value.__cause__, gf.InvalidArgumentError)
     stream.synchronize()
+
+
+def test_a_host_functions_exception_comes_back_as_the_cause(ctx, monkeypatch):
+    stream, first, second, unraisable = ctx.stream(), KeyError("first"), KeyError("second"), []
+    monkeypatch.setattr(sys, "unraisablehook", lambda report: unraisable.append(report.exc_value))
+
+    def throw(exception):
+        raise exception
+
+    for last_wait in stream.synchronize, ctx.synchronize:
+        stream.call(functools.partial(throw, first))
+        stream.call(functools.partial(throw, second))
+        for wait in stream.record().synchronize, last_wait:
+            with pytest.raises(gf.HostFunctionError, match="first") as caught:
+                wait()
+            assert caught.value.__cause__ is first
+    assert unraisable == [second] * 2
+
+
+def test_an_exception_that_was_seen_keeps_no_array(host):
+    def fail_with(array):
+        return lambda: array.size / 0
+
+    stream, array = host.stream(), host.device_array(1)
+    reference = weakref.ref(array)
+    stream.call(fail_with(array))
+    with contextlib.suppress(gf.HostFunctionError):
+        stream.record().synchronize()
+    del array
+    gc.collect()
+    assert reference() is None
+    with pytest.raises(gf.HostFunctionError) as caught:
+        stream.synchronize()
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+
+
+def test_wrappers_are_called_as_they_ask_and_coroutines_are_refused(host):
+    stream, seen = host.stream(), []
+
+    def note(value):
+        seen.append(value)
+
+    async def never_runs():
+        pass
+
+    stream.call(functools.wraps(note)(lambda: note(5)))
+    stream.call(functools.wraps(note)(lambda *arguments: note(*arguments)))
+    stream.call(never_runs)
+    with pytest.raises(gf.HostFunctionError, match="async"):
+        stream.synchronize()
+    assert seen == [5, None]
+
+
+def test_a_host_function_that_asks_is_told_of_a_failure(ctx):
+    stream, told = ctx.stream(), []
+    failing = compiled(ctx, "FERRY_KERNEL void f(void) { ferry_fail(42); }", "f")
+    stream.call(told.append)
+    failing[1, 1, stream]()
+    stream.call(lambda error: told.append(error))
+    stream.call(lambda default=0: told.append(default))
+    with pytest.raises(gf.KernelError):
+        stream.synchronize()
+    assert told[::2] == [None, 0] and isinstance(told[1], gf.KernelError) and "42" in str(told[1])
 
 
 def test_native_work_is_ordered_like_a_kernel(host):

@@ -115,3 +115,40 @@ def test_the_default_stream_can_be_adopted(cuda):
 def test_a_tensor_that_needs_gradients_is_refused(cuda):
     with pytest.raises((BufferError, RuntimeError), match="grad"):
         cuda.to_device(torch.zeros(3, device="cuda", requires_grad=True))
+
+
+def test_a_lazy_view_is_refused(cuda):
+    conjugate = torch.tensor([1 + 2j], device="cuda").conj()
+    for view in conjugate, conjugate.imag:
+        with pytest.raises(BufferError, match="resolve_"):
+            cuda.to_device(view)
+
+
+def test_a_tensor_on_any_device_is_written_after_its_streams_work():
+    index = torch.cuda.device_count() - 1
+    side = torch.cuda.Stream(index)
+    with torch.cuda.stream(side):
+        tensor = torch.empty(3, dtype=torch.bfloat16, device=index)
+        torch.cuda._sleep(200_000_000)
+        tensor.fill_(9)
+        with torch.cuda.device(0):
+            gf.Context(f"cuda:{index}").to_device([1.5, -2.25, 3], dtype=gf.bfloat16).copy_to_host(tensor)
+        assert tensor.tolist() == [1.5, -2.25, 3]
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_an_exported_temporary_outlasts_the_work_on_it(cuda, pinned):
+    def filled(value):
+        array = cuda.alloc(1 << 22, pinned=pinned).as_array(1 << 20, np.int32)
+        array[:] = value
+        return array
+
+    result = torch.zeros(1 << 20, dtype=torch.int32, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        tensor = torch.from_dlpack(filled(1))
+        torch.cuda._sleep(200_000_000)
+        result.copy_(tensor, non_blocking=True)
+        del tensor
+        filled(2)
+        assert values(result.cpu().numpy()) == [1]

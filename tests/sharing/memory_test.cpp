@@ -161,6 +161,23 @@ TEST_CASE("all of a process's buffers of the same memory are ordered with each o
   CHECK_BYTES(own ? download(original) : peer.read(), Bytes(256, 0x33));
 }
 
+TEST_CASE("imports of the same memory overlap each other, and the exporter's own buffer", "[overlaps]") {
+  FOR_EACH_MEMORY();
+  Peer peer;
+  const Ctx ctx = make_ctx(memory.device), elsewhere = make_ctx("host");
+  const Buffer own = alloc(ctx, 256, memory.flags);
+  const Buffer part = import_ticket(memory.on_device() ? ctx : elsewhere, export_ticket(view(own, 100, 50)));
+  CHECK(overlaps(part, view(own, 149, 1)));
+  CHECK_FALSE(overlaps(part, view(own, 150, 100)));
+
+  const ferry_ticket ticket = peer.offer(memory.device, memory.flags, Bytes(256));
+  const Buffer first = import_ticket(ctx, ticket);
+  const Buffer second = import_ticket(memory.on_device() ? ctx : elsewhere, ticket, FERRY_BUFFER_READ_ONLY);
+  CHECK(overlaps(view(first, 0, 101), view(second, 100, 1)));
+  CHECK_FALSE(overlaps(view(first, 0, 100), view(second, 100, 1)));
+  CHECK_FALSE(overlaps(first, own));
+}
+
 TEST_CASE("device memory belongs to one context of its device") {
   FOR_EACH_MEMORY();
   if (!memory.on_device())

@@ -56,8 +56,10 @@ public:
   const std::shared_ptr<Context> owner;
   const bool portable;
   bool managed = false;
-  bool pooled = false;             // From cuMemAllocAsync: it tells of a device, but of no context.
-  size_t users = 0;                // Queued work.
+  bool pooled = false; // From cuMemAllocAsync: it tells of a device, but of no context.
+  size_t users = 0;    // Queued work, but for the next kind.
+  std::map<const Context *, size_t>
+      application_users;           // Queued copies and memsets of an application's streams.
   std::optional<IpcHandle> shared; // Once it is exported, or if it is imported.
   bool imported = false;
   size_t opens = 0; // Of one that is imported.

@@ -93,6 +93,15 @@ CUresult CtxCreate(Call &call, CUcontext *out, unsigned flags, CUdevice device) 
   return CUDA_SUCCESS;
 }
 
+CUresult CtxSynchronize(Call &call) {
+  const auto context = call.current();
+  for (const auto &[handle, stream] : call.sim.streams)
+    if (stream->context == context)
+      call.check_not_captured(*stream);
+  call.sim.engine.drain(call.lock, context.get());
+  return CUDA_SUCCESS;
+}
+
 CUresult CtxDestroy(Call &call, CUcontext handle) {
   const auto context = call.context(handle);
   if (context->primary)

@@ -9,8 +9,8 @@
  * An access that is out of bounds or misaligned loses the context, as does a trap.
  *
  * Only an application calls cuStreamCreateWithPriority or uses the legacy stream unasked. So only that call
- * makes blocking streams, and only work on those streams may count on a free to wait for it. Captured work
- * is counted and never run, and whatever would spoil a capture is a violation.
+ * makes blocking streams, and only work on those streams may count on a free in its context to wait for it.
+ * Captured work is counted and never run, and whatever would spoil a capture is a violation.
  *
  * Device memory is shared with other processes that run the simulator, by CUDA's rules: a whole cuMemAlloc
  * block, never into its own process, and into one context of each device. Freeing it under them is a

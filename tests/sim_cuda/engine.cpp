@@ -99,8 +99,8 @@ Point Engine::enqueue(const std::shared_ptr<Stream> &stream, Work work) {
     ++queued_transfers;
   }
   for (const Region *side : {&work.dst, &work.src})
-    if (side->block && !stream->applications)
-      ++side->block->users;
+    if (side->block)
+      ++(stream->applications ? side->block->application_users[stream->context.get()] : side->block->users);
   ++enqueues;
   stream->queue.push_back(std::move(work));
   return {stream, stream->end()};
@@ -251,8 +251,8 @@ void Engine::step(Lock &lock, Stream &stream) {
 void Engine::retire_first(Stream &stream) {
   const Work &work = stream.queue.front();
   for (const Region *side : {&work.dst, &work.src})
-    if (side->block && !stream.applications)
-      --side->block->users;
+    if (side->block)
+      --(stream.applications ? side->block->application_users[stream.context.get()] : side->block->users);
   if (work.is_transfer())
     --queued_transfers;
   stream.queue.pop_front();

@@ -24,6 +24,7 @@
   X(CtxDestroy, 4000, 0)                                                                                     \
   X(CtxGetCurrent, 4000, 0)                                                                                  \
   X(CtxSetCurrent, 4000, 0)                                                                                  \
+  X(CtxSynchronize, 2000, 13000)                                                                             \
   X(CtxPushCurrent, 4000, 0)                                                                                 \
   X(CtxPopCurrent, 4000, 0)                                                                                  \
   X(CtxEnablePeerAccess, 4000, 0)                                                                            \

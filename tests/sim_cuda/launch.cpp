@@ -1,6 +1,7 @@
 #include "call.hpp"
 
 #include <algorithm>
+#include <cfenv>
 #include <cstdio>
 #include <cstring>
 #include <numeric>
@@ -80,6 +81,9 @@ ptx::Window Launch::window_at(uint64_t address) {
 }
 
 size_t Launch::run(uint64_t done) {
+  std::fenv_t callers; // A GPU knows nothing of a thread's floating-point mode.
+  std::fegetenv(&callers);
+  std::fesetenv(FE_DFL_ENV);
   const uint64_t total = shape_.block_count();
   const uint64_t count = std::min(total - done, threads_at_a_time / shape_.block_size());
   try {
@@ -90,6 +94,7 @@ size_t Launch::run(uint64_t done) {
     std::fprintf(stderr, "simulated libcuda: a kernel faulted: %s\n", fault.what.c_str());
     error = error_for(fault.kind);
   }
+  std::fesetenv(&callers);
   return count;
 }
 

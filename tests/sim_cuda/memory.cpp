@@ -1,6 +1,7 @@
 // Allocating, registering and freeing memory, and asking about a pointer.
 #include "call.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 
@@ -26,7 +27,8 @@ void check_size(Call &call, size_t size) {
     call.violation(CUDA_ERROR_INVALID_VALUE, "the size is 0");
 }
 
-// A free may wait for the device, so here it does. It need not, so nothing queued may still use the block.
+// A free may wait for the device, so here it does. It need not, so only an application's work in the
+// current context may still use the block.
 CUresult release(Call &call, uintptr_t address, Block::Kind kind, CUresult if_unknown) {
   const auto context = call.current();
   const auto block = call.sim.blocks.find(address);
@@ -42,6 +44,9 @@ CUresult release(Call &call, uintptr_t address, Block::Kind kind, CUresult if_un
   if (kind == Block::Kind::registered && !is_mapped(address, block->size, "r"))
     call.sim.report_violation("cuMemHostUnregister: the memory was unmapped while it was registered");
   call.sim.blocks.remove(*block);
+  const auto is_local = [&](const auto &users) { return users.first == context.get() || users.second == 0; };
+  if (!std::ranges::all_of(block->application_users, is_local))
+    call.sim.report_violation("memory was freed under another context's queued work");
   call.sim.engine.drain(call.lock, block->portable ? nullptr : context.get());
   return CUDA_SUCCESS;
 }

@@ -48,6 +48,15 @@ Buffer view(ferry_buffer *buffer, size_t offset, size_t size, uint32_t flags) {
   return made_by<Buffer>(ferry_buffer_view, buffer, offset, size, flags);
 }
 
+bool overlaps(ferry_buffer *one, ferry_buffer *other) {
+  int forwards = -1, backwards = -1;
+  must(ferry_buffer_overlaps(one, other, &forwards));
+  must(ferry_buffer_overlaps(other, one, &backwards));
+  if (forwards != backwards)
+    throw std::logic_error("ferry_buffer_overlaps depends on the order of its arguments");
+  return forwards == 1;
+}
+
 size_t pending(ferry_stream *stream) {
   size_t count = 0;
   must(ferry_stream_pending(stream, &count));

@@ -52,6 +52,8 @@ Buffer alloc_async(ferry_stream *stream, size_t size, uint32_t flags = 0);
 Buffer wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t flags = 0);
 Buffer view(ferry_buffer *buffer, size_t offset, size_t size, uint32_t flags = 0);
 
+/// Throws if the answer depends on the order of the two.
+bool overlaps(ferry_buffer *one, ferry_buffer *other);
 size_t pending(ferry_stream *stream);
 uint8_t *host_pointer(ferry_buffer *buffer);
 ferry_ctx_stats stats_of(ferry_ctx *ctx);

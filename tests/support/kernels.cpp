@@ -4,6 +4,8 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <numeric>
 
 namespace ferry::test {
@@ -54,6 +56,17 @@ const std::vector<std::string> &kernel_devices() {
   return able;
 }
 
+const std::vector<std::string> &compiler_devices() {
+  static const std::vector<std::string> firsts = [] {
+    std::vector<std::string> names;
+    for (const std::string &device : kernel_devices())
+      if (names.empty() || driver_of(names.back()) != driver_of(device))
+        names.push_back(device);
+    return names;
+  }();
+  return firsts;
+}
+
 bool has_extension(ferry_ctx *ctx, const std::string &extension) {
   if (driver_of(device_info(ctx).name) != "opencl")
     return true;
@@ -74,6 +87,40 @@ ferry_status try_launch(ferry_kernel *kernel, uint64_t count, const std::vector<
 
 void launch(ferry_kernel *kernel, uint64_t count, const std::vector<ferry_arg> &args, ferry_stream *stream) {
   must(try_launch(kernel, count, args, stream));
+}
+
+std::vector<int64_t> put_by(const std::string &device, const std::string &top, const std::string &body,
+                            std::vector<const char *> options) {
+  std::vector<int64_t> out(256);
+  const Ctx ctx = make_ctx(device);
+  const Kernel kernel = make_kernel(ctx, top + R"(
+    #define PUT(...) out[++out[0]] = (__VA_ARGS__);
+    FERRY_KERNEL void put(FERRY_GLOBAL int64_t *out, int32_t zero) {
+    )" + body + "\n}",
+                                    "put", std::move(options));
+  const ferry_grid grid = ferry_grid_for(1, 1);
+  const int32_t zero = 0;
+  const ferry_arg args[] = {host(out, FERRY_INOUT), value(zero)};
+  must(ferry_kernel_launch(kernel, &grid, args, 2, nullptr));
+  must(ferry_ctx_sync(ctx));
+  return {out.begin() + 1, out.begin() + 1 + out[0]};
+}
+
+Headers::Headers() : path(std::filesystem::temp_directory_path() / "gpuferry headers XXXXXX") {
+  if (!mkdtemp(path.data()))
+    throw std::runtime_error("cannot make " + path);
+  option = "-I" + path;
+}
+
+Headers::~Headers() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+void Headers::write(const std::string &name, const std::string &text) const {
+  const std::filesystem::path file = std::filesystem::path(path) / name;
+  std::filesystem::create_directories(file.parent_path());
+  std::ofstream(file, std::ios::binary) << text;
 }
 
 std::vector<int32_t> counting(size_t count, int32_t first) {

@@ -20,6 +20,9 @@ ferry_status try_make_kernel(ferry_ctx *ctx, const std::string &text, const char
 Kernel make_kernel(ferry_ctx *ctx, const std::string &text, const char *entry,
                    std::vector<const char *> options = {}, uint64_t kind = FERRY_SOURCE_PORTABLE);
 
+/// One device of each driver, of those that have a compiler.
+const std::vector<std::string> &compiler_devices();
+
 /// Those of devices() that have a compiler. It says which have none; with CI=true, that is a failure.
 const std::vector<std::string> &kernel_devices();
 
@@ -56,6 +59,26 @@ std::vector<T> download_as(ferry_buffer *src) {
   return elements;
 }
 
+/// What one thread gives to PUT(number), in a kernel with that `body` after `top`. The body has `zero`, an
+/// int32_t that no compiler can know to be 0.
+std::vector<int64_t> put_by(const std::string &device, const std::string &top, const std::string &body,
+                            std::vector<const char *> options = {});
+
+/// A temporary folder for files that a source includes. Its path has a space.
+class Headers {
+public:
+  Headers();
+  Headers(const Headers &) = delete;
+  Headers &operator=(const Headers &) = delete;
+  ~Headers();
+
+  /// `name` may have folders in it.
+  void write(const std::string &name, const std::string &text) const;
+
+  std::string path;
+  std::string option; ///< -I with the path.
+};
+
 /// `count` integers that rise from `first`.
 std::vector<int32_t> counting(size_t count, int32_t first = 0);
 
@@ -64,4 +87,9 @@ std::vector<int32_t> counting(size_t count, int32_t first = 0);
 /// As FOR_EACH_DEVICE, for those that can compile kernels.
 #define FOR_EACH_KERNEL_DEVICE()                                                                             \
   const std::string device = GENERATE(from_range(::ferry::test::kernel_devices()));                          \
+  CAPTURE(device)
+
+/// For what depends only on the compiler.
+#define FOR_EACH_COMPILER()                                                                                  \
+  const std::string device = GENERATE(from_range(::ferry::test::compiler_devices()));                        \
   CAPTURE(device)

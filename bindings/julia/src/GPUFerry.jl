@@ -6,7 +6,8 @@ when it returns; with one, it is only queued.
 """
 module GPUFerry
 
-using LinearAlgebra: Adjoint, Transpose
+using LinearAlgebra: Adjoint, AdjOrTransAbsMat, Transpose
+using Serialization: Serialization, AbstractSerializer
 
 export Context, Stream, Kernel, FerryArray, FerryError, In, Out, InOut
 export context, devices, enqueue, pending, record, synchronize, transfer
@@ -17,16 +18,23 @@ include("handles.jl")
 include("signals.jl")
 include("context.jl")
 include("loans.jl")
+include("collection.jl")
 include("stream.jl")
 include("array.jl")
-include("indexing.jl")
 include("host_array.jl")
+include("wrappers.jl")
+include("indexing.jl")
+include("aliasing.jl")
 include("copy.jl")
+include("bulk.jl")
+include("show.jl")
+include("serialization.jl")
 include("arguments.jl")
 include("kernel.jl")
 include("host_function.jl")
 include("native.jl")
 include("share.jl")
+include("exit.jl")
 
 function __init__()::Nothing
     try
@@ -35,7 +43,7 @@ function __init__()::Nothing
         error("GPUFerry needs $LIBRARY: install gpuferry, and if need be add its folder to LD_LIBRARY_PATH ",
               "before Julia starts.\n", sprint(showerror, cause))
     end
-    atexit(finish_host_functions)
+    atexit(finish_queued_work)
     nothing
 end
 

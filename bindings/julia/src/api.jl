@@ -52,6 +52,7 @@ Base.showerror(io::IO, failure::FerryError) =
 last_error(status::Int32)::FerryError = FerryError(status, unsafe_string(ferry_last_error()))
 check(status::Int32)::Nothing = status == FERRY_OK ? nothing : throw(last_error(status))
 
+has_status(thrown, status::Int32)::Bool = thrown isa FerryError && thrown.status == status
 status_of(thrown)::Int32 = thrown isa FerryError && thrown.status != FERRY_OK ? thrown.status : FERRY_ERR_INTERNAL
 
 # Makes a call whose last argument is its result.

@@ -17,6 +17,10 @@ struct InOut{A<:AbstractArray} <: Access
     array::A
 end
 
+with_array(::In, a::AbstractArray) = In(a)
+with_array(::Out, a::AbstractArray) = Out(a)
+with_array(::InOut, a::AbstractArray) = InOut(a)
+
 c_access(::Type{<:In})::UInt32 = FERRY_IN
 c_access(::Type{<:Out})::UInt32 = FERRY_OUT
 c_access(::Type{<:InOut})::UInt32 = FERRY_INOUT

@@ -6,7 +6,8 @@
 
 An array of a bits type in a device's memory, or with `pinned`, in host memory that the device reaches by DMA.
 `context` defaults to that of `stream`, else to `Context()`. Views, `reshape`, `transpose` and `reinterpret`
-share the memory. Indexing one element is a copy that waits, so generic code works on it, but slowly.
+share the memory. Indexing one element is a copy that waits, so code that goes through
+them one by one works, but slowly.
 """
 struct FerryArray{T,N} <: AbstractArray{T,N}
     buffer::Buffer
@@ -35,7 +36,7 @@ function FerryArray{T,N}(::UndefInitializer, dims::NTuple{N,Integer}; stream::Ma
     size = bytes_for(T, Dims{N}(dims))
     flags = flag(pinned, FERRY_BUFFER_PINNED) | flag(zeroed, FERRY_BUFFER_ZERO) |
             flag(shareable, FERRY_BUFFER_SHAREABLE)
-    buffer = reclaiming() do
+    buffer = counting(max(size, shareable ? SHARED_WEIGHT : pinned ? PINNED_WEIGHT : 0)) do
         stream === nothing ? make(Buffer, ferry_buffer_alloc, context, size, flags) :
                              make(Buffer, ferry_buffer_alloc_async, context, size, flags, stream)
     end
@@ -58,14 +59,12 @@ Base.convert(::Type{A}, src::AbstractArray) where {A<:FerryArray} = src isa A ? 
 
 Base.similar(a::FerryArray, ::Type{T}, dims::Dims) where {T} =
     isbitstype(T) ? FerryArray{T}(undef, dims; context=context(a)) : Array{T}(undef, dims)
-Base.deepcopy_internal(a::FerryArray, seen::IdDict) = get!(() -> copy(a), seen, a)
+Base.deepcopy_internal(a::FerryArray, seen::IdDict) = get!(() -> FerryArray(a; pinned=ispinned(a)), seen, a)
 
 Base.size(a::FerryArray) = a.dims
 Base.strides(a::FerryArray) = a.strides
 Base.elsize(::Type{<:FerryArray{T}}) where {T} = element_size(T)
 Base.sizeof(a::FerryArray{T}) where {T} = length(a) * element_size(T)
-Base.dataids(a::FerryArray) = (objectid(a.buffer),)
-Base.unaliascopy(a::FerryArray) = copy(a)
 Base.isreadonly(a::FerryArray) = ferry_buffer_flags(a.buffer) & FERRY_BUFFER_READ_ONLY != 0
 context(a::FerryArray)::Context = context(a.buffer)
 
@@ -74,12 +73,15 @@ ispinned(a::FerryArray)::Bool = ferry_buffer_flags(a.buffer) & FERRY_BUFFER_PINN
 
 "A view through which nothing can be written."
 function readonly(a::FerryArray{T,N})::FerryArray{T,N} where {T,N}
-    buffer = make(Buffer, ferry_buffer_view, a.buffer, 0, ferry_buffer_size(a.buffer), FERRY_BUFFER_READ_ONLY)
+    buffer = view_of(a.buffer, 0, ferry_buffer_size(a.buffer), FERRY_BUFFER_READ_ONLY)
     FerryArray{T,N}(buffer, a.offset, a.dims, a.strides)
 end
 
 "Frees an array and its views without waiting for the collector. Queued work is unaffected; later use throws."
 unsafe_free!(a::FerryArray)::Nothing = release(a.buffer)
+
+# The first elements of a contiguous array, in another shape.
+with_shape(a::FerryArray{T}, dims::Dims) where {T} = dense(T, a.buffer, a.offset, dims)
 
 # These two are for anything with an `eltype`, `dims` and `strides`.
 iscontiguous(a)::Bool = 0 in a.dims || all((a.dims .== 1) .| (a.strides .== dense_strides(a.dims)))
@@ -89,6 +91,17 @@ function span(a)::Tuple{Int,Int}
     0 in a.dims && return 0, 0
     reach, size = (a.dims .- 1) .* a.strides, element_size(eltype(a))
     sum(min.(reach, 0); init=0) * size, (sum(abs, reach; init=0) + 1) * size
+end
+
+# Returns `use(buffer)`, where that is of the array's span, and is valid only until then.
+function with_span(use::F, a::FerryArray) where {F}
+    lowest, size = span(a)
+    part = view_of(a.buffer, size == 0 ? 0 : a.offset + lowest, size)
+    try
+        use(part)
+    finally
+        release(part)
+    end
 end
 
 function require_contiguous(a, role::String)
@@ -106,11 +119,4 @@ function Base.unsafe_wrap(::Type{Array}, a::FerryArray{T}) where {T}
     require_contiguous(a, "an array to wrap")
     isempty(a) && return Array{T}(undef, a.dims)
     unsafe_wrap(Array, Ptr{T}(result_of(Ptr{Cvoid}, ferry_buffer_host_pointer, a.buffer) + a.offset), a.dims)
-end
-
-function Base.showarg(io::IO, a::FerryArray, toplevel::Bool)
-    toplevel || print(io, "::")
-    print(io, typeof(a))
-    toplevel && (@atomic a.buffer.raw) != C_NULL && print(io, " in ", context(a))
-    nothing
 end

@@ -16,7 +16,7 @@ describe_all(::Type{Info}, count, get_info) where {Info} =
 
 function readable(name::Symbol, @nospecialize(value))
     name === :uuid && return value
-    name === :is_gpu && return value != 0
+    name in (:is_gpu, :is_pointer, :is_const) && return value != 0
     value === FERRY_UNKNOWN_BYTES && return missing
     value isa Tuple || return Int(value)
     bytes = UInt8[value[index] % UInt8 for index in 1:length(value)]
@@ -42,8 +42,10 @@ open_context(call, arguments...)::Context = keeping_signal_handlers(() -> make(C
 The shared context of a device such as `"cuda:0"`, or with `private` a new one. The default device is that of
 `FERRY_DEVICE`, else the first GPU, else `"host"`. A GPU that is installed and cannot be used is an error.
 """
-Context(name::Union{AbstractString,Nothing}=nothing; private::Bool=false) =
-    open_context(ferry_ctx_make, name === nothing ? C_NULL : c_string(name), flag(private, FERRY_CTX_PRIVATE))
+function Context(name::Union{AbstractString,Nothing}=nothing; private::Bool=false)
+    open() = open_context(ferry_ctx_make, name === nothing ? C_NULL : c_string(name), flag(private, FERRY_CTX_PRIVATE))
+    private ? counting_context(open) : open()
+end
 
 "Describes a context's device, as `devices` does."
 device(ctx::Context)::NamedTuple = describe(ferry_device_info, ferry_ctx_get_device, ctx)

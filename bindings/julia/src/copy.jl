@@ -1,14 +1,14 @@
 # Copies and fills.
 
+const DTYPES = [Bool => FERRY_BOOL, Int8 => FERRY_I8, Int16 => FERRY_I16, Int32 => FERRY_I32, Int64 => FERRY_I64,
+                UInt8 => FERRY_U8, UInt16 => FERRY_U16, UInt32 => FERRY_U32, UInt64 => FERRY_U64,
+                Float16 => FERRY_F16, Float32 => FERRY_F32, Float64 => FERRY_F64, ComplexF32 => FERRY_C64,
+                ComplexF64 => FERRY_C128]
+isdefined(Core, :BFloat16) && push!(DTYPES, Core.BFloat16 => FERRY_BF16)
+
 dtype(::Type) = nothing
-for (T, code) in (Bool => FERRY_BOOL, Int8 => FERRY_I8, Int16 => FERRY_I16, Int32 => FERRY_I32,
-                  Int64 => FERRY_I64, UInt8 => FERRY_U8, UInt16 => FERRY_U16, UInt32 => FERRY_U32,
-                  UInt64 => FERRY_U64, Float16 => FERRY_F16, Float32 => FERRY_F32, Float64 => FERRY_F64,
-                  ComplexF32 => FERRY_C64, ComplexF64 => FERRY_C128)
+for (T, code) in DTYPES
     @eval dtype(::Type{$T}) = $code
-end
-@static if isdefined(Core, :BFloat16)
-    dtype(::Type{Core.BFloat16}) = FERRY_BF16
 end
 
 # Whether the library is to convert: Julia does where it could throw an InexactError, unless `unchecked`.
@@ -34,23 +34,11 @@ function queue_strided(dst::FerryArray, src::FerryArray, stream::Stream)::Nothin
     end
 end
 
-function queue_strided(dst::FerryArray, src::HostArray, stream::Stream)::Nothing
-    wrapped = wrap_with(src, context(dst), FERRY_BUFFER_READ_ONLY)
-    freeing(() -> queue_strided(dst, wrapped, stream), wrapped)
-end
+queue_strided(dst::FerryArray, src::HostArray, stream::Stream)::Nothing =
+    with_wrap(wrapped -> queue_strided(dst, wrapped, stream), src, context(dst), FERRY_BUFFER_READ_ONLY)
 
-function queue_strided(dst::HostArray, src::FerryArray, stream::Stream)::Nothing
-    wrapped = wrap_with(dst, context(src), UInt32(0))
-    freeing(() -> queue_strided(wrapped, src, stream), wrapped)
-end
-
-function freeing(use::F, temporary::FerryArray) where {F}
-    try
-        use()
-    finally
-        unsafe_free!(temporary)
-    end
-end
+queue_strided(dst::HostArray, src::FerryArray, stream::Stream)::Nothing =
+    with_wrap(wrapped -> queue_strided(wrapped, src, stream), dst, context(src))
 
 # Contiguous copies of one type. The blocking calls come when there is nothing left for them to wait for.
 copy_flat(dst::FerryArray, src::FerryArray, stream::Stream)::Nothing = reclaiming() do
@@ -85,7 +73,13 @@ function copy_located(dst, src, stream::MaybeStream)::Nothing
     if dst.dims != src.dims && iscontiguous(dst)
         return copy_located(with_shape(dst, src.dims), src, stream)
     elseif eltype(dst) === eltype(src) && iscontiguous(dst) && iscontiguous(src)
-        return copy_flat(dst, src, stream)
+        try
+            return copy_flat(dst, src, stream)
+        catch failure
+            # A read-only wrap, even one that is garbage, guards a host array against raw pointers. But the array
+            # itself may be written, so that goes through a wrap of its own.
+            dst isa HostArray && has_status(failure, FERRY_ERR_READ_ONLY) || rethrow()
+        end
     end
     on_stream(dst isa FerryArray ? dst : src, stream) do on
         dst.dims == src.dims && return queue_strided(dst, src, on)
@@ -109,8 +103,11 @@ function copy_any!(dst::AbstractArray{D}, src::AbstractArray{S}; stream::MaybeSt
     end
     # Julia has to touch the host's side now, and earlier work on the stream may be using that.
     stream === nothing || src isa AbstractRange || synchronize(stream)
-    values = src isa FerryArray ? Array(src) : src
-    dst isa FerryArray ? copy_any!(dst, copyto!(Array{D}(undef, size(src)), values); stream) : copyto!(dst, values)
+    values = on_host(src)
+    is_on_device(dst) || return copyto!(dst, values)
+    converted = values isa Array{D} && values !== src ? values : copyto!(Array{D}(undef, size(src)), values)
+    upload!(length(src) == length(dst) ? dst : view(dst, 1:length(src)), converted, stream)
+    dst
 end
 
 """
@@ -130,10 +127,28 @@ Base.copyto!(dst::PermutedDimsArray, src::FerryArray; options...) = copy_any!(ds
 Base.copyto!(dst::PermutedDimsArray{T,N}, src::FerryArray{T,N}; options...) where {T,N} =
     copy_any!(dst, src; options...)
 
-for (Dst, Src) in ((FerryArray, FerryArray), (FerryArray, Array), (Array, FerryArray))
+# Where Base's copyto! ends up for its own wrappers. Methods of copyto! itself would clash with Base's.
+Base.copyto_unaliased!(::IndexStyle, dst::Wrapped, ::IndexStyle, src::AbstractArray) = copy_any!(dst, src)
+# LinearAlgebra has a method for these.
+const WrappedMatrix = typeintersect(Wrapped, AbstractMatrix)
+Base.copyto_unaliased!(::IndexStyle, dst::WrappedMatrix, ::IndexCartesian, src::AdjOrTransAbsMat) =
+    copy_any!(dst, src)
+
+for (Dst, Src) in ((OnDevice, OnDevice), (OnDevice, AbstractArray), (AbstractArray, OnDevice))
     @eval function Base.copyto!(dst::$Dst, to::Integer, src::$Src, from::Integer, count::Integer; options...)
         count < 0 && throw(ArgumentError("cannot copy $count elements"))
-        count > 0 && copyto!(view(dst, to:to+count-1), view(src, from:from+count-1); options...)
+        count > 0 && copy_any!(view(dst, to:to+count-1), view(src, from:from+count-1); options...)
+        dst
+    end
+end
+
+for (Dst, Src) in ((FerryArray, FerryArray), (FerryArray, AbstractArray), (AbstractArray, FerryArray))
+    @eval function Base.copyto!(dst::$Dst{<:Any,N}, to::CartesianIndices{N}, src::$Src{<:Any,N},
+                                from::CartesianIndices{N}; options...) where {N}
+        isempty(to) && return dst
+        size(to) == size(from) ||
+            throw(ArgumentError("source and destination must have same size (got $(size(from)) and $(size(to)))"))
+        copy_any!(view(dst, to.indices...), view(src, from.indices...); options...)
         dst
     end
 end
@@ -151,7 +166,8 @@ function transfer(a::FerryArray{T}, ctx::Context; stream::MaybeStream=nothing, s
     iscontiguous(a) || return copyto!(FerryArray{T}(undef, a.dims; context=ctx), a; stream)
     flags = flag(share, FERRY_TRANSFER_MAY_SHARE)
     buffer = on_stream(ctx, stream) do on
-        reclaiming(() -> make(Buffer, ferry_buffer_transfer, ctx, a.buffer, a.offset, sizeof(a), flags, on))
+        queue() = make(Buffer, ferry_buffer_transfer, ctx, a.buffer, a.offset, sizeof(a), flags, on)
+        share && ctx == context(a) ? part_of(queue(), a.buffer) : counting(queue, sizeof(a))
     end
     dense(T, buffer, 0, a.dims)
 end

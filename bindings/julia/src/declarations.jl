@@ -150,6 +150,7 @@ const FERRY_BUFFER_SHAREABLE = UInt32(16)
 @api ferry_buffer_size(buffer::Ptr{ferry_buffer})::Csize_t
 @api ferry_buffer_flags(buffer::Ptr{ferry_buffer})::UInt32
 @api ferry_buffer_ctx(buffer::Ptr{ferry_buffer})::Ptr{ferry_ctx}
+@api ferry_buffer_overlaps(a::Ptr{ferry_buffer}, b::Ptr{ferry_buffer}, result::Ptr{Cint})::ferry_status
 @api ferry_buffer_host_pointer(buffer::Ptr{ferry_buffer}, out::Ptr{Ptr{Cvoid}})::ferry_status
 @api ferry_buffer_sync(buffer::Ptr{ferry_buffer}, offset::Csize_t, size::Csize_t,
                        access::ferry_access)::ferry_status
@@ -233,6 +234,15 @@ struct ferry_kernel_source
     options::Ptr{Ptr{Cchar}}
 end
 
+struct ferry_parameter_info
+    struct_size::Csize_t
+    name::NTuple{64,Cchar}
+    dtype::ferry_dtype
+    is_pointer::UInt32
+    is_const::UInt32
+    size::UInt32
+end
+
 struct ferry_grid
     struct_size::Csize_t
     blocks::NTuple{3,UInt64}
@@ -244,6 +254,11 @@ end
                        out::Ptr{Ptr{ferry_kernel}})::ferry_status
 @api ferry_kernel_ctx(kernel::Ptr{ferry_kernel})::Ptr{ferry_ctx}
 @api ferry_kernel_get_max_threads(kernel::Ptr{ferry_kernel}, threads::Ptr{UInt32})::ferry_status
+@api ferry_kernel_parameter_count(kernel::Ptr{ferry_kernel}, count::Ptr{Csize_t})::ferry_status
+@api ferry_kernel_get_parameter(kernel::Ptr{ferry_kernel}, index::Csize_t,
+                                info::Ptr{ferry_parameter_info})::ferry_status
+@api ferry_kernel_check_type(kernel::Ptr{ferry_kernel}, index::Csize_t, dtype::ferry_dtype, is_array::Cint,
+                             type_name::Ptr{Cchar})::ferry_status
 @api ferry_kernel_launch(kernel::Ptr{ferry_kernel}, grid::Ptr{ferry_grid}, args::Ptr{ferry_arg},
                          count::Csize_t, stream::Ptr{ferry_stream})::ferry_status
 

@@ -3,9 +3,27 @@
 
 abstract type Handle end
 
+# The bytes that buffers hold and that the collector cannot see. See collection.jl.
+const UNSEEN_BYTES = Threads.Atomic{Int}(0)
+
+mutable struct Buffer <: Handle
+    @atomic raw::Ptr{ferry_buffer}
+    @atomic weight::Int # Its share of UNSEEN_BYTES.
+    whole::Union{Buffer,Nothing} # For a view, so that the memory counts for as long as the view holds it.
+    host_id::UInt # For a wrap, what Base.dataids gives for the host array; otherwise 0.
+    # Takes over the caller's reference.
+    Buffer(raw::Ptr{ferry_buffer}) = finalizer(release, new(raw, 0, nothing, 0))
+end
+
+function release(buffer::Buffer)::Nothing
+    Threads.atomic_sub!(UNSEEN_BYTES, @atomicswap buffer.weight = 0)
+    buffer.whole = nothing
+    ferry_buffer_release(@atomicswap buffer.raw = Ptr{ferry_buffer}(0))
+end
+
 for (name, raw) in (:Context => :ferry_ctx, :Stream => :ferry_stream, :Event => :ferry_event,
                     :Buffer => :ferry_buffer, :Kernel => :ferry_kernel)
-    @eval begin
+    name === :Buffer || @eval begin
         mutable struct $name <: Handle
             @atomic raw::Ptr{$raw}
             # Takes over the caller's reference.
@@ -13,7 +31,8 @@ for (name, raw) in (:Context => :ferry_ctx, :Stream => :ferry_stream, :Event => 
         end
 
         release(handle::$name)::Nothing = $(Symbol(raw, :_release))(@atomicswap handle.raw = Ptr{$raw}(0))
-
+    end
+    @eval begin
         function retained(raw::Ptr{$raw})::$name
             $(Symbol(raw, :_retain))(raw)
             $name(raw)
@@ -29,9 +48,17 @@ end
 
 function address(handle::Handle)::Ptr
     raw = @atomic handle.raw
-    raw == C_NULL && throw(ArgumentError("this $(nameof(typeof(handle))) has been freed"))
+    raw == C_NULL && throw(ArgumentError("this $(nameof(typeof(handle))) has been freed, or was deserialized"))
     raw
 end
+
+function part_of(part::Buffer, whole::Buffer)::Buffer
+    part.whole = something(whole.whole, whole)
+    part
+end
+
+view_of(whole::Buffer, offset::Integer, size::Integer, flags::UInt32=UInt32(0))::Buffer =
+    part_of(make(Buffer, ferry_buffer_view, whole, offset, size, flags), whole)
 
 Base.:(==)(a::Handle, b::Handle) = (@atomic a.raw) == (@atomic b.raw)
 Base.hash(handle::Handle, seed::UInt) = hash((@atomic handle.raw), seed)

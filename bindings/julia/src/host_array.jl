@@ -14,21 +14,28 @@ with_shape(a::HostArray, dims::Dims) = HostArray(a.storage, a.address, dims, den
 locate(a::FerryArray) = a
 locate(::AbstractArray) = nothing
 
-function locate(a::Array{T}) where {T}
-    isbitstype(T) || return nothing
+function locate(a::Storage)
+    isbitstype(eltype(a)) || return nothing
     # An Array that grows leaves its Memory behind.
     HostArray(hasfield(typeof(a), :ref) ? a.ref.mem : a, pointer(a), size(a), dense_strides(size(a)))
 end
 
 function locate(a::Union{SubArray,Base.ReshapedArray,Base.ReinterpretArray})
-    whole = a isa StridedArray ? locate(parent(a)) : nothing
-    whole isa HostArray ? HostArray(whole.storage, pointer(a), size(a), strides(a)) : nothing
+    whole = locate(parent(a))
+    if whole isa FerryArray && !(a isa SubArray) && iscontiguous(whole)
+        return dense(eltype(a), whole.buffer, whole.offset, size(a))
+    end
+    whole isa HostArray && a isa StridedArray ? HostArray(whole.storage, pointer(a), size(a), strides(a)) : nothing
 end
 
 function locate(a::Union{PermutedDimsArray,Transpose{<:Number},Adjoint{<:Real}})
     whole = locate(parent(a))
+    whole isa FerryArray && return permuted(ndims(whole) < ndims(a) ? view(whole, :, 1:1) : whole, order_of(a))
     whole isa HostArray ? HostArray(whole.storage, whole.address, size(a), strides(a)) : nothing
 end
+
+order_of(::PermutedDimsArray{T,N,order}) where {T,N,order} = order
+order_of(::Union{Transpose,Adjoint}) = (2, 1)
 
 function located(a::AbstractArray, role::String)
     place = locate(a)
@@ -41,7 +48,22 @@ function wrap_with(a::HostArray{T,N}, ctx::Context, flags::UInt32)::FerryArray{T
     buffer = lend(a.storage) do release, user
         make(Buffer, ferry_buffer_wrap, ctx, Ptr{Cvoid}(a.address + lowest), size, flags, release, user)
     end
+    buffer.host_id = first(Base.dataids(a.storage))
     FerryArray{T,N}(buffer, -lowest, a.dims, a.strides)
+end
+
+# Returns `use(array)`, where that is a FerryArray for the call's own work.
+function with_wrap(use::F, a::HostArray, ctx::Context, flags::UInt32=UInt32(0)) where {F}
+    wrapped = wrap_with(a, ctx, flags)
+    freeing(() -> use(wrapped), wrapped)
+end
+
+function freeing(use::F, temporary::FerryArray) where {F}
+    try
+        use()
+    finally
+        unsafe_free!(temporary)
+    end
 end
 
 """
@@ -52,7 +74,11 @@ ordered on all streams, and with `pinned` its pages are locked for DMA. Call `sy
 before you use the host array yourself, and do not resize it.
 """
 function wrap(a::AbstractArray; context::Context=Context(), pinned::Bool=false, readonly::Bool=false)::FerryArray
-    a isa FerryArray && throw(ArgumentError("this is a FerryArray already; use transfer"))
+    a isa OnDevice && throw(ArgumentError("this is a FerryArray already; use transfer"))
     flags = flag(pinned, FERRY_BUFFER_PINNED) | flag(readonly, FERRY_BUFFER_READ_ONLY)
-    wrap_with(located(a, "an array to wrap"), context, flags)
+    place = located(a, "an array to wrap")
+    collect_if_due(last(span(place)))
+    wrapped = reclaiming(() -> wrap_with(place, context, flags))
+    weighed(wrapped.buffer, 0)
+    wrapped
 end

@@ -22,6 +22,16 @@ function run_host_call(user::Ptr{Cvoid}, status::Int32, parts...)::Int32
     result
 end
 
+# Gives the library the status and the message of what a host function or a task has thrown.
+function report(thrown)::Int32
+    message = try
+        sprint(showerror, thrown)
+    catch
+        string(typeof(thrown))
+    end
+    ferry_set_error(status_of(thrown), message)
+end
+
 run_task(user::Ptr{Cvoid}, parts::Ptr{Ptr{ferry_buffer}}, status::Int32)::Int32 = run_host_call(user, status, parts)
 
 # Roots `body` until it has run. `submit(callback, user)` either has it run once, or throws a FerryError.
@@ -41,19 +51,19 @@ end
 
 Queues `f(failure)` to run on a library thread, ordered like a kernel with those arguments. `failure` is
 `nothing`, or the `FerryError` of an input or of the stream. If `f` throws, that is logged, its outputs are
-poisoned and the stream reports a failure. It may block and queue work, but may not wait for the library.
+poisoned and the stream reports its message. It may block and queue work, but may not wait for the library.
 """
 function enqueue(f, stream::Stream, arrays...)::Nothing
     EXITING[] && throw(FerryError(FERRY_ERR_DEVICE_LOST, "Julia is exiting, so a host function could not run"))
     args = buffer_arguments(arrays)
     function body(status::Int32)::Int32
         try
-            GC.@preserve arrays f(status == FERRY_OK ? nothing : FerryError(status, "earlier work failed"))
+            GC.@preserve arrays f(status == FERRY_OK ? nothing : last_error(status))
             FERRY_OK
         catch thrown
             exception = (thrown, catch_backtrace())
             Threads.@spawn @error "A gpuferry host function failed" exception
-            status_of(thrown)
+            report(thrown)
         end
     end
     disable_sigint() do
@@ -70,15 +80,15 @@ array, with no stream or on streams of its own. It is skipped if an input has fa
 function enqueue_task(f, stream::Stream, arrays...)::Nothing
     EXITING[] && throw(FerryError(FERRY_ERR_DEVICE_LOST, "Julia is exiting, so a task could not run"))
     args = buffer_arguments(arrays)
-    part_of(a::FerryArray, raw::Ptr{ferry_buffer}) = typeof(a)(retained(raw), -first(span(a)), a.dims, a.strides)
+    lent_part(a::FerryArray, raw::Ptr{ferry_buffer}) = typeof(a)(retained(raw), -first(span(a)), a.dims, a.strides)
     function body(status::Int32, raws::Ptr{Ptr{ferry_buffer}})::Int32
         status == FERRY_OK || return status
-        parts = [part_of(declared(a).array, unsafe_load(raws, index)) for (index, a) in enumerate(arrays)]
+        parts = [lent_part(declared(a).array, unsafe_load(raws, index)) for (index, a) in enumerate(arrays)]
         try
             f(parts...)
             FERRY_OK
         catch thrown
-            ferry_set_error(status_of(thrown), sprint(showerror, thrown))
+            report(thrown)
         end
     end
     callback = @cfunction(run_task, Int32, (Ptr{Cvoid}, Ptr{Ptr{ferry_buffer}}, Int32))
@@ -107,15 +117,4 @@ function synchronize(ctx::Context)::Nothing
     sweep_loans()
     failure[] === nothing || throw(failure[])
     nothing
-end
-
-# Functions that are queued at exit are skipped, but each must still find Julia there when its turn comes. One
-# that is running gets a second: if it is stuck, so are those behind it.
-function finish_host_functions()::Nothing
-    EXITING[] = true
-    patience = 100
-    while has_host_calls() && patience > 0
-        patience -= @lock HOST_CALLS_LOCK any(call -> call.started, HOST_CALLS)
-        sleep(0.01)
-    end
 end

@@ -1,9 +1,7 @@
 # Views, which are arrays with other strides, and indexing, which copies through them.
 
 const StridedIndex = Union{Int,AbstractRange{<:Union{Signed,Unsigned}}}
-
-# The first elements of a contiguous array, in another shape.
-with_shape(a::FerryArray{T}, dims::Dims) where {T} = dense(T, a.buffer, a.offset, dims)
+const AnyIndex = Union{Integer,Colon,AbstractArray,CartesianIndex}
 
 # The view for checked indices, or `nothing` if no strides describe it.
 strided_view(::FerryArray, ::Tuple) = nothing
@@ -21,14 +19,14 @@ function strided_view(a::FerryArray{T,N}, indices::NTuple{M,StridedIndex}) where
 end
 
 function checked_indices(a::FerryArray, given::Tuple)::Tuple
-    indices = to_indices(a, given)
+    indices = to_indices(a, map(on_host, given))
     checkbounds(a, indices...)
     indices
 end
 
 function Base.view(a::FerryArray, given::Vararg{Any,M}) where {M}
     part = strided_view(a, checked_indices(a, given))
-    part === nothing ? invoke(view, Tuple{AbstractArray,Vararg{Any,M}}, a, given...) : part
+    part === nothing ? invoke(view, Tuple{AbstractArray,Vararg{Any,M}}, a, map(on_host, given)...) : part
 end
 
 Base.getindex(a::FerryArray{T,N}, indices::Vararg{Int,N}) where {T,N} = Array(view(a, indices...))[]
@@ -38,25 +36,36 @@ function Base.setindex!(a::FerryArray{T,N}, value, indices::Vararg{Int,N}) where
     a
 end
 
-# With a range, one copy moves all the elements.
-function Base.getindex(a::FerryArray, given::Union{Int,AbstractRange,Colon}...)
-    part = strided_view(a, checked_indices(a, given))
-    part === nothing && return invoke(getindex, Tuple{AbstractArray,Vararg{Any}}, a, given...)
-    ndims(part) == 0 ? Array(part)[] : copy(part)
+# One copy moves all the elements, or where no strides describe them, one on their way to the host and one back.
+function Base.getindex(a::FerryArray, given::AnyIndex...)
+    part = view(a, given...)
+    ndims(part) == 0 && are_scalars(given) && return download(part)[]
+    part isa FerryArray ? copy(part) : FerryArray(download(part); context=context(a))
 end
 
-function Base.setindex!(a::FerryArray, values, given::Union{Int,AbstractRange,Colon}...)
-    part = strided_view(a, checked_indices(a, given))
-    if part !== nothing && ndims(part) == 0
-        part[] = values
-    elseif part !== nothing && values isa AbstractArray
-        Base.setindex_shape_check(values, size(part)...)
-        copyto!(part, values)
+function Base.setindex!(a::FerryArray{T}, values, given::AnyIndex...) where {T}
+    part = view(a, given...)
+    if ndims(part) == 0 && are_scalars(given)
+        upload!(part, fill!(Array{T}(undef), values))
     else
-        invoke(setindex!, Tuple{AbstractArray,Any,Vararg{Any}}, a, values, given...)
+        Base.setindex_shape_check(values, size(part)...)
+        copy_any!(part, values)
     end
     a
 end
+
+# Where Base's indexing of its own wrappers ends up, once it has checked indices that are not all numbers.
+Base._unsafe_getindex(::IndexStyle, a::Wrapped, given::Vararg{Union{Real,AbstractArray},M}) where {M} =
+    like(a, download(view(a, given...)))
+
+function Base._unsafe_setindex!(::IndexStyle, a::Wrapped, values, given::Vararg{Union{Real,AbstractArray},M}) where {M}
+    part = view(a, given...)
+    Base.setindex_shape_check(values, size(part)...)
+    copy_any!(part, values)
+    a
+end
+
+are_scalars(given::Tuple)::Bool = !any(index -> index isa AbstractArray, given)
 
 function Base.reshape(a::FerryArray, dims::Dims)
     all(>=(0), dims) && prod(Float64, dims; init=1.0) == length(a) ||
@@ -81,8 +90,3 @@ end
 Base.permutedims(a::FerryArray, order) = copy(permuted(a, order))
 Base.transpose(a::FerryArray{<:Number,2}) = permuted(a, (2, 1))
 Base.adjoint(a::FerryArray{<:Real,2}) = permuted(a, (2, 1))
-
-# One copy, where Base would make one for each element.
-Base.print_array(io::IO, a::FerryArray) = Base.print_array(io, Array(a))
-Base.show(io::IO, a::FerryArray) = show(io, Array(a))
-Base.collect(a::FerryArray) = Array(a)

@@ -87,18 +87,3 @@ function lend(queue::F, object, stream::Stream)::Nothing where {F}
     end
     nothing
 end
-
-# Returns `attempt()`. The collector cannot see device memory, so when that runs out, it collects and tries
-# again: young objects, then all, then the owners that those kept rooted.
-function reclaiming(attempt::F) where {F}
-    for full in (false, true, true)
-        try
-            return attempt()
-        catch failure
-            failure isa FerryError && failure.status == FERRY_ERR_OUT_OF_MEMORY || rethrow()
-        end
-        sweep_loans()
-        GC.gc(full)
-    end
-    attempt()
-end

@@ -27,10 +27,10 @@ adopt_stream(ctx::Context, handle; owner=nothing)::Stream =
 function adopt_array(::Type{T}, ctx::Context, handle, dims::Dims; owner=nothing, readonly::Bool=false,
                      usm::Bool=false)::FerryArray where {T}
     size, flags = bytes_for(T, dims), flag(readonly, FERRY_BUFFER_READ_ONLY) | flag(usm, FERRY_BUFFER_USM)
-    buffer = lend(owner) do release, user
+    adopt() = lend(owner) do release, user
         make(Buffer, ferry_buffer_adopt, ctx, c_handle(handle), size, flags, release, user)
     end
-    dense(T, buffer, 0, dims)
+    dense(T, owner === nothing ? adopt() : counting(adopt, size), 0, dims)
 end
 
 """
@@ -43,7 +43,7 @@ native(ctx::Context)::Ptr{Cvoid} = result_of(Ptr{Cvoid}, ferry_ctx_native, ctx)
 native(stream::Stream)::Ptr{Cvoid} = result_of(Ptr{Cvoid}, ferry_stream_native, stream)
 
 function native(a::FerryArray)::Tuple{Ptr{Cvoid},Int}
-    rest = make(Buffer, ferry_buffer_view, a.buffer, a.offset, ferry_buffer_size(a.buffer) - a.offset, 0)
+    rest = view_of(a.buffer, a.offset, ferry_buffer_size(a.buffer) - a.offset)
     handle, offset = Ref{Ptr{Cvoid}}(), Ref{Csize_t}()
     try
         check(ferry_buffer_native(rest, handle, offset))
@@ -61,6 +61,7 @@ bypass_pool!(a::FerryArray)::Nothing = check(ferry_buffer_bypass_pool(a.buffer))
 
 Returns `f()`, whose work on `native(stream)` is ordered like a kernel with those arguments. If it throws, its
 outputs are poisoned. Until it returns, no task of this thread can wait for the library, so it should not yield.
+On CUDA, the stream's context is current meanwhile.
 """
 function bracket(f, stream::Stream, arrays...)
     args = buffer_arguments(arrays)

@@ -16,13 +16,8 @@ processes. Keep `a` alive until they have opened it. Later work is not ordered w
 """
 function share(a::FerryArray{T,N})::Shared{T,N} where {T,N}
     has_host_calls() && await(a, In) # The call below would wait for them without yielding.
-    lowest, size = span(a)
-    part = make(Buffer, ferry_buffer_view, a.buffer, size == 0 ? 0 : a.offset + lowest, size, 0)
-    try
-        Shared{T,N}(result_of(ferry_ticket, ferry_buffer_export, part), -lowest, a.dims, a.strides)
-    finally
-        release(part)
-    end
+    ticket = with_span(part -> result_of(ferry_ticket, ferry_buffer_export, part), a)
+    Shared{T,N}(ticket, -first(span(a)), a.dims, a.strides)
 end
 
 """
@@ -32,8 +27,10 @@ The same memory, in this process. `context` defaults to its device's, or for hos
 """
 function FerryArray(shared::Shared{T,N}; context::Union{Context,Nothing}=nothing)::FerryArray{T,N} where {T,N}
     # It may load the device's driver.
-    buffer = keeping_signal_handlers() do
-        make(Buffer, ferry_buffer_import, something(context, Ptr{ferry_ctx}(0)), Ref(shared.ticket), 0)
+    buffer = counting(SHARED_WEIGHT) do
+        keeping_signal_handlers() do
+            make(Buffer, ferry_buffer_import, something(context, Ptr{ferry_ctx}(0)), Ref(shared.ticket), 0)
+        end
     end
     FerryArray{T,N}(buffer, shared.offset, shared.dims, shared.strides)
 end

@@ -30,6 +30,33 @@ on_each_device("kernels") do ctx, stream
     @test_throws "none negative" launch(a, a, UInt64(1); threads=-1)
     @test_throws "no_such_name" Kernel(ctx, ADD, "add"; options=["-DSTEP=no_such_name"])
 
+    @test [values(p) for p in GF.parameters(add)] ==
+          [("dst", Int64, true, false, 0), ("src", Int64, true, true, 0), ("n", UInt64, false, false, 8)]
+    @test_throws ["(src)", "int64", "an array of Float64"] launch(a, In([1.0]), UInt64(1))
+    @test_throws ["(dst)", "an array of Particle"] launch(reinterpret(Particle, a), a, UInt64(1))
+    @test_throws ["(n)", "uint64", "a value of Float64"] launch(a, a, 1.0)
+    copyto!(a, [21, 22, 23])
+    launch(reinterpret(UInt64, a), In(reinterpret(Int, [1.0])), 1)
+    @test a[1] == reinterpret(Int, 1.0) + 10
+
+    pairs = FerryArray([(1, 2)]; context=ctx)
+    launch(reinterpret(reshape, Int, pairs), In(isdefined(Core, :Memory) ? Memory{Int}([3, 4]) : [3, 4]), 2)
+    @test pairs[1] == (13, 14)
+
+    guard = GF.wrap(got; context=ctx, readonly=true)
+    launch(got, In([(1, 2)]), 2)
+    @test Array(guard) == [11, 12, 32, 33]
+    @test_throws "FERRY_ERR_READ_ONLY" launch(guard, got, 2)
+
+    bytes = FerryArray{UInt8}(undef, 16; context=ctx, zeroed=true)
+    odd = reinterpret(Int, view(bytes, 2:9))
+    launch(odd, odd, 1)
+    @test Array(odd) == [10]
+    bump = Kernel(ctx, "FERRY_KERNEL void bump(FERRY_GLOBAL void *p) { ++*(FERRY_GLOBAL int64_t *)p; }", "bump")
+    @test_throws "argument 1 is misaligned" bump(odd; blocks=1, threads=1)
+    bump(view(a, 2:2); blocks=1, threads=1)
+    @test a[2] == 23
+
     if GF.device(ctx).driver == "opencl"
         set = Kernel(ctx, codeunits("kernel void set(global long *out) { *out = 5; }"), "set"; kind=:native)
         set(Out(view(a, 1:1)); blocks=1, threads=1)

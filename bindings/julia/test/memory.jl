@@ -55,6 +55,34 @@ on_each_device("running out of memory collects garbage and tries again") do ctx,
     end
 end
 
+@testset "arrays that are garbage do not pile up" begin
+    ctx, size = Context(first(NAMES); private=true), 16 << 20
+    steps = Any[copy, u -> GF.readonly(similar(u)), _ -> FerryArray{UInt8}(undef, size; context=ctx, pinned=true)]
+    for step in steps
+        u, most = FerryArray{UInt8}(undef, size; context=ctx), 0
+        for _ in 1:32
+            u = step(u)
+            most = max(most, GF.stats(ctx).in_use_bytes, GF.stats(ctx).pinned_bytes)
+        end
+        @test size <= most <= 20size
+    end
+end
+
+@testset "small shareable arrays and private contexts that are garbage do not pile up" begin
+    ctx = Context("host")
+    descriptors() = length(readdir("/proc/self/fd"))
+    before, most = descriptors(), 0
+    for _ in 1:400
+        FerryArray{UInt8}(undef, 1; context=ctx, shareable=true)
+        most = max(most, descriptors() - before)
+    end
+    @test most < 200
+
+    freed = Threads.Atomic{Int}(0)
+    foreach(_ -> finalizer(_ -> Threads.atomic_add!(freed, 1), Context("host"; private=true)), 1:40)
+    @test freed[] >= 20
+end
+
 @testset "memory that is in use stays out, until it is freed" begin
     ctx = Context("host"; private=true)
     GF.memory_limit!(ctx, 1 << 20)

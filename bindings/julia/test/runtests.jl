@@ -1,6 +1,6 @@
 # GPUFerry, on every device. FERRY_TEST_DEVICES lists those that must be there.
 
-using GPUFerry, Test
+using GPUFerry, Serialization, Test
 const GF = GPUFerry
 
 signal_handlers() = map(GF.signal_handler, GF.SIGNALS)
@@ -41,7 +41,7 @@ apart(@nospecialize(make)) = fetch(@async make())
 
 @testset "GPUFerry" begin
     @test isempty(detect_ambiguities(GPUFerry))
-    foreach(include, ["contexts.jl", "arrays.jl", "copies.jl", "streams.jl", "kernels.jl", "memory.jl", "native.jl",
-                      "sharing.jl"])
+    foreach(include, ["contexts.jl", "arrays.jl", "copies.jl", "bulk.jl", "streams.jl", "kernels.jl", "memory.jl",
+                      "native.jl", "sharing.jl"])
     @test signal_handlers() == JULIAS_HANDLERS
 end

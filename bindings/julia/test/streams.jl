@@ -47,9 +47,9 @@ end
     enqueue(_ -> error("out of cheese"), stream, Out(a))
     enqueue(failure -> seen[] = failure, stream, In(a))
     @test_throws "FERRY_ERR_INTERNAL" Array(a)
-    @test_throws "a host function returned" synchronize(stream)
+    @test_throws ["a host function returned", "out of cheese"] synchronize(stream)
     @test synchronize(stream) === nothing
-    @test seen[].status == GF.FERRY_ERR_INTERNAL
+    @test seen[].status == GF.FERRY_ERR_INTERNAL && occursin("out of cheese", seen[].message)
     @test eventually(() -> length(logger.logs) == 1)
     @test logger.logs[1].kwargs[:exception][1] == ErrorException("out of cheese")
 
@@ -91,4 +91,22 @@ end
         print("done")
         """
     @test read(`$(Base.julia_cmd()) --project=$(Base.active_project()) -e $script`, String) == "done"
+end
+
+@testset "exit waits for the copies that are queued to mapped files" begin
+    script = """
+        using GPUFerry, Mmap
+        stream = Stream(Context("host"))
+        plain, wrapped = (open(file -> Mmap.mmap(file, Vector{UInt8}, 1 << 24), path, "w+") for path in ARGS)
+        a = fill!(FerryArray{UInt8}(undef, 1 << 24; stream), 0)
+        kept = GPUFerry.wrap(wrapped; context=context(stream))
+        for round in 1:2, value in 1:20
+            fill!(a, value; stream)
+            copyto!(round == 1 ? plain : kept, a; stream)
+        end"""
+    mktempdir() do folder
+        paths = joinpath.(folder, ["plain", "wrapped"])
+        @test success(`$(Base.julia_cmd()) --project=$(Base.active_project()) -e $script $paths`)
+        @test all(path -> read(path) == fill(0x14, 1 << 24), paths)
+    end
 end

@@ -8,17 +8,21 @@ A call without a `stream` has finished when it returns. With one it is queued, a
 had finished before the next began.
 """
 
-from . import _installation
+from ml_dtypes import bfloat16
+
+from . import _exit, _installation
 from ._arguments import In, InOut, Out
 from ._core import Buffer, Context, DeviceArray, Event, Stream, _version, devices
 from ._devices import Device
 from ._errors import (
+    ArgumentTypeError,
     CompileError,
     ContextMismatchError,
     DeviceLostError,
     DriverError,
     Error,
     ForkedError,
+    HostFunctionError,
     InternalError,
     InvalidArgumentError,
     KernelError,
@@ -32,13 +36,14 @@ from ._errors import (
 from ._import import asarray, from_dlpack
 from ._installation import get_include
 from ._kernel import Kernel, Launcher
+from ._parameters import Parameter
 from ._sharing import SharedArray
 from ._stats import Stats
-from ._types import bfloat16
 
 __version__ = f"{_version() >> 16}.{_version() >> 8 & 255}.{_version() & 255}"
 
 __all__ = [
+    "ArgumentTypeError",
     "Buffer",
     "CompileError",
     "Context",
@@ -50,6 +55,7 @@ __all__ = [
     "Error",
     "Event",
     "ForkedError",
+    "HostFunctionError",
     "In",
     "InOut",
     "InternalError",
@@ -60,6 +66,7 @@ __all__ = [
     "NoDeviceError",
     "Out",
     "OutOfMemoryError",
+    "Parameter",
     "RangeError",
     "ReadOnlyError",
     "SharedArray",
@@ -75,7 +82,9 @@ __all__ = [
 ]
 
 _installation.load_rocr()
+_exit.register()
 
 for _name in __all__:  # So that tracebacks and help() give the names that users write.
-    if isinstance(globals()[_name], type) and globals()[_name].__module__ != "gpuferry._core":
-        globals()[_name].__module__ = __name__
+    _public = globals()[_name]
+    if isinstance(_public, type) and _public.__module__ not in ("gpuferry._core", "ml_dtypes"):
+        _public.__module__ = __name__

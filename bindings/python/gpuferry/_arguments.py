@@ -23,7 +23,7 @@ class Argument:
 
 
 class InOut(Argument):
-    """An array that is read and written. A bare array means the same."""
+    """An array that is read and written. A bare array means the same, except for a pointer to const."""
 
     __slots__ = ()
     access = 0

@@ -1,6 +1,6 @@
 """The compiled part of gpuferry."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 import contextlib
 from typing import Any, SupportsIndex
 
@@ -8,6 +8,7 @@ import numpy
 import numpy.typing
 
 import gpuferry._devices
+import gpuferry._errors
 import gpuferry._kernel
 import gpuferry._sharing
 import gpuferry._stats
@@ -86,13 +87,15 @@ class Context:
     def pinned_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike | None = None, *, order: gpuferry._types.Order = 'C') -> gpuferry._types.HostArray:
         """
         Allocates a NumPy array in pinned memory, which the device reaches by DMA.
+
+        That is slow, and the pool does not take it back, so keep it for reuse.
         """
 
     def to_device(self, source: object, stream: Stream | None = None, *, dtype: numpy.typing.DTypeLike | None = None, shareable: bool = False) -> DeviceArray:
         """
         Copies any host or device array to a new array here, converted to `dtype` if that is given.
 
-        With a stream, the source is the library's until the copy has run.
+        Untyped bytes are taken as elements of that type. With a stream, the source is the library's until the copy has run.
         """
 
     @staticmethod
@@ -125,7 +128,7 @@ class Context:
         Our work there follows what its owner has queued. For the reverse, see Stream.native_work().
         """
 
-    def _adopt(self, arg0: int, arg1: object, arg2: bool, arg3: object, /) -> Buffer: ...
+    def _adopt(self, arg0: int, arg1: object, arg2: bool, arg3: bool, arg4: object, /) -> Buffer: ...
 
     def _wrap(self, arg: object, /) -> DeviceArray: ...
 
@@ -186,12 +189,13 @@ class Stream:
         Makes later work on the stream wait for an event of any context. The caller does not wait.
         """
 
-    def call(self, function: Callable[[], object]) -> None:
+    def call(self, function: Callable[[], object] | Callable[[gpuferry._errors.Error | None], object]) -> None:
         """
-        Queues `function()`, which runs on a library thread and holds up the stream until it returns.
+        Queues `function`, which runs on a library thread and holds up the stream until it returns.
 
-        It may queue work, but not wait for any. Its exception goes to sys.unraisablehook, and the next
-        synchronize() raises InternalError.
+        If it has a required positional parameter, that gets the stream's failure so far, or None. It may
+        queue work, but not wait for any. If it raises, the next synchronize() raises HostFunctionError,
+        with that exception as the cause.
         """
 
     @property
@@ -244,7 +248,8 @@ class Buffer:
 
     def copy_to_host(self, out: object = None, stream: Stream | None = None) -> Any:
         """
-        Copies the bytes to the start of `out`, or to a new NumPy array of uint8, and returns that.
+        Copies the bytes to `out`, or to a new NumPy array of uint8, and returns that. They must fill an
+        array, and go to the start of other bytes.
         """
 
     def as_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike, *, offset: int = 0, strides: gpuferry._types.Shape | None = None) -> DeviceArray:
@@ -305,8 +310,8 @@ class DeviceArray:
         """
         Copies any host or device array into this one, broadcast and converted as by NumPy.
 
-        Untyped bytes are copied as they are, and an empty source does nothing. With a stream, the source
-        is the library's until the copy has run. `context`, if given, must be the array's.
+        Untyped bytes are copied as they are, and must fill it. An empty source does nothing. With a stream,
+        the source is the library's until the copy has run. `context`, if given, must be the array's.
         """
 
     def copy_to_host(self, out: object = None, stream: Stream | None = None) -> Any:
@@ -332,13 +337,22 @@ class DeviceArray:
         A view of a C-contiguous array with another shape. One dimension may be -1.
         """
 
+    def view(self, dtype: numpy.typing.DTypeLike) -> DeviceArray:
+        """
+        The same bytes as another type. If the size differs, the last axis must be contiguous, and its
+        length changes.
+        """
+
     def __getitem__(self, key: gpuferry._types.Index, /) -> DeviceArray:
         """
         A view, by NumPy's basic indexing or a field's name. One element is an array of no dimensions.
         """
 
     def __setitem__(self, key: gpuferry._types.Index, value: object, /) -> None:
-        """The same as self[key].copy_to_device(value)."""
+        """Copies `value` into self[key], by NumPy's rules for shapes."""
+
+    def __iter__(self) -> Iterator[DeviceArray]:
+        """The views along the first axis."""
 
     def __len__(self) -> int: ...
 
@@ -353,6 +367,12 @@ class DeviceArray:
 
     def __complex__(self) -> complex:
         """That of a copy on the host."""
+
+    def __index__(self) -> int:
+        """That of a copy on the host."""
+
+    def __contains__(self, other: object, /) -> bool:
+        """Compares a copy on the host, element by element."""
 
     def __eq__(self, other: object, /) -> Any:
         """Compares a copy on the host, element by element."""
@@ -388,6 +408,10 @@ class DeviceArray:
 
     def _share(self) -> None: ...
 
+    def _share_if_pinned(self) -> None: ...
+
+    def _record_writes(self) -> Event: ...
+
     def _wait(self) -> None: ...
 
     def _is_idle(self) -> bool: ...
@@ -417,6 +441,10 @@ class _Code:
 
     def launch(self, blocks: Sequence[int], threads: Sequence[int], shared_bytes: int, pairs: list[tuple[object, int]], stream: Stream | None) -> None: ...
 
+    def parameters(self) -> list[tuple[str, int, bool, bool, int]] | None: ...
+
+    def type_problem(self, index: int, dtype: int, is_array: bool, name: str, /) -> str | None: ...
+
     def max_threads(self) -> int: ...
 
 class _Bracket:
@@ -428,15 +456,22 @@ class _Bracket:
 
     def join(self) -> None: ...
 
+def _is_packed(arg0: object, arg1: int, /) -> bool: ...
+
+def _spans_overlap(arg0: DeviceArray, arg1: DeviceArray, /) -> bool: ...
+
 def _queue_message(pairs: list[tuple[object, int]], stream: Stream | None, host: Context, queue: Callable[[int, list[tuple[int, int | None, str | None]]], int]) -> None: ...
 
 def _to_capsule(array: DeviceArray, data: int, byte_offset: int, device_type: int, device_id: int, code: int, versioned: bool, copied: bool) -> object: ...
 
-def _from_capsule(capsule: object, /) -> tuple[object, int, int, tuple[int, int], tuple[int, int, int], tuple[int, ...], tuple[int, ...] | None, bool]:
+def _from_capsule(capsule: object, /) -> tuple[object, int, int, tuple[int, int], tuple[int, int, int], tuple[int, ...], tuple[int, ...] | None, bool | None, bool]:
     """
-    Takes the tensor: its owner, data, byte offset, device, type, shape, strides and read-only flag.
+    Takes the tensor: its owner, data, byte offset, device, type, shape, strides, and whether it is read-only
+    (None if a legacy one does not say) and a copy.
     """
 
 def _check(arg: int, /) -> None: ...
+
+def _writable_host_arrays() -> list[gpuferry._types.HostArray]: ...
 
 def _version() -> int: ...

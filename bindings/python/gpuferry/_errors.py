@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import re
+import weakref
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -19,6 +22,10 @@ class InvalidArgumentError(Error, ValueError):
     """An argument makes no sense, or a call would wait where it may not."""
 
     status = 1
+
+
+class ArgumentTypeError(InvalidArgumentError, TypeError):
+    """A kernel's argument is not of its parameter's type, or is a number that does not fit in that."""
 
 
 class RangeError(Error, ValueError):
@@ -99,7 +106,7 @@ class ForkedError(Error, RuntimeError):
 
 
 class InternalError(Error, RuntimeError):
-    """A fault in gpuferry, or an exception in Stream.call() or Stream.native_work()."""
+    """A fault in gpuferry, or an exception in Stream.native_work()."""
 
     status = 13
 
@@ -113,5 +120,56 @@ class KernelError(Error, RuntimeError):
 _KINDS = {kind.status: kind for kind in Error.__subclasses__()}
 
 
-def for_status(status: int, message: str) -> Error:
-    return _KINDS.get(status, InternalError)(message)
+class HostFunctionError(Error, RuntimeError):
+    """A function of Stream.call() raised the exception that is this one's __cause__."""
+
+    status = InternalError.status
+
+
+class _Raised:
+    """A host function's exception. One that nobody was shown goes to sys.unraisablehook in the end."""
+
+    def __init__(self, exception: BaseException) -> None:
+        self.exception, self.shown = exception, False
+
+    def __del__(self) -> None:
+        if not self.shown:
+            raise self.exception
+
+
+# Only a message passes through the library, so that carries the exception's key.
+_raised: dict[int, _Raised] = {}
+_keys = itertools.count()
+_KEYED = re.compile(r"\[exception (\d+)\] (.*)", re.DOTALL)
+_MOST_RAISED = 1024
+
+
+def message_for(exception: BaseException, text: str) -> str:
+    """A message from which for_status() makes a HostFunctionError."""
+    key = next(_keys)
+    _raised[key] = _Raised(exception)
+    _raised.pop(key - _MOST_RAISED, None)
+    return f"[exception {key}] {text}"
+
+
+def report_unseen() -> None:
+    _raised.clear()
+
+
+def _drop_frames(key: int) -> None:
+    """The sync that would end the entry may never come, and a traceback keeps the function's arrays alive."""
+    if raised := _raised.get(key):
+        raised.exception.__traceback__ = raised.exception.__context__ = None
+
+
+def for_status(status: int, message: str, last_time: bool = False, for_caller: bool = True) -> Error:
+    """`last_time`: a sync reports the failure, which it does once. `for_caller`: no host function is told of it."""
+    keyed = _KEYED.search(message) if status == HostFunctionError.status else None
+    if not keyed:
+        return _KINDS.get(status, InternalError)(message)
+    error, key = HostFunctionError(keyed[2]), int(keyed[1])
+    if raised := _raised.pop(key, None) if last_time else _raised.get(key):
+        error.__cause__, raised.shown = raised.exception, True
+        if for_caller and not last_time:
+            weakref.finalize(error, _drop_frames, key)
+    return error

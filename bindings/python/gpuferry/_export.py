@@ -1,16 +1,18 @@
 """A DeviceArray as other libraries take it."""
 
+import sys
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native
+from ._convert import check_convertible
 from ._core import Context, DeviceArray, _to_capsule
 from ._errors import ContextMismatchError, UnsupportedError
 from ._host import numpy_view
 from ._streams import join_cuda
-from ._types import HostArray, dlpack_code
+from ._types import HostArray, dlpack_code, has_whole_strides
 
 _DEVICE_TYPES = {"cuda": _native.CUDA, "hsa": _native.ROCM, "opencl": _native.OPENCL}
 
@@ -18,6 +20,8 @@ _DEVICE_TYPES = {"cuda": _native.CUDA, "hsa": _native.ROCM, "opencl": _native.OP
 def to_numpy(array: DeviceArray, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> HostArray:
     wanted = array.dtype if dtype is None else np.dtype(dtype)
     if copy is None or copy:
+        if wanted != array.dtype:
+            check_convertible(array.dtype, wanted)
         result: HostArray = array.copy_to_host()
         return result.astype(wanted, copy=False)
     view = numpy_view(array)
@@ -44,6 +48,20 @@ def _check_stream(stream: object, device_type: int) -> None:
         raise ValueError(f"DLPack does not allow stream={stream} for this device")
 
 
+def _device_for_torch(own: tuple[int, int], copy: bool | None) -> tuple[int, int]:
+    """PyTorch takes OpenCL's device type for one of its own, and then fails an internal assertion.
+
+    The protocol does not name the consumer, and PyTorch does not pass on its `device`. So this looks at the caller.
+    """
+    caller = sys._getframe(1).f_back
+    if caller is None or not caller.f_globals.get("__name__", "").startswith("torch."):
+        return own
+    if not copy and caller.f_locals.get("device") is None:
+        raise BufferError("PyTorch cannot use OpenCL memory; give it array.copy_to_host(), or call "
+                          "torch.from_dlpack(array, device='cpu')")
+    return _native.CPU, 0
+
+
 def to_dlpack(
     array: DeviceArray,
     *,
@@ -56,6 +74,8 @@ def to_dlpack(
     versioned = max_version is not None and max_version[0] >= 1
     own = dlpack_device(array)
     device = own if dl_device is None else (int(dl_device[0]), int(dl_device[1]))
+    if device[0] == _native.OPENCL:
+        device = _device_for_torch(device, copy)
     if device not in (own, (_native.CPU, 0)):
         raise BufferError(f"an array on DLPack's device {own} cannot be exported to {device}")
     if device != own and copy is False:
@@ -65,9 +85,10 @@ def to_dlpack(
     if copied:
         array = array.to(array.context if device == own else Context("host"))
     if array.readonly and not versioned:
-        raise BufferError("only DLPack 1.0 and later can say that an array is read-only; pass max_version")
-    size = array.dtype.itemsize
-    if array.size and any(n > 1 and step % size for n, step in zip(array.shape, array.strides, strict=True)):
+        raise BufferError("only DLPack 1.0 and later can say that an array is read-only; pass max_version, or export "
+                          "a copy: array.to(array.context)")
+    if not has_whole_strides(array.dtype, array.shape, array.strides):
+        size = array.dtype.itemsize
         raise BufferError(f"DLPack's strides count elements, but {array.strides} are not multiples of {size}")
 
     if array.size == 0:
@@ -83,6 +104,7 @@ def to_dlpack(
         array._wait()
     address = array._host_address
     if address is not None:
+        array._share_if_pinned()
         return _to_capsule(array, address, 0, *device, code, versioned, copied)
     array._share()
     return _to_capsule(array, *array.native, *device, code, versioned, copied)

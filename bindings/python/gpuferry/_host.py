@@ -72,6 +72,7 @@ def numpy_view(array: DeviceArray) -> HostArray | None:
     address = array._host_address
     if address is None:
         return None
+    array._share_if_pinned()  # Any library may take it from NumPy, and queue a copy of it.
     return numpy_at(address, Layout.of(array.dtype, array.shape, array.strides), array.readonly, array)
 
 

@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ._arguments import Argument, In, Out, checked, declared
-from ._core import Buffer, Context, DeviceArray, Stream, _Code
-from ._errors import ContextMismatchError, InvalidArgumentError, UnsupportedError
-from ._import import Use, resolve
+from ._arguments import Argument, In, InOut, Out, checked
+from ._core import Buffer, Context, DeviceArray, Stream, _Code, _is_packed
+from ._errors import ArgumentTypeError, ContextMismatchError, InvalidArgumentError, UnsupportedError
+from ._found import Use
+from ._import import resolve
 from ._installation import load_nvrtc
-from ._types import HostArray, Shape, SourceKind
+from ._parameters import Parameter, Signature, number_bytes
+from ._staging import stage
+from ._types import Shape, SourceKind
 
 _KINDS = ("portable", "native", "binary")
+_NUMBERS = (int, float, complex)
 
 
 class Kernel:
     """Compiled code, from Context.kernel(). Launch it as in Numba:
 
-        kernel[blocks, threads, stream, shared_bytes](Out(y), In(x), numpy.uint64(n))
+        kernel[blocks, threads, stream, shared_bytes](Out(y), x, n)
 
     The last two may be left out. Without a stream, the launch has finished when the call returns.
     """
@@ -48,8 +54,14 @@ class Kernel:
         data = source.encode() if isinstance(source, str) else memoryview(source).tobytes()
         make = functools.partial(_Code, context, _KINDS.index(kind), data, entry, words)
         self._code = _with_nvrtc(make) if context.device.driver == "cuda" else make()
+        self._signature = Signature(self._code)
         self.context = context
         self.name = entry
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...] | None:
+        """What the kernel declares. None if a native or binary kernel does not say."""
+        return self._signature.parameters
 
     @property
     def max_threads(self) -> int:
@@ -88,8 +100,9 @@ def _with_nvrtc(make: Callable[[], _Code]) -> _Code:
     return make()
 
 
-def _counts(name: str, given: Shape, bits: int) -> tuple[int, ...]:
-    counts = tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
+def _counts(name: str, given: Any, bits: int) -> tuple[int, ...]:
+    is_many = type(given) is not int and (isinstance(given, Sequence) or getattr(given, "ndim", False))
+    counts = tuple(map(operator.index, given if is_many else [given]))
     if not 1 <= len(counts) <= 3 or not all(0 <= count < 2**bits for count in counts):
         raise InvalidArgumentError(f"{name} is {given}; it must be one to three counts from 0 to 2**{bits} - 1")
     return (*counts, 1, 1)[:3]
@@ -106,46 +119,45 @@ class Launcher:
     shared_bytes: int
 
     def __call__(self, *arguments: object) -> None:
-        """Launches it. A NumPy scalar is passed by value, and an array as a pointer to its elements in C order."""
-        context, stream = self.kernel.context, self.stream
+        """Launches it. A number is passed by value, and an array as a pointer to its elements in C order."""
+        kernel, stream = self.kernel, self.stream
+        context, signature = kernel.context, kernel._signature
+        parameters = signature.for_arguments(kernel.name, len(arguments))
         pairs: list[tuple[object, int]] = []
-        staged: list[tuple[int, DeviceArray | HostArray, Argument]] = []
+        memories = []
         finishers = []
+        any_staged = False
         for position, given in enumerate(arguments):
             if isinstance(given, np.generic):
-                pairs.append((given.tobytes(), In.access))
+                pairs.append((signature.scalar_bytes(position, given), In.access))
                 continue
-            argument = declared(given)
-            array = argument.array
-            if isinstance(array, int | float | complex):
-                raise TypeError(
-                    f"argument {position} is {array!r}, which has no C type; pass a NumPy scalar, "
-                    "such as numpy.int32(n) or numpy.float32(x)"
-                )
-            if not isinstance(array, DeviceArray | Buffer | np.ndarray):
-                array, _, finish = resolve(array, Use.READ if isinstance(argument, In) else Use.WRITE, None)
+            parameter = parameters[position]
+            if isinstance(given, _NUMBERS):
+                pairs.append((number_bytes(position, parameter, given), In.access))
+                continue
+            argument = given if isinstance(given, Argument) else In(given) if parameter.is_const else InOut(given)
+            array: Any = argument.array
+            access, raw = argument.access, type(array) is Buffer
+            if parameter.is_const and access == Out.access:
+                raise ArgumentTypeError(f"parameter {position} ({parameter.name}) points to const, so it cannot be Out")
+            if not raw and type(array) is not DeviceArray and type(array) is not np.ndarray:
+                if isinstance(array, _NUMBERS):
+                    raise ArgumentTypeError(f"argument {position} is {argument!r}, but a number is passed bare")
+                array, raw, finish = resolve(array, Use.READ if access == In.access else Use.WRITE)
                 finishers += [finish] if finish else []
             checked(array, argument, position, context)
-            if not isinstance(array, Buffer) and not _usable_in_place(array):
-                staged.append((position, array, argument))
-            pairs.append((array, argument.access))
+            if raw:  # They may hold anything, but a type's size is a multiple of its alignment.
+                alignment = math.gcd(array.nbytes, 8) if parameter.dtype is None else parameter.dtype.alignment
+            else:
+                alignment = signature.alignment_for(position, array.dtype)
+            staged = not alignment or not _is_packed(array, alignment)
+            any_staged = any_staged or staged
+            memories.append((position, array, access, staged))
+            pairs.append((array, access))
 
-        results = []
-        for position, array, argument in staged:
-            stand_in = context.device_array(array.shape, array.dtype, stream=stream)
-            if not isinstance(argument, Out):
-                stand_in.copy_to_device(array, stream)
-            if not isinstance(argument, In):
-                results.append((stand_in, array))
-            pairs[position] = stand_in, argument.access
-        self.kernel._code.launch(self.blocks, self.threads, self.shared_bytes, pairs, stream)
-        for stand_in, array in results:
-            stand_in.copy_to_host(array, stream)
+        results = stage(memories, pairs, context, stream) if any_staged else ()
+        kernel._code.launch(self.blocks, self.threads, self.shared_bytes, pairs, stream)
+        for temporary, array in results:
+            temporary.copy_to_host(array, stream)
         for finisher in finishers:
             finisher(stream)
-
-
-def _usable_in_place(array: DeviceArray | HostArray) -> bool:
-    if array.dtype != array.dtype.newbyteorder("="):
-        return False
-    return array.is_c_contiguous() if isinstance(array, DeviceArray) else array.flags["C"] and array.flags.aligned

@@ -10,7 +10,7 @@ import numpy.typing as npt
 from ._core import Context, DeviceArray, _import_ticket
 from ._errors import ForkedError, NoDeviceError
 from ._host import Layout
-from ._types import DType, HostArray
+from ._types import BFLOAT16, DType, HostArray, replaced
 
 
 class SharedArray:
@@ -55,11 +55,24 @@ def share(array: DeviceArray) -> SharedArray:
 
 
 def reduce(array: DeviceArray) -> tuple[Any, ...]:
-    return restore, (array.copy_to_host(), array.context.device.name)
+    return restore_2, (array.copy_to_host(), array.context.device.name)
+
+
+def _real_bfloat16(dtype: DType) -> DType | None:
+    """Version 1 stored bfloat16 as a record of one integer."""
+    if dtype.names != ("bfloat16",) or dtype.itemsize != 2 or dtype[0].kind != "u":
+        return None
+    return BFLOAT16 if dtype[0].isnative else BFLOAT16.newbyteorder()
+
+
+# Pickles name these functions, one for each version, so they stay.
 
 
 def restore(elements: HostArray, device: str) -> DeviceArray:
-    """Pickles name this function, so it stays as it is."""
+    return restore_2(elements.view(replaced(elements.dtype, _real_bfloat16)), device)
+
+
+def restore_2(elements: HostArray, device: str) -> DeviceArray:
     try:
         context = Context(device)
     except (NoDeviceError, ForkedError) as error:  # Raising would lose the data, and hang a multiprocessing.Pool.

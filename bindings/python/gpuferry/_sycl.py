@@ -1,7 +1,6 @@
 """SYCL memory, which only its producer can copy, since dpctl hands out no cl_context."""
 
 import importlib
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,8 +8,8 @@ import numpy as np
 
 from ._core import Stream
 from ._errors import ReadOnlyError
+from ._found import Found, Use
 from ._host import Layout, numpy_at
-from ._types import HostArray
 
 
 class _Usm:
@@ -25,8 +24,8 @@ class _Usm:
         dtype = np.dtype(interface["typestr"])
         pointer, flag = interface["data"]
         # An array's flag says read-only. That of dpctl's memory objects says writable, and they always are.
-        untyped = isinstance(source, dpctl.MemoryUSMDevice | dpctl.MemoryUSMShared | dpctl.MemoryUSMHost)
-        self.readonly = bool(flag) and not untyped
+        self.untyped = isinstance(source, dpctl.MemoryUSMDevice | dpctl.MemoryUSMShared | dpctl.MemoryUSMHost)
+        self.readonly = bool(flag) and not self.untyped
         self.layout = Layout.of(dtype, interface["shape"], interface.get("strides"), dtype.itemsize)
         self.address = pointer + interface.get("offset", 0) * dtype.itemsize
         self.memory: Any = None
@@ -43,13 +42,17 @@ class _Usm:
             getattr(source, "sycl_queue", self.memory.sycl_queue).wait()
 
 
-def stage(source: object, to_write: bool) -> tuple[HostArray, Callable[[Stream | None], None] | None]:
-    """A copy on the host, and what sends that back once it has been written."""
+def take(source: object, use: Use) -> Found:
+    """Unless it is to be shared, a copy on the host, with what sends that back once it has been written."""
     usm = _Usm(source)
-    if to_write and usm.readonly:
+    if use == Use.SHARE:
+        if usm.memory is not None and usm.memory.get_usm_type() == "device":
+            raise BufferError("SYCL device memory cannot be shared; Context.to_device() copies it")
+        return Found(numpy_at(usm.address, usm.layout, usm.readonly, source), usm.untyped)
+    if use == Use.WRITE and usm.readonly:
         raise ReadOnlyError("the destination is read-only")
     if usm.memory is None:
-        return np.empty(usm.layout.shape, usm.layout.dtype), None
+        return Found(np.empty(usm.layout.shape, usm.layout.dtype), usm.untyped)
     span = usm.memory.copy_to_host()  # Also to write, for the bytes that the copy leaves alone.
 
     def send_back(stream: Stream | None) -> None:
@@ -57,11 +60,4 @@ def stage(source: object, to_write: bool) -> tuple[HostArray, Callable[[Stream |
             stream.record().synchronize()
         usm.memory.copy_from_host(span)
 
-    return usm.layout.over(span), send_back if to_write else None
-
-
-def share(source: object) -> HostArray:
-    usm = _Usm(source)
-    if usm.memory is not None and usm.memory.get_usm_type() == "device":
-        raise BufferError("SYCL device memory cannot be shared; Context.to_device() copies it")
-    return numpy_at(usm.address, usm.layout, usm.readonly, source)
+    return Found(usm.layout.over(span), usm.untyped, send_back if use == Use.WRITE else None)

@@ -1,9 +1,10 @@
 """Element types, as NumPy, the library and DLPack name them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import EllipsisType
 from typing import Any, Literal, SupportsIndex, TypeAlias
 
+import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -15,8 +16,7 @@ SourceKind: TypeAlias = Literal["portable", "native", "binary"]
 _Item: TypeAlias = SupportsIndex | slice | EllipsisType | None
 Index: TypeAlias = _Item | tuple[_Item, ...] | str
 
-bfloat16: DType = np.dtype([("bfloat16", np.uint16)])
-"""Stands for bfloat16, which NumPy lacks. Copies convert to and from it."""
+BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 
 # In the order of ferry_dtype, with DLPack's code for each.
 _NUMBERS: dict[DType, int] = {
@@ -24,7 +24,7 @@ _NUMBERS: dict[DType, int] = {
     **{np.dtype(f"i{size}"): 0 for size in (1, 2, 4, 8)},
     **{np.dtype(f"u{size}"): 1 for size in (1, 2, 4, 8)},
     np.dtype(np.float16): 2,
-    bfloat16: 4,
+    BFLOAT16: 4,
     np.dtype(np.float32): 2,
     np.dtype(np.float64): 2,
     np.dtype(np.complex64): 5,
@@ -34,17 +34,13 @@ _FERRY_CODES = {dtype: code for code, dtype in enumerate(_NUMBERS, 1)}
 _FROM_DLPACK = {(code, 8 * dtype.itemsize, 1): dtype for dtype, code in _NUMBERS.items()}
 
 
-def _usual(dtype: DType) -> DType:
-    return bfloat16 if dtype.type.__name__ == "bfloat16" else dtype  # That of ml_dtypes.
-
-
 def describe(dtype: DType) -> tuple[int, int]:
     """The size, and the ferry_dtype or 0."""
     if dtype.hasobject:
         raise TypeError(f"an array of type {dtype} holds references to Python objects, which a device cannot use")
     if dtype.subdtype:
         raise TypeError(f"the type {dtype} is itself an array; add its dimensions to the shape")
-    return dtype.itemsize, _FERRY_CODES.get(_usual(dtype), 0)
+    return dtype.itemsize, _FERRY_CODES.get(dtype, 0)
 
 
 def has_gaps(dtype: DType) -> bool:
@@ -55,13 +51,71 @@ def has_gaps(dtype: DType) -> bool:
     )
 
 
+def is_opaque(dtype: DType) -> bool:
+    """NumPy's void: bytes of a given size, that are no record."""
+    return dtype.type is np.void and dtype.names is None and dtype.subdtype is None
+
+
+def scalars_of(dtype: DType) -> list[DType]:
+    """The type itself, or those of a record's fields at any depth."""
+    if dtype.names is None:
+        return [dtype]
+    return [scalar for name in dtype.names for scalar in scalars_of(dtype[name].base)]
+
+
+def replaced(dtype: DType, replacement: Callable[[DType], DType | None]) -> DType:
+    """With another type of the same size wherever `replacement` gives one. Records keep their layout and titles."""
+    if (other := replacement(dtype)) is not None:
+        return other
+    if dtype.subdtype:
+        return np.dtype((replaced(dtype.base, replacement), dtype.shape))
+    if dtype.names is None or dtype.fields is None:
+        return dtype
+    fields: list[Any] = [dtype.fields[name] for name in dtype.names]
+    formats = [replaced(field[0], replacement) for field in fields]
+    if all(new == field[0] for new, field in zip(formats, fields, strict=True)):
+        return dtype
+    layout: Any = {"names": dtype.names, "formats": formats, "offsets": [field[1] for field in fields],
+                   "titles": [field[2] if len(field) > 2 else None for field in fields], "itemsize": dtype.itemsize}
+    record: DType = np.dtype(layout, align=dtype.isalignedstruct)
+    return record
+
+
+def native(dtype: DType) -> DType:
+    """In the host's byte order. NumPy's newbyteorder() would lose a record's titles, such as float4's "x"."""
+    return replaced(dtype, lambda part: None if part.names or part.isnative else part.newbyteorder("="))
+
+
+def extension_type_of(producer: object, typestr: str) -> DType | None:
+    """The array interfaces call ml_dtypes' types void, or such as "<f1". The producer's dtype may name the real one."""
+    if typestr[1:2] != "V" and typestr[1:] != "f1":
+        return None
+    name = str(getattr(producer, "dtype", "")).rpartition(".")[2]  # "bfloat16", or "torch.bfloat16"
+    scalar = getattr(ml_dtypes, name, None)
+    if not isinstance(scalar, type) or not issubclass(scalar, np.generic):
+        return None
+    return np.dtype(scalar) if str(np.dtype(scalar).itemsize) == typestr[2:] else None
+
+
 def dlpack_code(dtype: DType) -> int:
-    if _usual(dtype) not in _NUMBERS:
+    if dtype not in _NUMBERS:
         raise BufferError(f"DLPack has no type for {dtype}")
-    return _NUMBERS[_usual(dtype)]
+    return _NUMBERS[dtype]
 
 
-def of_dlpack(code: int, bits: int, lanes: int) -> DType:
-    if (code, bits, lanes) not in _FROM_DLPACK:
-        raise BufferError(f"DLPack's type of code {code}, {bits} bits and {lanes} lanes is not supported")
-    return _FROM_DLPACK[code, bits, lanes]
+def has_whole_strides(dtype: DType, shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether they can be counted in elements, as DLPack's are."""
+    return 0 in shape or not any(n > 1 and step % dtype.itemsize for n, step in zip(shape, strides, strict=True))
+
+
+def dlpack_describes(dtype: DType, shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Void may hide one of DLPack's types."""
+    return is_opaque(dtype) or (dtype in _NUMBERS and has_whole_strides(dtype, shape, strides))
+
+
+def of_dlpack(code: int, bits: int, lanes: int) -> DType | None:
+    return _FROM_DLPACK.get((code, bits, lanes))
+
+
+def of_ferry(code: int) -> DType | None:
+    return next((dtype for dtype, known in _FERRY_CODES.items() if known == code), None)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 from ._arguments import In, Out
 from ._core import Context, Stream, _check, _queue_message
 from ._errors import Error, InvalidArgumentError
+from ._exit import note_message
 from ._installation import PACKAGE
 
 __all__ = ["Communicator"]
@@ -121,5 +122,9 @@ class Communicator:
             raise
         except BaseException:
             _abandoned.append(size)
+            note_message(None)
             raise
-        return size.value if stream is None else None
+        if stream is None:
+            return size.value
+        note_message(stream.record())
+        return None

@@ -1,51 +1,6 @@
 #include "array.hpp"
 
-#include "copy.hpp"
-
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-
-#include <numeric>
-
 namespace ferry::python {
-namespace {
-
-Array indexed(Array array, nb::handle key) {
-  const int64_t moved = array.index(key);
-  array.offset += array.nbytes() == 0 ? 0 : moved;
-  return array;
-}
-
-Array transposed(Array array, const nb::tuple &given) {
-  Dims axes(array.shape.size());
-  std::iota(axes.rbegin(), axes.rend(), 0);
-  array.transpose(given.empty() ? axes
-                                : to_dims(given.size() == 1 ? nb::object(given[0]) : nb::object(given)));
-  return array;
-}
-
-Array reshaped(Array array, const nb::args &shape) {
-  array.reshape(to_dims(shape.size() == 1 ? nb::object(shape[0]) : nb::object(shape)));
-  return array;
-}
-
-Array typed(const Buffer &buffer, nb::handle shape, nb::handle dtype, nb::handle offset, nb::handle strides) {
-  Array array = buffer.bytes;
-  const int64_t size = array.nbytes(), start = to_integer(offset);
-  static_cast<Layout &>(array) = {Type::named(dtype), to_shape(shape), Order::c};
-  if (!strides.is_none())
-    array.strides = to_dims(strides);
-  if (array.strides.size() != array.shape.size())
-    fail(FERRY_ERR_INVALID, text("the strides {} do not fit the shape {}", strides, shape));
-  const Span span = array.span();
-  if (start < 0 || start > size || span.begin < -start || span.end > size - start)
-    fail(FERRY_ERR_RANGE, text("an array of shape {}, strides {} and type {} at offset {} is outside the "
-                               "buffer's {} bytes",
-                               shape, to_tuple(array.strides), array.type.dtype, start, size));
-  array.offset += start;
-  return array;
-}
 
 std::optional<uintptr_t> host_address(const Array &array) {
   void *pointer = nullptr;
@@ -61,159 +16,10 @@ std::pair<uintptr_t, size_t> native(const Array &array) {
   size_t offset = 0;
   check(ferry_buffer_native(array.memory->handle, &handle, &offset));
   const auto base = reinterpret_cast<uintptr_t>(handle);
-  if (std::string_view(array.memory->context.device().driver) == "opencl")
+  if (array.memory->context.is_opencl())
     return {base, offset + array.offset};
   return {base + offset + array.offset, 0};
 }
-
-void share(const Array &array) {
-  check(ferry_buffer_bypass_pool(array.memory->handle));
-  array.memory->shared = true;
-}
-
-void copy_to(const Array &array, nb::handle source, nb::handle stream, const Context *context) {
-  if (context && static_cast<ferry_ctx *>(*context) != array.memory->context)
-    fail_mismatch("the context is not the array's", array.memory->context, *context);
-  copy_in(array, false, source, to_stream(stream));
-}
-
-std::string represent(const Array &array) {
-  const char *order = array.contiguous(Order::c) ? "" : ", strides={3}";
-  return text((std::string("<DeviceArray shape={0}, dtype={1}") + order + " on {2}{4}>").c_str(),
-              to_tuple(array.shape), array.type.dtype, array.memory->context.device().name,
-              to_tuple(array.strides), array.readonly ? ", read-only" : "");
-}
-
-constexpr const char *about_native =
-    "The device pointer and 0; on OpenCL, the cl_mem and the offset in it. See Stream.native_work().";
-
-void bind_buffer(nb::module_ &module) {
-  const auto copy_from = [](const Buffer &self, nb::handle source, nb::handle stream) {
-    copy_in(self.bytes, true, source, to_stream(stream));
-  };
-  nb::class_<Buffer>(module, "Buffer", nb::is_final(), nb::is_weak_referenceable(),
-                     "Bytes on a device, from Context.alloc(). A slice of it is a view.")
-      .def_prop_ro(
-          "context", [](const Buffer &self) { return self.bytes.memory->context; }, "The buffer's context.")
-      .def_prop_ro(
-          "nbytes", [](const Buffer &self) { return self.bytes.nbytes(); }, "Its size.")
-      .def_prop_ro(
-          "readonly", [](const Buffer &self) { return self.bytes.readonly; }, "Whether writes are refused.")
-      .def_prop_ro(
-          "native", [](const Buffer &self) { return native(self.bytes); }, about_native)
-      .def("copy_from_device", copy_from, "source"_a.none(), "stream"_a = nb::none(),
-           nb::sig("def copy_from_device(self, source: object, stream: Stream | None = None) -> None"),
-           "Copies the bytes of any host or device array, in C order, to the start of the buffer.")
-      .def("copy_from_host", copy_from, "source"_a.none(), "stream"_a = nb::none(),
-           nb::sig("def copy_from_host(self, source: object, stream: Stream | None = None) -> None"),
-           "The same as copy_from_device().")
-      .def(
-          "copy_to_host",
-          [](const Buffer &self, nb::handle out, nb::handle stream) {
-            return copy_out(self.bytes, true, out, to_stream(stream));
-          },
-          "out"_a = nb::none(), "stream"_a = nb::none(),
-          nb::sig("def copy_to_host(self, out: object = None, stream: Stream | None = None) -> typing.Any"),
-          "Copies the bytes to the start of `out`, or to a new NumPy array of uint8, and returns that.")
-      .def("as_array", typed, "shape"_a, "dtype"_a, nb::kw_only(), "offset"_a = 0, "strides"_a = nb::none(),
-           nb::sig("def as_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike, *, "
-                   "offset: int = 0, strides: gpuferry._types.Shape | None = None) -> DeviceArray"),
-           "A view as an array. `offset` and `strides` are in bytes; the default is C order.")
-      .def(
-          "__getitem__",
-          [](const Buffer &self, const nb::slice &range) {
-            Buffer part{indexed(self.bytes, range)};
-            if (!part.bytes.contiguous(Order::c))
-              throw nb::index_error("a slice of a Buffer cannot have a step; use as_array()");
-            return part;
-          },
-          "range"_a)
-      .def("__len__", [](const Buffer &self) { return self.bytes.nbytes(); })
-      .def("__repr__", [](const Buffer &self) {
-        return text("<Buffer of {} bytes on {}>", self.bytes.nbytes(),
-                    self.bytes.memory->context.device().name);
-      });
-}
-
-void bind_views(nb::class_<Array> &array) {
-  array
-      .def_prop_ro(
-          "T", [](const Array &self) { return transposed(self, nb::tuple()); },
-          "A view with the axes reversed.")
-      .def(
-          "transpose", [](const Array &self, const nb::args &axes) { return transposed(self, axes); },
-          nb::sig("def transpose(self, *axes: gpuferry._types.Shape) -> DeviceArray"),
-          "A view with the axes in that order; by default, reversed.")
-      .def("reshape", reshaped, nb::sig("def reshape(self, *shape: gpuferry._types.Shape) -> DeviceArray"),
-           "A view of a C-contiguous array with another shape. One dimension may be -1.")
-      .def("__getitem__", indexed, "key"_a.none(),
-           nb::sig("def __getitem__(self, key: gpuferry._types.Index, /) -> DeviceArray"),
-           "A view, by NumPy's basic indexing or a field's name. One element is an array of no dimensions.")
-      .def(
-          "__setitem__",
-          [](const Array &self, nb::handle key, nb::handle value) {
-            copy_in(indexed(self, key), false, value, nullptr);
-          },
-          "key"_a.none(), "value"_a.none(),
-          nb::sig("def __setitem__(self, key: gpuferry._types.Index, value: object, /) -> None"),
-          "The same as self[key].copy_to_device(value).")
-      .def("__len__", [](const Array &self) {
-        if (self.shape.empty())
-          throw nb::type_error("an array of no dimensions has no length");
-        return self.shape.front();
-      });
-}
-
-/// Without these, `a[0] == 1` would be false and `a[:1]` true, whatever the elements.
-void bind_values(nb::class_<Array> &array) {
-  const auto on_host = [](const Array &self) { return copy_out(self, false, nb::none(), nullptr); };
-  const auto convert = [&](const char *name, const char *signature) {
-    array.def(
-        name, [=](const Array &self) { return on_host(self).attr(name)(); }, nb::sig(signature),
-        "That of a copy on the host.");
-  };
-  const auto compare = [&](const char *name, const char *signature) {
-    array.def(
-        name, [=](const Array &self, nb::handle other) { return on_host(self).attr(name)(other); },
-        "other"_a.none(), nb::sig(signature), "Compares a copy on the host, element by element.");
-  };
-  convert("__bool__", "def __bool__(self) -> bool");
-  convert("__int__", "def __int__(self) -> int");
-  convert("__float__", "def __float__(self) -> float");
-  convert("__complex__", "def __complex__(self) -> complex");
-  compare("__eq__", "def __eq__(self, other: object, /) -> typing.Any");
-  compare("__ne__", "def __ne__(self, other: object, /) -> typing.Any");
-}
-
-void bind_exchange(nb::class_<Array> &array) {
-  const auto by_python = [](const char *name) {
-    return [name](nb::handle self) { return from_python("gpuferry._export", name)(self); };
-  };
-  array.def_prop_ro("native", native, about_native)
-      .def("__array__", in_python("gpuferry._export", "to_numpy"),
-           nb::sig(
-               "def __array__(self, dtype: numpy.typing.DTypeLike | None = None, copy: bool | None = None) "
-               "-> gpuferry._types.HostArray"),
-           "A copy on the host. With copy=False, a view, if the host can address the memory.")
-      .def("__dlpack__", in_python("gpuferry._export", "to_dlpack"),
-           nb::sig("def __dlpack__(self, *, stream: int | None = None, max_version: tuple[int, int] | None = "
-                   "None, dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> typing.Any"),
-           "Exports the array, and orders the consumer's `stream` after the work queued on it.")
-      .def("__dlpack_device__", by_python("dlpack_device"),
-           nb::sig("def __dlpack_device__(self) -> tuple[int, int]"),
-           "DLPack's type and number for the device.")
-      .def_prop_ro("__cuda_array_interface__", by_python("cuda_array_interface"),
-                   nb::sig("def __cuda_array_interface__(self, /) -> dict[str, typing.Any]"),
-                   "Version 3 of the interface. Only arrays on a CUDA device have it.")
-      .def_prop_ro("_host_address", host_address)
-      .def("_share", share)
-      .def("_wait", [](const Array &self) { self.wait(self.readonly ? FERRY_IN : FERRY_INOUT); })
-      .def("_is_idle", [](const Array &self) {
-        return ferry_event_wait(self.record(self.readonly ? FERRY_IN : FERRY_INOUT), 0) == FERRY_OK;
-      });
-}
-
-} // namespace
 
 Array::Array(Layout layout, Context context, BufferHandle handle, int64_t start, bool is_readonly)
     : Layout(std::move(layout)),
@@ -239,7 +45,7 @@ Array Array::allocate(const Context &context, Layout layout, const Stream *strea
   if (stream && static_cast<ferry_ctx *>(stream->context) != context)
     fail_mismatch("the stream is of another context", context, stream->context);
   BufferHandle handle;
-  const ferry_status status = without_gil([&] {
+  const ferry_status status = allocating([&] {
     return stream ? ferry_buffer_alloc_async(context, layout.nbytes(), flags, stream->handle, handle.out())
                   : ferry_buffer_alloc(context, layout.nbytes(), flags, handle.out());
   });
@@ -247,7 +53,9 @@ Array Array::allocate(const Context &context, Layout layout, const Stream *strea
     fail(status, std::string(ferry_last_error()) +
                      ": in Python, alloc(nbytes, pinned=True, shareable=True).as_array(shape, dtype)");
   check(status);
-  return {std::move(layout), context, std::move(handle), 0, false};
+  Array result(std::move(layout), context, std::move(handle), 0, false);
+  result.memory->low_address_bits = 0;
+  return result;
 }
 
 Array Array::allocate_numpy(const Layout &layout) {
@@ -265,6 +73,8 @@ Array Array::wrapped(const Context &context) const {
   });
   Array result(*this, context, std::move(handle), -bytes.begin, readonly);
   result.memory->keeper = &keeper;
+  if (!readonly)
+    keeper.note_writable();
   return result;
 }
 
@@ -273,6 +83,19 @@ ferry_arg Array::argument(ferry_access access) const {
   // Size 0 is allowed only at the end.
   const size_t start = bytes.size() == 0 ? ferry_buffer_size(memory->handle) : offset + bytes.begin;
   return ferry_arg_range(memory->handle, start, bytes.size(), access);
+}
+
+bool Array::is_aligned(size_t alignment) const {
+  if (!memory)
+    return reinterpret_cast<uintptr_t>(host) % alignment == 0;
+  if (!memory->low_address_bits) {
+    const std::optional<uintptr_t> on_host = host_address(*this);
+    const auto [handle, within] = on_host ? std::pair(*on_host, size_t{0}) : native(*this);
+    const bool is_object = !on_host && memory->context.is_opencl() &&
+                           (ferry_buffer_flags(memory->handle) & FERRY_BUFFER_USM) == 0;
+    memory->low_address_bits = static_cast<uint8_t>((is_object ? 0 : handle) + within - offset);
+  }
+  return (*memory->low_address_bits + offset) % alignment == 0;
 }
 
 void Array::check_writable(const char *role) const {
@@ -293,68 +116,6 @@ void Array::wait(ferry_access access) const {
   const EventHandle event = record(access);
   const ferry_status status = ferry_event_wait(event, 0);
   check(status == FERRY_ERR_TIMEOUT ? wait_for(event) : status);
-}
-
-void bind_arrays(nb::module_ &module) {
-  bind_buffer(module);
-  nb::class_<Array> array(module, "DeviceArray", nb::is_final(), nb::is_weak_referenceable(),
-                          "An array on a device, from Context.to_device(), device_array() or asarray().");
-  array
-      .def_prop_ro(
-          "shape", [](const Array &self) { return to_tuple(self.shape); },
-          nb::sig("def shape(self, /) -> tuple[int, ...]"), "The length of each dimension.")
-      .def_prop_ro(
-          "strides", [](const Array &self) { return to_tuple(self.strides); },
-          nb::sig("def strides(self, /) -> tuple[int, ...]"), "The step in each dimension, in bytes.")
-      .def_prop_ro(
-          "dtype", [](const Array &self) { return self.type.dtype; },
-          nb::sig("def dtype(self, /) -> numpy.dtype[typing.Any]"), "The type of the elements.")
-      .def_prop_ro(
-          "ndim", [](const Array &self) { return self.shape.size(); }, "The number of dimensions.")
-      .def_prop_ro(
-          "size", [](const Array &self) { return self.count(); }, "The number of elements.")
-      .def_prop_ro(
-          "nbytes", [](const Array &self) { return self.nbytes(); }, "The size of the elements together.")
-      .def_prop_ro(
-          "readonly", [](const Array &self) { return self.readonly; }, "Whether writes are refused.")
-      .def_prop_ro(
-          "context", [](const Array &self) { return self.memory->context; }, "The array's context.")
-      .def(
-          "is_c_contiguous", [](const Array &self) { return self.contiguous(Order::c); },
-          "Whether the elements are in C order, without gaps.")
-      .def(
-          "is_f_contiguous", [](const Array &self) { return self.contiguous(Order::fortran); },
-          "Whether the elements are in Fortran order, without gaps.")
-      .def("copy_to_device", copy_to, "source"_a.none(), "stream"_a = nb::none(), "context"_a = nb::none(),
-           nb::sig("def copy_to_device(self, source: object, stream: Stream | None = None, "
-                   "context: Context | None = None) -> None"),
-           "Copies any host or device array into this one, broadcast and converted as by NumPy.\n\n"
-           "Untyped bytes are copied as they are, and an empty source does nothing. With a stream, the "
-           "source\n"
-           "is the library's until the copy has run. `context`, if given, must be the array's.")
-      .def(
-          "copy_to_host",
-          [](const Array &self, nb::handle out, nb::handle stream) {
-            return copy_out(self, false, out, to_stream(stream));
-          },
-          "out"_a = nb::none(), "stream"_a = nb::none(),
-          nb::sig("def copy_to_host(self, out: object = None, stream: Stream | None = None) -> typing.Any"),
-          "Copies the array to `out`, which is any host or device array, or to a new NumPy array, and "
-          "returns\n"
-          "that. With a stream, it is the library's until the copy has run.")
-      .def(
-          "to",
-          [](nb::pointer_and_handle<Array> self, const Context &context, nb::handle stream) {
-            return to_device(context, self.h, nb::none(), to_stream(stream));
-          },
-          "context"_a, "stream"_a = nb::none(),
-          nb::sig("def to(self, context: Context, stream: Stream | None = None) -> DeviceArray"),
-          "Copies the array to a new one in `context`, even if that is its own.")
-      .def("__repr__", represent);
-  bind_views(array);
-  bind_values(array);
-  bind_exchange(array);
-  bind_sharing(module, array);
 }
 
 } // namespace ferry::python

@@ -12,6 +12,7 @@ struct Memory {
   BufferHandle handle;
   bool shared = false;      // Another library can reach it.
   Keeper *keeper = nullptr; // Of a wrap.
+  std::optional<uint8_t> low_address_bits{};
 };
 
 /// Python's DeviceArray always has `memory`. Without it, this is a NumPy array during one call.
@@ -24,6 +25,17 @@ struct Array : Layout {
 
   explicit Array(Layout layout) noexcept : Layout(std::move(layout)) {}
   Array(Layout layout, Context context, BufferHandle handle, int64_t start, bool is_readonly);
+  Array(const Array &) = default;
+  Array(Array &&) noexcept = default;
+  Array &operator=(const Array &) = default;
+  Array &operator=(Array &&) noexcept = default;
+  /// An idle import lets go of its owner at once.
+  ~Array() {
+    if (memory && memory.use_count() == 1) {
+      memory.reset();
+      collect();
+    }
+  }
 
   static Array of_numpy(nb::handle array);
   static Array allocate(const Context &context, Layout layout, const Stream *stream, uint32_t flags = 0);
@@ -34,12 +46,20 @@ struct Array : Layout {
   /// The span, as an argument.
   [[nodiscard]] ferry_arg argument(ferry_access access) const;
 
+  /// Whether element [0, ..., 0] is at a multiple of `alignment`, a power of two up to 256.
+  [[nodiscard]] bool is_aligned(size_t alignment) const;
+
   void check_writable(const char *role) const;
   /// Waits, as ferry_buffer_sync() does, but Ctrl-C ends it. Memory that another CUDA library can reach
   /// also waits for the legacy default stream, where that library works unless it is told otherwise.
   void wait(ferry_access access) const;
   [[nodiscard]] EventHandle record(ferry_access access) const;
 };
+
+/// Of element [0, ..., 0], if the host can address it.
+std::optional<uintptr_t> host_address(const Array &array);
+/// Its device pointer and 0; on OpenCL, a cl_mem or a pointer, and the offset from that.
+std::pair<uintptr_t, size_t> native(const Array &array);
 
 /// Bytes with no type.
 struct Buffer {

@@ -36,7 +36,7 @@ public:
 
   void report() const {
     if (*status_ != FERRY_OK)
-      fail(*status_, message_);
+      fail(*status_, message_, true);
   }
 
 private:
@@ -69,12 +69,6 @@ Context open_device(nb::handle device, bool is_private) {
 
 void *address_of(nb::handle object) {
   return reinterpret_cast<void *>(nb::cast<uintptr_t>(from_python("gpuferry._native", "address_of")(object)));
-}
-
-Stream default_stream(const Context &context) {
-  Stream stream{context, {}};
-  check(ferry_ctx_get_stream(context, stream.handle.out()));
-  return stream;
 }
 
 nb::object describe(const ferry_device_info &info) {
@@ -168,7 +162,8 @@ void bind_allocation(nb::class_<Context> &context) {
            nb::sig(
                "def pinned_array(self, shape: gpuferry._types.Shape, dtype: numpy.typing.DTypeLike | None = "
                "None, *, order: gpuferry._types.Order = 'C') -> gpuferry._types.HostArray"),
-           "Allocates a NumPy array in pinned memory, which the device reaches by DMA.")
+           "Allocates a NumPy array in pinned memory, which the device reaches by DMA.\n\nThat is slow, and "
+           "the pool does not take it back, so keep it for reuse.")
       .def(
           "to_device",
           [](const Context &self, nb::handle source, nb::handle stream, nb::handle dtype, bool shareable) {
@@ -179,6 +174,7 @@ void bind_allocation(nb::class_<Context> &context) {
           nb::sig("def to_device(self, source: object, stream: Stream | None = None, *, "
                   "dtype: numpy.typing.DTypeLike | None = None, shareable: bool = False) -> DeviceArray"),
           "Copies any host or device array to a new array here, converted to `dtype` if that is given.\n\n"
+          "Untyped bytes are taken as elements of that type. "
           "With a stream, the source is the library's until the copy has run.");
 }
 
@@ -242,11 +238,13 @@ void bind_adoption(nb::class_<Context> &context) {
           "integer.\n\n"
           "Our work there follows what its owner has queued. For the reverse, see Stream.native_work().")
       .def("_adopt",
-           [](const Context &self, uintptr_t native, nb::handle nbytes, bool readonly, nb::handle owner) {
+           [](const Context &self, uintptr_t native, nb::handle nbytes, bool is_pointer, bool readonly,
+              nb::handle owner) {
              const size_t size = to_size(nbytes);
+             const uint32_t flags = is_pointer && self.is_opencl() ? FERRY_BUFFER_USM : 0;
              BufferHandle handle;
              Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
-               return ferry_buffer_adopt(self, reinterpret_cast<void *>(native), size, 0, release, user,
+               return ferry_buffer_adopt(self, reinterpret_cast<void *>(native), size, flags, release, user,
                                          handle.out());
              });
              const Layout bytes(Type::byte(), {static_cast<int64_t>(size)}, Order::c);
@@ -284,9 +282,17 @@ const ferry_device_info &Context::device() const noexcept { return state_->devic
 
 bool Context::is_cuda() const noexcept { return std::string_view(device().driver) == "cuda"; }
 
+bool Context::is_opencl() const noexcept { return std::string_view(device().driver) == "opencl"; }
+
 Stream Context::make_stream() const {
   Stream stream{*this, {}};
   check(without_gil([&] { return ferry_stream_make(handle_, 0, stream.handle.out()); }));
+  return stream;
+}
+
+Stream Context::default_stream() const {
+  Stream stream{*this, {}};
+  check(ferry_ctx_get_stream(handle_, stream.handle.out()));
   return stream;
 }
 
@@ -322,7 +328,7 @@ void Context::give_back(const Stream &spare) const {
 void Context::synchronize() const {
   // The other thread would not know that this one is in a host function or a bracket, and may not wait.
   EventHandle probe;
-  check(ferry_stream_record(default_stream(*this).handle, 0, probe.out()));
+  check(ferry_stream_record(default_stream().handle, 0, probe.out()));
   if (ferry_event_wait(probe, 1) == FERRY_ERR_INVALID)
     check(without_gil([&] { return ferry_ctx_sync(handle_); }));
 
@@ -370,7 +376,7 @@ void bind_contexts(nb::module_ &module) {
           "device", [](const Context &self) { return describe(self.device()); },
           nb::sig("def device(self, /) -> gpuferry._devices.Device"), "Describes the device.")
       .def("stream", &Context::make_stream, "Makes a stream.")
-      .def_prop_ro("default_stream", default_stream,
+      .def_prop_ro("default_stream", &Context::default_stream,
                    "The context's own stream. Only calls that name it use it.")
       .def("kernel", in_python("gpuferry._kernel", "Kernel"),
            nb::sig(

@@ -17,8 +17,10 @@ public:
   operator ferry_ctx *() const noexcept { return handle_; }
   [[nodiscard]] const ferry_device_info &device() const noexcept;
   [[nodiscard]] bool is_cuda() const noexcept;
+  [[nodiscard]] bool is_opencl() const noexcept;
 
   [[nodiscard]] Stream make_stream() const;
+  [[nodiscard]] Stream default_stream() const;
   /// CUDA's legacy default stream.
   [[nodiscard]] Stream legacy_stream() const;
   /// A stream with no work, which a call that was given none has to itself until it gives it back.
@@ -40,6 +42,16 @@ struct Stream {
   void synchronize(Timeout timeout = {}) const;
 };
 
+struct Event {
+  Stream stream;
+  EventHandle handle;
+  uint64_t loans; // Those of the stream before this number end with the event.
+
+  void synchronize(Timeout timeout) const;
+  [[nodiscard]] bool finished() const;
+  [[nodiscard]] double milliseconds_until(const Event &end) const;
+};
+
 /// A `stream` argument: null for None.
 const Stream *to_stream(nb::handle object);
 
@@ -48,8 +60,10 @@ const Stream *to_stream(nb::handle object);
 
 /// Calls `queue(stream)`. Without a stream it lends one, and waits for the work.
 void run_on(const Stream *stream, const Context &context, const auto &queue) {
-  if (stream)
-    return queue(*stream);
+  if (stream) {
+    queue(*stream);
+    return finish_writes_if_exiting();
+  }
   const Stream spare = context.take_spare();
   queue(spare);
   spare.synchronize();

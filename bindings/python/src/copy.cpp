@@ -5,95 +5,6 @@
 namespace ferry::python {
 namespace {
 
-template <class T>
-const T *instance(nb::handle object) noexcept {
-  static const nb::handle type = nb::type<T>();
-  return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<T>(object) : nullptr;
-}
-
-Operand resolve(nb::handle object, Use use, nb::handle dtype) {
-  if (const auto *array = instance<Array>(object))
-    return {*array, false};
-  if (PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(numpy().ndarray.ptr())))
-    return {Array::of_numpy(object), false};
-  if (const auto *buffer = instance<Buffer>(object))
-    return {buffer->bytes, true};
-  const nb::object found = from_python("gpuferry._import", "resolve")(object, static_cast<int>(use), dtype);
-  const nb::object array = found[0], finish = found[2];
-  const auto *ours = instance<Array>(array);
-  Operand operand(ours ? *ours : Array::of_numpy(array), nb::cast<bool>(found[1]));
-  if (!finish.is_none())
-    operand.finish = finish;
-  return operand;
-}
-
-// ---- Making the two ends agree ----
-
-void retype(Array &array, const Layout &like) {
-  static_cast<Layout &>(array) = {like.type, like.shape, Order::c};
-}
-
-[[noreturn]] void fail_too_large(const Operand &dst, const Operand &src) {
-  const auto size = [](const Operand &end) {
-    return end.raw ? text("{} bytes", end.array.nbytes())
-                   : text("{} bytes ({} elements, shape {})", end.array.nbytes(), end.array.count(),
-                          to_tuple(end.array.shape));
-  };
-  fail(FERRY_ERR_RANGE, "source too large: " + size(src) + ", but the destination holds " + size(dst));
-}
-
-/// Bytes with no type stand for the other end's elements, in C order, and need not fill the destination.
-void fit_bytes(Operand &dst, Operand &src) {
-  Array &to = dst.array, &from = src.array;
-  if (from.nbytes() > to.nbytes())
-    fail_too_large(dst, src);
-  if (src.raw && from.nbytes() == to.nbytes())
-    return retype(from, to);
-  if (!to.contiguous(Order::c))
-    fail(FERRY_ERR_INVALID, text("{} bytes do not fill the destination's {}, which are not in C order",
-                                 from.nbytes(), to.nbytes()));
-  retype(to, from);
-}
-
-void squeeze(Layout &layout) {
-  size_t kept = 0;
-  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
-    if (layout.shape[axis] != 1) {
-      layout.shape[kept] = layout.shape[axis];
-      layout.strides[kept++] = layout.strides[axis];
-    }
-  }
-  layout.shape.resize(kept);
-  layout.strides.resize(kept);
-}
-
-bool broadcasts(const Dims &to, const Dims &from) noexcept {
-  const auto fits = [](int64_t have, int64_t want) { return have == want || have == 1; };
-  const auto rest = std::mismatch(from.rbegin(), from.rend(), to.rbegin(), to.rend(), fits).first;
-  return std::all_of(rest, from.rend(), [](int64_t count) { return count == 1; });
-}
-
-/// As NumPy broadcasts. As in Numba, shapes that differ only in dimensions of 1 also agree.
-void fit_shapes(Operand &dst, Operand &src) {
-  Array &to = dst.array, &from = src.array;
-  if (to.shape == from.shape)
-    return;
-  if (broadcasts(to.shape, from.shape)) {
-    const ptrdiff_t extra = std::max<ptrdiff_t>(0, std::ssize(from.shape) - std::ssize(to.shape));
-    from.shape.erase(from.shape.begin(), from.shape.begin() + extra);
-    from.strides.erase(from.strides.begin(), from.strides.begin() + extra);
-    return;
-  }
-  if (from.count() > to.count())
-    fail_too_large(dst, src);
-  const nb::tuple wanted = to_tuple(to.shape), given = to_tuple(from.shape);
-  squeeze(to);
-  squeeze(from);
-  if (to.shape != from.shape)
-    fail(FERRY_ERR_INVALID,
-         text("a source of shape {} does not broadcast to the destination's {}", given, wanted));
-}
-
 /// For a type that the library does not know: each element becomes a row of the widest words that fit.
 void split_into_words(Array &to, Array &from) {
   const size_t missing = to.shape.size() - from.shape.size();
@@ -112,8 +23,6 @@ void split_into_words(Array &to, Array &from) {
     array->type.code = word == 8 ? FERRY_U64 : word == 4 ? FERRY_U32 : word == 2 ? FERRY_U16 : FERRY_U8;
   }
 }
-
-// ---- Copying ----
 
 bool flat(const Array &to, const Array &from) {
   const auto both = [&](Order order) { return to.contiguous(order) && from.contiguous(order); };
@@ -135,7 +44,7 @@ void queue_copy(Array &to, Array &from, const Stream &stream) {
   if (lent)
     *lent = lent->wrapped(stream.context);
   if (flat(to, from)) {
-    check(without_gil([&] {
+    check(allocating([&] {
       return ferry_buffer_copy_async(to.memory->handle, to.offset, from.memory->handle, from.offset,
                                      to.nbytes(), stream.handle);
     }));
@@ -143,21 +52,26 @@ void queue_copy(Array &to, Array &from, const Stream &stream) {
     if (to.type.code == 0)
       split_into_words(to, from);
     const ferry_array dst = descriptor(to), src = descriptor(from);
-    check(without_gil([&] { return ferry_array_copy_async(&dst, &src, stream.handle); }));
+    check(allocating([&] { return ferry_array_copy_async(&dst, &src, stream.handle); }));
   }
   if (lent)
     lent->memory->keeper->lend(stream.handle);
 }
 
-void copy_flat(const Array &to, const Array &from) {
+/// False if NumPy's memory is also in a read-only wrap. Only a writable wrap can write it then.
+bool copy_flat(const Array &to, const Array &from) {
   const size_t size = to.nbytes();
-  check(without_gil([&] {
+  const ferry_status status = without_gil([&] {
     if (!from.memory)
       return ferry_buffer_write(to.memory->handle, to.offset, from.host, size);
     if (!to.memory)
       return ferry_buffer_read(to.host, from.memory->handle, from.offset, size);
     return ferry_buffer_copy(to.memory->handle, to.offset, from.memory->handle, from.offset, size);
-  }));
+  });
+  if (status == FERRY_ERR_READ_ONLY && !to.memory)
+    return false;
+  check(status);
+  return true;
 }
 
 /// A call without a stream does its waiting first, so that Ctrl-C leaves nothing queued.
@@ -170,18 +84,20 @@ void wait_for_turn(const Array &array, ferry_access access, const Context &conte
 
 /// The shapes agree, the library can convert the types, and at least one end has a context.
 void move(Array to, Array from, const Stream *stream) {
-  if (stream)
-    return queue_copy(to, from, *stream);
+  if (stream) {
+    queue_copy(to, from, *stream);
+    return finish_writes_if_exiting();
+  }
   const Context context = (to.memory ? to : from).memory->context;
   wait_for_turn(from, FERRY_IN, context);
   wait_for_turn(to, FERRY_OUT, context);
-  if (flat(to, from))
-    return copy_flat(to, from);
+  if (flat(to, from) && copy_flat(to, from))
+    return;
   run_on(nullptr, context, [&](const Stream &spare) { queue_copy(to, from, spare); });
 }
 
 /// The type that NumPy is given in place of `own`, to convert to or from `other`. The library does the rest,
-/// since NumPy would not saturate, and takes bfloat16 for a record of an integer.
+/// since NumPy would not saturate, and has few conversions for bfloat16.
 Type for_numpy(const Type &own, const Type &other) {
   if (own.code == 0)
     return own;
@@ -192,10 +108,11 @@ Type for_numpy(const Type &own, const Type &other) {
 
 /// Has NumPy convert what the library cannot. That waits for the source, even with a stream.
 Array converted_by_numpy(const Array &from, const Type &type, const Context &context) {
+  from_python("gpuferry._convert", "check_convertible")(from.type.dtype, type.dtype);
   const Array copy = Array::allocate_numpy(from.packed(for_numpy(from.type, type)));
   move(copy, from.memory ? from : from.wrapped(context), nullptr);
   const Type wanted = for_numpy(type, from.type);
-  Array result = Array::of_numpy(copy.numpy_array.attr("astype")(wanted.dtype));
+  Array result = Array::of_numpy(from_python("gpuferry._convert", "convert")(copy.numpy_array, wanted.dtype));
   if (!result.type.same(wanted))
     fail(FERRY_ERR_INVALID,
          text("the type {} has no unit; give one, such as {}", wanted.dtype, result.type.dtype));
@@ -260,12 +177,17 @@ void copy(Operand dst, Operand src, const Array &ours, const Stream *stream, boo
 
 } // namespace
 
-Operand::Operand(nb::handle object, Use use, nb::handle dtype) : Operand(resolve(object, use, dtype)) {}
-
 void copy_in(const Array &dst, bool raw, nb::handle source, const Stream *stream) {
   Operand src(source, Use::read, raw ? nb::none() : dst.type.dtype);
   check_stream(stream, dst.memory->context, src.array);
   copy({dst, raw}, std::move(src), dst, stream, false);
+}
+
+void assign(const Array &dst, nb::handle value) {
+  Operand src(value, Use::assign, dst.type.dtype);
+  Operand target(dst, false);
+  check_assignable(target, src);
+  copy(std::move(target), std::move(src), dst, nullptr, false);
 }
 
 nb::object copy_out(const Array &src, bool raw, nb::handle out, const Stream *stream) {
@@ -328,10 +250,12 @@ void queue_message(const nb::list &pairs, const Stream *stream, const Context &h
 Array to_device(const Context &context, nb::handle source, nb::handle dtype, const Stream *stream,
                 uint32_t flags) {
   Operand src(source, Use::read, dtype);
-  src.raw = false;
+  if (std::exchange(src.raw, false) && !dtype.is_none())
+    give_type(src.array, Type::named(dtype));
   check_stream(stream, context, src.array);
   Type type = (dtype.is_none() ? src.array.type : Type::named(dtype)).native();
-  if (type.code == 0 && !dtype.is_none()) // "U" and "datetime64" take their length or unit from the source.
+  if (type.code == 0 && !type.same(src.array.type) &&
+      !dtype.is_none()) // "U" and "datetime64" take their length or unit from the source.
     type = Type::of(numpy().empty(0, src.array.type.dtype).attr("astype")(type.dtype).attr("dtype"));
   const bool its_own = stream && static_cast<ferry_ctx *>(stream->context) == context;
   Array result = Array::allocate(context, src.array.packed(type), its_own ? stream : nullptr, flags);

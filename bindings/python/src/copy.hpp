@@ -1,25 +1,13 @@
 // Copies between our arrays and anything else.
 #pragma once
 
-#include "array.hpp"
+#include "operand.hpp"
 
 namespace ferry::python {
 
-/// As gpuferry._import.Use.
-enum class Use { read, write, describe };
-
-/// Any object as one end of a copy.
-struct Operand {
-  Array array;
-  bool raw = false;  // Bytes, which take the type and shape of the other end.
-  nb::object finish; // If there is one, it is called with the stream once the copy has been queued.
-
-  /// @param dtype For objects that have none, such as lists.
-  Operand(nb::handle object, Use use, nb::handle dtype = nb::none());
-  Operand(Array ours, bool is_raw) noexcept : array(std::move(ours)), raw(is_raw) {}
-};
-
 void copy_in(const Array &dst, bool raw, nb::handle source, const Stream *stream);
+/// `dst[...] = value`, which follows NumPy where a copy also takes an empty source, or Numba's shapes.
+void assign(const Array &dst, nb::handle value);
 /// Returns `out`, or for None a new NumPy array.
 nb::object copy_out(const Array &src, bool raw, nb::handle out, const Stream *stream);
 /// Declares each (object, access) pair's memory to `queue(stream, ends)`, which queues a message on it and

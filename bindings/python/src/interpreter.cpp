@@ -28,7 +28,10 @@ bool unless_exiting(const auto &step) {
   return open;
 }
 
+thread_local bool runs_exit_handlers = false;
+
 void note_exit() {
+  runs_exit_handlers = true;
   exiting = true;
   without_gil([] {
     while (entering != 0)
@@ -47,19 +50,24 @@ std::atomic<Keeper *> released{nullptr};
 // Under the GIL, and never destroyed.
 auto &loans = *new std::map<std::pair<ferry_stream *, uint64_t>, Keeper *>;
 uint64_t loans_made = 0;
+Keeper *first_writable = nullptr;
+PyObject *function_runner = nullptr;
 
-ferry_status run_function(void *user, ferry_status) {
+ferry_status run_function(void *user, ferry_status earlier) {
   PyGILState_STATE gil{};
   if (!unless_exiting([&] { gil = PyGILState_Ensure(); }))
     return FERRY_ERR_DEVICE_LOST;
   // No destructors here: at exit, Python ends this thread by unwinding it without the GIL.
   auto *function = static_cast<PyObject *>(user);
-  PyObject *result = PyObject_CallNoArgs(function);
-  const ferry_status status = result ? FERRY_OK : FERRY_ERR_INTERNAL;
+  PyObject *result =
+      PyObject_CallFunction(function_runner, "Oiy", function, static_cast<int>(earlier), ferry_last_error());
+  const ferry_status status = result == Py_None ? FERRY_OK : FERRY_ERR_INTERNAL;
   if (!result)
     PyErr_WriteUnraisable(function);
-  Py_XDECREF(result);
   Py_DECREF(function);
+  if (result && result != Py_None)
+    ferry_set_error(status, PyBytes_AsString(result));
+  Py_XDECREF(result);
   PyGILState_Release(gil);
   return status;
 }
@@ -120,6 +128,10 @@ void collect() noexcept {
     return;
   for (Keeper *keeper = released.exchange(nullptr); keeper;) {
     loans.erase({keeper->stream_, keeper->loan_});
+    if (keeper->writable_link_)
+      *keeper->writable_link_ = keeper->next_writable_;
+    if (keeper->next_writable_)
+      keeper->next_writable_->writable_link_ = keeper->writable_link_;
     try {
       Py_XDECREF(keeper->object_.release().ptr());
     } catch (...) { // As in resume(): a finalizer can give up the GIL.
@@ -129,10 +141,44 @@ void collect() noexcept {
   }
 }
 
+void collect_if_python_thread() noexcept {
+  PyGILState_STATE gil{};
+  bool locked = false;
+  if (released.load(std::memory_order_relaxed))
+    unless_exiting([&] {
+      if ((locked = PyGILState_GetThisThreadState() != nullptr))
+        gil = PyGILState_Ensure();
+    });
+  if (!locked)
+    return;
+  collect();
+  PyGILState_Release(gil);
+}
+
+void finish_writes_if_exiting() {
+  if (exiting.load(std::memory_order_relaxed) && runs_exit_handlers)
+    from_python("gpuferry._exit", "finish_writes")();
+}
+
 void Keeper::lend(const StreamHandle &stream) {
   stream_ = stream;
   loan_ = loans_made++;
   loans[{stream_, loan_}] = this;
+}
+
+void Keeper::note_writable() noexcept {
+  writable_link_ = &first_writable;
+  next_writable_ = std::exchange(first_writable, this);
+  if (next_writable_)
+    next_writable_->writable_link_ = &next_writable_;
+}
+
+nb::list Keeper::writable_arrays() {
+  nb::list arrays;
+  for (const Keeper *keeper = first_writable; keeper; keeper = keeper->next_writable_)
+    if (keeper->object_.is_valid())
+      arrays.append(keeper->object_);
+  return arrays;
 }
 
 uint64_t Keeper::next_loan() noexcept { return loans_made; }
@@ -165,6 +211,8 @@ void Keeper::end_loans(ferry_ctx *context, uint64_t end) {
 void queue_function(ferry_stream *stream, nb::handle function) {
   if (!PyCallable_Check(function.ptr()))
     throw nb::type_error(text("expected a function, but got {!r}", function).c_str());
+  if (!function_runner)
+    function_runner = from_python("gpuferry._host_functions", "run").release().ptr();
   nb::object reference = nb::borrow(function);
   check(without_gil([&] { return ferry_stream_call(stream, run_function, function.ptr(), nullptr, 0); }));
   reference.release();

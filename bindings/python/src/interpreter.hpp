@@ -13,6 +13,12 @@ void resume(PyThreadState *thread) noexcept;
 /// Drops the objects that the library has finished with.
 void collect() noexcept;
 
+/// The same from a deleter, if the thread is one of Python's, whether or not it holds the GIL.
+void collect_if_python_thread() noexcept;
+
+/// Called after work has been queued. An exit handler that runs after ours has its writes finished at once.
+void finish_writes_if_exiting();
+
 /// Runs `call`, which may not throw, while other threads have the GIL.
 auto without_gil(const auto &call) noexcept {
   collect();
@@ -20,6 +26,15 @@ auto without_gil(const auto &call) noexcept {
   const auto result = call();
   resume(thread);
   return result;
+}
+
+/// The same, for a call that may allocate. Garbage cycles may hold the memory, so it gets a second try.
+ferry_status allocating(const auto &call) {
+  if (const ferry_status status = without_gil(call); status != FERRY_ERR_OUT_OF_MEMORY)
+    return status;
+  from_python("gpuferry._errors", "report_unseen")(); // Their tracebacks may hold it too.
+  from_python("gc", "collect")();
+  return without_gil(call);
 }
 
 /// Raises what a signal's handler raises, such as KeyboardInterrupt.
@@ -54,6 +69,11 @@ public:
   /// it at once, where the release function would come a moment later.
   void lend(const StreamHandle &stream);
 
+  /// Says that the object is a NumPy array that queued work may write.
+  void note_writable() noexcept;
+  /// All such arrays that the library still has.
+  static nb::list writable_arrays();
+
   /// A number above those of all loans so far.
   static uint64_t next_loan() noexcept;
   static bool any_loans() noexcept;
@@ -70,10 +90,13 @@ private:
   nb::object object_;
   StreamHandle stream_;
   uint64_t loan_ = 0;
-  Keeper *next_ = nullptr;
+  Keeper *next_ = nullptr; // Among the released.
+  Keeper *next_writable_ = nullptr;
+  Keeper **writable_link_ = nullptr; // What points to this one in that list.
 };
 
-/// Queues a Python function as a host function. It is skipped once the interpreter has begun to exit.
+/// Queues a Python function, for gpuferry._host_functions to run. It is skipped once the interpreter has
+/// begun to exit.
 void queue_function(ferry_stream *stream, nb::handle function);
 
 /// Has the interpreter tell us when it begins to exit.

@@ -57,13 +57,39 @@ struct Code {
     check(without_gil([&] { return ferry_kernel_make(context, &source, handle.out()); }));
   }
 
+  [[nodiscard]] nb::object parameters() const {
+    size_t count = 0;
+    const ferry_status status = ferry_kernel_parameter_count(handle, &count);
+    if (status == FERRY_ERR_UNSUPPORTED)
+      return nb::none();
+    check(status);
+    nb::list all;
+    for (size_t index = 0; index < count; ++index) {
+      ferry_parameter_info info{};
+      info.struct_size = sizeof info;
+      check(ferry_kernel_get_parameter(handle, index, &info));
+      all.append(nb::make_tuple(decoded(info.name), info.dtype, info.is_pointer != 0, info.is_const != 0,
+                                info.size));
+    }
+    return all;
+  }
+
+  [[nodiscard]] nb::object type_problem(size_t index, ferry_dtype dtype, bool is_array,
+                                        const char *name) const {
+    const ferry_status status = ferry_kernel_check_type(handle, index, dtype, is_array ? 1 : 0, name);
+    if (status == FERRY_ERR_INVALID)
+      return decoded(ferry_last_error());
+    check(status);
+    return nb::none();
+  }
+
   void launch(const std::array<uint64_t, 3> &blocks, const std::array<uint32_t, 3> &threads,
               uint32_t shared_bytes, const nb::list &pairs, const Stream *given) const {
     const ferry_grid grid{
         sizeof grid, {blocks[0], blocks[1], blocks[2]}, {threads[0], threads[1], threads[2]}, shared_bytes};
     run_on(given, context, [&](const Stream &stream) {
       const Arguments arguments(pairs, stream, !given);
-      check(without_gil([&] {
+      check(allocating([&] {
         return ferry_kernel_launch(handle, &grid, arguments.list.data(), arguments.list.size(),
                                    stream.handle);
       }));
@@ -90,6 +116,25 @@ struct Bracket {
   }
 };
 
+/// Whether a kernel can use the array where it is.
+bool is_packed(nb::handle object, size_t alignment) {
+  const Array array = Operand(object, Use::read).array;
+  return array.nbytes() == 0 || (array.contiguous(Order::c) && array.is_aligned(alignment));
+}
+
+/// Each array counts from its lowest byte to its highest.
+bool spans_overlap(const Array &first, const Array &second) {
+  const auto span_of = [](const Array &array) {
+    const ferry_arg range = array.argument(FERRY_IN);
+    BufferHandle span;
+    check(ferry_buffer_view(array.memory->handle, range.offset, range.size, 0, span.out()));
+    return span;
+  };
+  int result = 0;
+  check(ferry_buffer_overlaps(span_of(first), span_of(second), &result));
+  return result != 0;
+}
+
 } // namespace
 
 void bind_launches(nb::module_ &module) {
@@ -100,6 +145,11 @@ void bind_launches(nb::module_ &module) {
            nb::sig("def launch(self, blocks: collections.abc.Sequence[int], threads: "
                    "collections.abc.Sequence[int], "
                    "shared_bytes: int, pairs: list[tuple[object, int]], stream: Stream | None) -> None"))
+      .def("parameters", &Code::parameters,
+           nb::sig("def parameters(self) -> list[tuple[str, int, bool, bool, int]] | None"))
+      .def("type_problem", &Code::type_problem,
+           nb::sig(
+               "def type_problem(self, index: int, dtype: int, is_array: bool, name: str, /) -> str | None"))
       .def("max_threads", [](const Code &self) {
         uint32_t threads = 0;
         check(ferry_kernel_get_max_threads(self.handle, &threads));
@@ -117,6 +167,8 @@ void bind_launches(nb::module_ &module) {
         self.begin();
         self.end(true);
       });
+  module.def("_is_packed", is_packed);
+  module.def("_spans_overlap", spans_overlap);
   module.def(
       "_queue_message", queue_message, "pairs"_a, "stream"_a.none(), "host"_a, "queue"_a,
       nb::sig(

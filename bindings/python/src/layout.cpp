@@ -45,9 +45,17 @@ int64_t select_field(Layout &layout, nb::handle name) {
   return to_integer(fields[name][1]);
 }
 
+/// Arrays offer __index__ whatever they hold.
+bool is_integer(nb::handle item) {
+  if (PyLong_Check(item.ptr()))
+    return true;
+  if (!PyIndex_Check(item.ptr()) || to_integer(nb::getattr(item, "ndim", nb::int_(0))) != 0)
+    return false;
+  return !nb::hasattr(item, "dtype") || text("{}", item.attr("dtype")).find("bool") == std::string::npos;
+}
+
 int64_t to_position(nb::handle item, int64_t count, size_t axis) {
-  const bool array = nb::isinstance(item, numpy().ndarray);
-  if (PyBool_Check(item.ptr()) || !PyIndex_Check(item.ptr()) || (array && to_integer(item.attr("ndim")) != 0))
+  if (PyBool_Check(item.ptr()) || !is_integer(item))
     throw nb::index_error(
         text("only integers, slices, ... and None can index a DeviceArray, but got {!r}", item).c_str());
   const int64_t position = PyNumber_AsSsize_t(item.ptr(), PyExc_IndexError);
@@ -79,15 +87,14 @@ Type Type::named(nb::handle name) { return of(numpy().dtype(name)); }
 
 Type Type::byte() { return common_types().front(); }
 
-// dtype.isnative would overlook a field that is an array.
-Type Type::native() const { return code != 0 ? *this : of(dtype.attr("newbyteorder")("=")); }
+Type Type::native() const { return code != 0 ? *this : of(from_python("gpuferry._types", "native")(dtype)); }
 
 bool Type::same(const Type &other) const {
   return code == other.code && (code != 0 || dtype.equal(other.dtype));
 }
 
 Dims to_dims(nb::handle object) {
-  if (!PySequence_Check(object.ptr()))
+  if (!PyTuple_Check(object.ptr()) && (!PySequence_Check(object.ptr()) || is_integer(object)))
     return {to_integer(object)};
   Dims dims;
   for (const nb::handle item : object)
@@ -247,6 +254,23 @@ void Layout::reshape(Dims counts) {
   if (unknown != counts.end())
     *unknown = count() / known;
   *this = Layout(type, std::move(counts), Order::c);
+}
+
+void Layout::reinterpret(Type element) {
+  if (element.size != type.size) {
+    const int64_t row = shape.empty() ? type.size : shape.back() * type.size;
+    const char *problem =
+        shape.empty()                                                      ? "it has no dimensions"
+        : shape.back() != 1 && count() != 0 && strides.back() != type.size ? "its last axis is not contiguous"
+        : element.size == 0 || row % element.size != 0 ? "its last axis holds no whole number of those"
+                                                       : nullptr;
+    if (problem)
+      fail(FERRY_ERR_INVALID, text("cannot view an array of shape {} and type {} as {}: {}", to_tuple(shape),
+                                   type.dtype, element.dtype, problem));
+    shape.back() = row / element.size;
+    strides.back() = element.size;
+  }
+  type = std::move(element);
 }
 
 } // namespace ferry::python

@@ -67,6 +67,8 @@ struct Layout {
   int64_t index(nb::handle key);
   void transpose(const Dims &axes);
   void reshape(Dims counts);
+  /// As NumPy's view(dtype).
+  void reinterpret(Type element);
 };
 
 } // namespace ferry::python

@@ -59,10 +59,14 @@ inline auto in_python(const char *module, const char *name) {
   throw nb::python_error();
 }
 
-[[noreturn]] inline void fail(ferry_status status, const std::string &message) {
-  // A compiler's log, or a message that was cut short, need not be UTF-8.
-  const nb::object text = nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
-  raise(from_python("gpuferry._errors", "for_status")(status, text));
+/// A compiler's log, or text that was cut short, need not be UTF-8.
+inline nb::object decoded(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+/// @param from_sync The library reports this failure for the last time.
+[[noreturn]] inline void fail(ferry_status status, const std::string &message, bool from_sync = false) {
+  raise(from_python("gpuferry._errors", "for_status")(status, decoded(message), from_sync));
 }
 
 inline void check(ferry_status status) {

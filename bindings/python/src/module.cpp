@@ -15,5 +15,7 @@ NB_MODULE(_core, module) {
   bind_dlpack(module);
 
   module.def("_check", check);
+  module.def("_writable_host_arrays", Keeper::writable_arrays,
+             nb::sig("def _writable_host_arrays() -> list[gpuferry._types.HostArray]"));
   module.def("_version", ferry_version);
 }

@@ -6,35 +6,6 @@
 namespace ferry::python {
 namespace {
 
-struct Event {
-  Stream stream;
-  EventHandle handle;
-  uint64_t loans;
-
-  void synchronize(Timeout timeout) const {
-    check(wait_for(handle, timeout));
-    Keeper::end_loans(stream.handle, loans);
-  }
-
-  [[nodiscard]] bool finished() const {
-    const ferry_status status = without_gil([&] { return ferry_event_wait(handle, 0); });
-    if (status != FERRY_ERR_TIMEOUT)
-      check(status);
-    return status == FERRY_OK;
-  }
-
-  [[nodiscard]] double milliseconds_until(const Event &end) const {
-    if (static_cast<ferry_ctx *>(stream.context) != end.stream.context)
-      fail_mismatch("the events are of two contexts", stream.context, end.stream.context);
-    // Their failures are for their streams to report.
-    static_cast<void>(wait_for(handle));
-    static_cast<void>(wait_for(end.handle));
-    uint64_t nanoseconds = 0;
-    check(without_gil([&] { return ferry_event_elapsed(handle, end.handle, &nanoseconds); }));
-    return static_cast<double>(nanoseconds) / 1e6;
-  }
-};
-
 Event record(const Stream &stream, bool timing) {
   Event event{stream, {}, Keeper::next_loan()};
   check(without_gil([&] {
@@ -51,13 +22,37 @@ size_t pending(const Stream &stream) {
 
 } // namespace
 
+void Event::synchronize(Timeout timeout) const {
+  check(wait_for(handle, timeout));
+  Keeper::end_loans(stream.handle, loans);
+}
+
+bool Event::finished() const {
+  const ferry_status status = without_gil([&] { return ferry_event_wait(handle, 0); });
+  if (status != FERRY_ERR_TIMEOUT)
+    check(status);
+  return status == FERRY_OK;
+}
+
+double Event::milliseconds_until(const Event &end) const {
+  if (static_cast<ferry_ctx *>(stream.context) != end.stream.context)
+    fail_mismatch("the events are of two contexts", stream.context, end.stream.context);
+  // Their failures are for their streams to report.
+  static_cast<void>(wait_for(handle));
+  static_cast<void>(wait_for(end.handle));
+  uint64_t nanoseconds = 0;
+  check(without_gil([&] { return ferry_event_elapsed(handle, end.handle, &nanoseconds); }));
+  return static_cast<double>(nanoseconds) / 1e6;
+}
+
 void Stream::synchronize(Timeout timeout) const {
   const uint64_t loans = Keeper::next_loan();
   // The event makes the wait interruptible. Every failure is left for the sync, which reports it once.
   EventHandle event;
   if (without_gil([&] { return ferry_stream_record(handle, 0, event.out()); }) == FERRY_OK)
     static_cast<void>(wait_for(event, timeout));
-  check(without_gil([&] { return ferry_stream_sync(handle); }));
+  if (const ferry_status status = without_gil([&] { return ferry_stream_sync(handle); }))
+    fail(status, ferry_last_error(), true);
   Keeper::end_loans(handle, loans);
 }
 
@@ -107,10 +102,14 @@ void bind_streams(nb::module_ &module) {
           "Makes later work on the stream wait for an event of any context. The caller does not wait.")
       .def(
           "call", [](const Stream &self, nb::handle function) { queue_function(self.handle, function); },
-          "function"_a, nb::sig("def call(self, function: collections.abc.Callable[[], object]) -> None"),
-          "Queues `function()`, which runs on a library thread and holds up the stream until it returns.\n\n"
-          "It may queue work, but not wait for any. Its exception goes to sys.unraisablehook, and the next\n"
-          "synchronize() raises InternalError.")
+          "function"_a,
+          nb::sig("def call(self, function: collections.abc.Callable[[], object] | "
+                  "collections.abc.Callable[[gpuferry._errors.Error | None], object]) -> None"),
+          "Queues `function`, which runs on a library thread and holds up the stream until it returns.\n\n"
+          "If it has a required positional parameter, that gets the stream's failure so far, or None. It "
+          "may\n"
+          "queue work, but not wait for any. If it raises, the next synchronize() raises HostFunctionError,\n"
+          "with that exception as the cause.")
       .def_prop_ro(
           "native",
           [](const Stream &self) {

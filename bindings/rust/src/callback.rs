@@ -1,13 +1,34 @@
 //! Rust code that the library calls. No panic unwinds into it.
 
-use crate::error::{check, check_earlier, status_of, Error, ErrorKind, Result};
+use crate::argument::with_raw;
+use crate::error::{check, status_of, Error, ErrorKind, Result};
 use crate::{sys, Arg, Slice, Stream};
 use std::ffi::{c_void, CString};
 use std::panic::{catch_unwind, AssertUnwindSafe};
 
-fn contain_panic<R>(body: impl FnOnce() -> R) -> Option<R> {
-    // Dropping a panic's payload could panic again.
-    catch_unwind(AssertUnwindSafe(body)).map_err(std::mem::forget).ok()
+/// A panic becomes an error with its message.
+fn contain_panic<R>(body: impl FnOnce() -> R) -> Result<R> {
+    catch_unwind(AssertUnwindSafe(body)).map_err(|payload| {
+        let said =
+            payload.downcast_ref::<String>().map(String::as_str).or_else(|| payload.downcast_ref().copied());
+        let error = Error::new(
+            ErrorKind::Internal,
+            said.map_or("it panicked".to_owned(), |said| format!("it panicked: {said}")),
+        );
+        // Dropping any other payload could panic again.
+        if said.is_none() {
+            std::mem::forget(payload);
+        }
+        error
+    })
+}
+
+/// Runs the body of a host function or a task, and gives the library its status and message.
+fn report(body: impl FnOnce() -> Result<()>) -> sys::ferry_status {
+    let result = contain_panic(body).and_then(|returned| returned);
+    let message =
+        result.as_ref().err().and_then(|error| CString::new(error.message().replace('\0', "\\0")).ok());
+    unsafe { sys::ferry_set_error(status_of(&result), message.unwrap_or_default().as_ptr()) }
 }
 
 /// Boxes `value` for a call that passes the pointer to a callback exactly once, or else fails.
@@ -26,7 +47,7 @@ pub(crate) fn lend<V: Send + 'static, R>(
     call: impl FnOnce(sys::ferry_release_fn, *mut c_void) -> Result<R>,
 ) -> Result<R> {
     unsafe extern "C" fn release<V>(user: *mut c_void) {
-        contain_panic(|| drop(unsafe { Box::from_raw(user.cast::<V>()) }));
+        let _ = contain_panic(|| drop(unsafe { Box::from_raw(user.cast::<V>()) }));
     }
     hand_over(owner, |user| call(Some(release::<V>), user))
 }
@@ -35,7 +56,8 @@ impl Stream {
     /// Queues `function` to run once on a library thread, ordered like a kernel with those buffer arguments.
     ///
     /// It is given the failure of an input or of the stream, if there is one. If it fails or panics, its
-    /// outputs are poisoned. It may block and queue work, but the library's blocking calls fail inside it.
+    /// outputs are poisoned, and the stream reports its message. It may block and queue work, but the
+    /// library's blocking calls fail inside it.
     ///
     /// It may run after the caller has returned, so it cannot borrow:
     /// ```compile_fail,E0373
@@ -57,12 +79,12 @@ impl Stream {
             F: FnOnce(Result<()>) -> Result<()>,
         {
             let function = unsafe { Box::from_raw(user.cast::<F>()) };
-            contain_panic(|| status_of(&function(check_earlier(status)))).unwrap_or(sys::FERRY_ERR_INTERNAL)
+            report(|| function(check(status)))
         }
         hand_over(function, |user| {
-            check(unsafe {
-                sys::ferry_stream_call(self.0, Some(run::<F>), user, args.as_ptr().cast(), args.len())
-            })
+            check(with_raw(args, |args, count| unsafe {
+                sys::ferry_stream_call(self.0, Some(run::<F>), user, args, count)
+            }))
         })
     }
 
@@ -100,18 +122,15 @@ impl Stream {
                 let part = *parts.add(index);
                 Slice::whole(part, sys::ferry_buffer_size(part))
             };
-            let result = contain_panic(|| {
+            report(|| {
                 check(status)?;
                 function(&(0..count).map(borrow).collect::<Vec<_>>())
             })
-            .unwrap_or_else(|| Err(Error::new(ErrorKind::Internal, "a task panicked")));
-            let message = result.as_ref().err().and_then(|error| CString::new(error.message()).ok());
-            unsafe { sys::ferry_set_error(status_of(&result), message.unwrap_or_default().as_ptr()) }
         }
         hand_over((function, args.len()), |user| {
-            check(unsafe {
-                sys::ferry_stream_task(self.0, Some(run::<F>), user, args.as_ptr().cast(), args.len())
-            })
+            check(with_raw(args, |args, count| unsafe {
+                sys::ferry_stream_task(self.0, Some(run::<F>), user, args, count)
+            }))
         })
     }
 }

@@ -19,13 +19,23 @@ use std::mem::size_of;
 ///
 /// # Safety
 /// Every bit pattern must be a value of the type, and it must have no padding.
-pub unsafe trait Pod: Copy + Send + Sync + 'static {}
+pub unsafe trait Pod: Copy + Send + Sync + 'static {
+    /// The `ferry_dtype` of the numbers that it consists of, which a launch compares with the kernel's
+    /// parameter. The default, 0, is a struct; a wrapper around a number may name that number's.
+    const SCALAR: sys::ferry_dtype = 0;
+}
 
-unsafe impl Pod for usize {}
-unsafe impl Pod for isize {}
+unsafe impl Pod for usize {
+    const SCALAR: sys::ferry_dtype = if usize::BITS == 64 { sys::FERRY_U64 } else { sys::FERRY_U32 };
+}
+unsafe impl Pod for isize {
+    const SCALAR: sys::ferry_dtype = if isize::BITS == 64 { sys::FERRY_I64 } else { sys::FERRY_I32 };
+}
 unsafe impl Pod for u128 {}
 unsafe impl Pod for i128 {}
-unsafe impl<T: Pod, const N: usize> Pod for [T; N] {}
+unsafe impl<T: Pod, const N: usize> Pod for [T; N] {
+    const SCALAR: sys::ferry_dtype = T::SCALAR;
+}
 
 /// A type that [`Stream::copy_array`](crate::Stream::copy_array) can convert.
 pub trait Element: Pod {
@@ -60,7 +70,9 @@ pub struct Complex<T> {
 
 macro_rules! elements {
     ($($type:ty = $dtype:ident,)*) => {$(
-        unsafe impl Pod for $type {}
+        unsafe impl Pod for $type {
+            const SCALAR: sys::ferry_dtype = sys::$dtype;
+        }
         impl Element for $type {
             const DTYPE: sys::ferry_dtype = sys::$dtype;
         }

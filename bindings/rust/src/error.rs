@@ -99,20 +99,11 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// For the status that a call on this thread has just returned.
+/// For the status that a call on this thread has just returned, or that a host function has just been given.
 pub(crate) fn check(status: sys::ferry_status) -> Result<()> {
     match status {
         sys::FERRY_OK => Ok(()),
         _ => Err(Error::new(ErrorKind::of(status), unsafe { text(sys::ferry_last_error()) })),
-    }
-}
-
-/// For the status that a host function is given, which has no message.
-pub(crate) fn check_earlier(status: sys::ferry_status) -> Result<()> {
-    let kind = ErrorKind::of(status);
-    match status {
-        sys::FERRY_OK => Ok(()),
-        _ => Err(Error::new(kind, format!("earlier work failed with {kind}"))),
     }
 }
 

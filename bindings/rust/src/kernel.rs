@@ -1,7 +1,10 @@
 //! Kernels and their launches.
 
+use crate::argument::with_raw;
 use crate::error::{c_string, check, Error, ErrorKind, Result};
 use crate::handle::{get, make};
+use crate::opencl_text::check_loads_quietly;
+use crate::options::check_safe;
 use crate::{sys, Arg, Context, Stream};
 use std::mem::size_of;
 
@@ -23,13 +26,46 @@ impl Kernel {
 }
 
 impl Context {
-    /// Compiles a kernel in the portable dialect, with options such as `-DNAME=VALUE`.
+    /// Compiles a kernel in the portable dialect. None of its code runs before a launch.
+    ///
+    /// The options may be `-D`, `-U`, `-I` and their like, and the usual ones for optimisation, floating point,
+    /// warnings and the target. Any other is refused: see [`kernel_unchecked`](Self::kernel_unchecked).
     pub fn kernel(&self, source: &str, entry: &str, options: &[&str]) -> Result<Kernel> {
-        self.compile(sys::FERRY_SOURCE_PORTABLE, source, entry, options)
+        check_safe(options)?;
+        unsafe { self.kernel_unchecked(source, entry, options) }
     }
 
     /// The same, in the device's own language: CUDA C++ or OpenCL C.
+    ///
+    /// An OpenCL platform for CPUs loads the code into this process. There the text cannot have `#include`, `##`,
+    /// assembly, constructors, sections, or pragmas and names with a leading underscore that are not OpenCL's.
     pub fn native_kernel(&self, source: &str, entry: &str, options: &[&str]) -> Result<Kernel> {
+        check_safe(options)?;
+        let device = self.device()?;
+        if device.driver == "opencl" && !device.is_gpu {
+            check_loads_quietly(source, options)?;
+        }
+        unsafe { self.native_kernel_unchecked(source, entry, options) }
+    }
+
+    /// Like [`kernel`](Self::kernel), with any of the compiler's options.
+    ///
+    /// # Safety
+    /// Whatever code the options make the compiler load, or link into the kernel, must be sound to run here.
+    pub unsafe fn kernel_unchecked(&self, source: &str, entry: &str, options: &[&str]) -> Result<Kernel> {
+        self.compile(sys::FERRY_SOURCE_PORTABLE, source, entry, options)
+    }
+
+    /// Like [`native_kernel`](Self::native_kernel), with any text and any of the compiler's options.
+    ///
+    /// # Safety
+    /// As for [`kernel_unchecked`](Self::kernel_unchecked). On a CPU, so must the text's constructors be.
+    pub unsafe fn native_kernel_unchecked(
+        &self,
+        source: &str,
+        entry: &str,
+        options: &[&str],
+    ) -> Result<Kernel> {
         self.compile(sys::FERRY_SOURCE_NATIVE, source, entry, options)
     }
 
@@ -87,7 +123,8 @@ impl Grid {
 }
 
 impl Stream {
-    /// Queues a launch, with one argument for each of the kernel's parameters.
+    /// Queues a launch, with one argument for each of the kernel's parameters. One whose type does not suit
+    /// its parameter is refused: to reinterpret it, use [`Slice::cast`](crate::Slice::cast) or [`Arg::untyped`].
     ///
     /// Host memory that could go away first is refused; [`Scope::launch`](crate::Scope::launch) takes it:
     /// ```compile_fail,E0597
@@ -109,6 +146,9 @@ impl Stream {
         let Grid { blocks, threads, shared_bytes } = grid;
         let grid =
             sys::ferry_grid { struct_size: size_of::<sys::ferry_grid>(), blocks, threads, shared_bytes };
-        check(unsafe { sys::ferry_kernel_launch(kernel.0, &grid, args.as_ptr().cast(), args.len(), self.0) })
+        args.iter().enumerate().try_for_each(|(index, arg)| kernel.check_argument(index, arg))?;
+        check(with_raw(args, |args, count| unsafe {
+            sys::ferry_kernel_launch(kernel.0, &grid, args, count, self.0)
+        }))
     }
 }

@@ -1,5 +1,6 @@
 //! Other libraries' objects: adopting theirs, handing out ours, and ordering their work with ours.
 
+use crate::argument::with_raw;
 use crate::callback::lend;
 use crate::error::{check, status_of, Result};
 use crate::handle::make;
@@ -127,9 +128,10 @@ impl Stream {
     }
 
     /// Runs `body`, whose work on [`native`](Self::native) is ordered like a kernel with those buffer
-    /// arguments. If it fails or panics, its outputs are poisoned. Blocking calls fail inside it.
+    /// arguments. If it fails or panics, its outputs are poisoned. Blocking calls fail inside it, and on
+    /// CUDA the stream's context is current.
     pub fn bracket<R>(&self, args: &[Arg], body: impl FnOnce() -> Result<R>) -> Result<R> {
-        check(unsafe { sys::ferry_stream_begin_native(self.0, args.as_ptr().cast(), args.len()) })?;
+        check(with_raw(args, |args, count| unsafe { sys::ferry_stream_begin_native(self.0, args, count) }))?;
         let outcome = catch_unwind(AssertUnwindSafe(body));
         let status = outcome.as_ref().map_or(sys::FERRY_ERR_INTERNAL, status_of);
         let ended = check(unsafe { sys::ferry_stream_end_native(self.0, status) });

@@ -2,14 +2,14 @@
 
 use crate::error::{check, Error, ErrorKind, Result};
 use crate::handle::{get, make};
-use crate::{sys, Access, Context, Event, Pod};
+use crate::{sys, Access, Buffer, Context, Event, Pod};
 use std::ffi::CStr;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::size_of;
 use std::ops::{Bound, RangeBounds};
 
-/// Elements of a [`Buffer`](crate::Buffer) or a [`HostBuffer`](crate::HostBuffer), which both dereference
+/// Elements of a [`Buffer`] or a [`HostBuffer`](crate::HostBuffer), which both dereference
 /// to one. Shared references are enough to write them, since the library orders all their uses.
 ///
 /// It cannot outlive its buffer, though work that was queued on it can:
@@ -90,6 +90,12 @@ impl<T: Pod> Slice<'_, T> {
     pub fn cast<U: Pod>(&self) -> Result<Slice<'_, U>> {
         let len = elements_in::<U>(self.size())?;
         Ok(Slice { raw: self.raw, offset: self.offset, len, owner: PhantomData })
+    }
+
+    /// Whether the two name any of the same bytes, through whatever views, wraps or adoptions.
+    pub fn overlaps<U: Pod>(&self, other: &Slice<U>) -> Result<bool> {
+        let (mine, theirs) = (Buffer::view_of(self, 0)?, Buffer::view_of(other, 0)?);
+        Ok(get(0, |out| unsafe { sys::ferry_buffer_overlaps(mine.raw, theirs.raw, out) })? != 0)
     }
 
     /// Copies `src`, which must be as long, and waits until it is there.

@@ -227,6 +227,11 @@ extern "C" {
     pub fn ferry_buffer_size(buffer: *const ferry_buffer) -> usize;
     pub fn ferry_buffer_flags(buffer: *const ferry_buffer) -> u32;
     pub fn ferry_buffer_ctx(buffer: *const ferry_buffer) -> *mut ferry_ctx;
+    pub fn ferry_buffer_overlaps(
+        a: *mut ferry_buffer,
+        b: *mut ferry_buffer,
+        result: *mut c_int,
+    ) -> ferry_status;
     pub fn ferry_buffer_host_pointer(buffer: *mut ferry_buffer, out: *mut *mut c_void) -> ferry_status;
     pub fn ferry_buffer_sync(
         buffer: *mut ferry_buffer,
@@ -380,6 +385,17 @@ pub struct ferry_kernel_source {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
+pub struct ferry_parameter_info {
+    pub struct_size: usize,
+    pub name: [c_char; 64],
+    pub dtype: ferry_dtype,
+    pub is_pointer: u32,
+    pub is_const: u32,
+    pub size: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
 pub struct ferry_grid {
     pub struct_size: usize,
     pub blocks: [u64; 3],
@@ -395,6 +411,19 @@ extern "C" {
     ) -> ferry_status;
     pub fn ferry_kernel_ctx(kernel: *const ferry_kernel) -> *mut ferry_ctx;
     pub fn ferry_kernel_get_max_threads(kernel: *mut ferry_kernel, threads: *mut u32) -> ferry_status;
+    pub fn ferry_kernel_parameter_count(kernel: *mut ferry_kernel, count: *mut usize) -> ferry_status;
+    pub fn ferry_kernel_get_parameter(
+        kernel: *mut ferry_kernel,
+        index: usize,
+        info: *mut ferry_parameter_info,
+    ) -> ferry_status;
+    pub fn ferry_kernel_check_type(
+        kernel: *mut ferry_kernel,
+        index: usize,
+        dtype: ferry_dtype,
+        is_array: c_int,
+        type_name: *const c_char,
+    ) -> ferry_status;
     pub fn ferry_kernel_launch(
         kernel: *mut ferry_kernel,
         grid: *const ferry_grid,

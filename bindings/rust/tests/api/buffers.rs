@@ -60,3 +60,16 @@ fn memory_is_released_with_the_last_clone() {
         ctx.trim()
     });
 }
+
+#[test]
+fn slices_overlap_where_they_share_a_byte() {
+    on_each_device(|ctx, _| {
+        let buffer = ctx.alloc::<u32>(4)?;
+        let (tail, bytes) = (buffer.view(2..)?.read_only()?, buffer.cast::<u8>()?);
+        assert!(tail.overlaps(&bytes.slice(..9)?)?);
+        assert!(!tail.overlaps(&bytes.slice(..8)?)?);
+        assert!(!tail.overlaps(&buffer.slice(3..3)?)?);
+        assert!(!buffer.overlaps(&*ctx.alloc::<u32>(4)?)?);
+        Ok(())
+    });
+}

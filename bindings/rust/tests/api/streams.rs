@@ -36,11 +36,13 @@ fn a_host_function_that_fails_or_panics_poisons_its_output() {
             Ok(())
         })?;
         assert_fails(buffer.to_vec(), ErrorKind::Driver, "a host function returned");
-        assert_fails(stream.sync(), ErrorKind::Driver, "a host function returned");
-        assert_fails(told.recv().unwrap(), ErrorKind::Driver, "FERRY_ERR_DRIVER");
+        assert_fails(stream.sync(), ErrorKind::Driver, "mine");
+        assert_fails(told.recv().unwrap(), ErrorKind::Driver, "mine");
 
         stream.call(&[Arg::output(&buffer)], |_| std::panic::resume_unwind(Box::new(())))?;
         assert_fails(buffer.to_vec(), ErrorKind::Internal, "a host function returned");
+        stream.call(&[Arg::output(&buffer)], |_| std::panic::resume_unwind(Box::new("out of cheese")))?;
+        assert_fails(buffer.to_vec(), ErrorKind::Internal, "it panicked: out of cheese");
         Ok(())
     });
 }

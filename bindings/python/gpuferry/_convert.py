@@ -1,0 +1,41 @@
+"""Conversions to and from the types that the library does not know, which NumPy does on the host."""
+
+import ml_dtypes
+import numpy as np
+
+from ._types import DType, HostArray, is_opaque
+
+
+def check_convertible(source: DType, target: DType) -> None:
+    """NumPy would cut or pad a number's bytes to fit a void."""
+    source, target = source.base, target.base
+    if source.names and target.names:  # Fields are paired by position.
+        for first, second in zip(source.names, target.names, strict=False):
+            check_convertible(source[first], target[second])
+    elif source.names or target.names:
+        for name in source.names or target.names or ():
+            check_convertible(source[name] if source.names else source, target[name] if target.names else target)
+    elif is_opaque(source) != is_opaque(target) and "S" not in (source.kind, target.kind):
+        raise TypeError(f"{source} cannot be converted to {target}, since void says nothing of what its bytes mean; "
+                        "give it its real type with view(dtype)")
+
+
+def convert(array: HostArray, target: DType) -> HostArray:
+    """As in the library, a float saturates in an integer, and NaN is 0."""
+    if target.names or array.dtype.names:
+        return _convert_fields(array, target)
+    if "int" in target.name and (array.dtype.kind in "fc" or "float" in array.dtype.name):
+        limits = ml_dtypes.iinfo(target.newbyteorder("="))  # type: ignore[no-untyped-call]
+        wide = array.real.astype(np.longdouble)
+        array = np.where(np.isnan(wide), 0, np.clip(wide, limits.min, limits.max))
+    return array.astype(target)
+
+
+def _convert_fields(array: HostArray, target: DType) -> HostArray:
+    with np.errstate(invalid="ignore"):
+        result = array.astype(target)
+    sources = [array[name] for name in array.dtype.names or ()] or [array] * len(target.names or ())
+    for source, field in zip(sources, [result[name] for name in target.names or ()] or [result], strict=False):
+        if source.shape == field.shape[: source.ndim]:
+            field[...] = convert(source, field.dtype).reshape(source.shape + (1,) * (field.ndim - source.ndim))
+    return result

@@ -1,0 +1,32 @@
+// Any object as one end of a copy, and making two ends agree.
+#pragma once
+
+#include "array.hpp"
+
+namespace ferry::python {
+
+/// As gpuferry._found.Use.
+enum class Use { read, write, describe, assign };
+
+struct Operand {
+  Array array;
+  bool raw = false;  // Bytes, which take the type and shape of the other end.
+  nb::object finish; // If there is one, it is called with the stream once the copy has been queued.
+
+  /// @param dtype For objects that have none, such as lists.
+  Operand(nb::handle object, Use use, nb::handle dtype = nb::none());
+  Operand(Array ours, bool is_raw) noexcept : array(std::move(ours)), raw(is_raw) {}
+};
+
+/// Bytes with no type stand for the other end's elements, in C order. Only such bytes need not be filled.
+void fit_bytes(Operand &dst, Operand &src);
+/// The same where there is no other end yet: they become a row of that type.
+void give_type(Array &bytes, const Type &type);
+/// As NumPy broadcasts. As in Numba, shapes that differ only in dimensions of 1 also agree.
+void fit_shapes(Operand &dst, Operand &src);
+/// For `dst[...] = src`, which takes neither those shapes nor an empty source.
+void check_assignable(const Operand &dst, const Operand &src);
+/// Removes the dimensions of 1.
+void squeeze(Layout &layout);
+
+} // namespace ferry::python

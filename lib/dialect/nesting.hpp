@@ -1,0 +1,24 @@
+// Bounds the recursion of the preprocessor and the parser, so that no text can overflow the stack.
+#pragma once
+
+#include "dialect/token.hpp"
+
+namespace ferry::dialect {
+
+/// Counts one level for as long as it lives.
+class Nesting {
+public:
+  static constexpr unsigned limit = 250; // Clang takes 256 levels of brackets.
+
+  Nesting(unsigned &depth, const Token &at);
+  Nesting(const Nesting &) = delete;
+  Nesting &operator=(const Nesting &) = delete;
+  ~Nesting() { --depth_; }
+
+  [[noreturn]] static void refuse_too_deep(const Token &at);
+
+private:
+  unsigned &depth_;
+};
+
+} // namespace ferry::dialect

@@ -1,0 +1,20 @@
+// The macros that every portable source starts with.
+#pragma once
+
+#include "dialect/constant.hpp"
+
+#include <string>
+
+namespace ferry::dialect {
+
+/// The standard headers that may be included. They add nothing, since their types and macros are always
+/// there.
+inline constexpr std::string_view built_in_headers = " float.h limits.h math.h stdbool.h stddef.h stdint.h ";
+
+/// What would follow "#define". Empty if there is no such macro.
+std::string predefined_macro(std::string_view name);
+
+/// The value of INT32_MAX or its like. No macro replaces these names, so a source may declare its own.
+std::optional<Constant> limit_named(std::string_view name) noexcept;
+
+} // namespace ferry::dialect

@@ -1,0 +1,171 @@
+#include "dialect/program.hpp"
+
+#include <algorithm>
+
+namespace ferry::dialect {
+namespace {
+
+// Helpers that each call the next twice would double in size at every level. So one that has grown this much
+// by inlining, in bytes of text, is called and not inlined.
+constexpr size_t most_inlined_bytes = 32768;
+// PoCL follows every path of calls all the same, and inlines each helper that waits or asks for a position.
+constexpr size_t most_flattened_steps = size_t{1} << 24;
+constexpr size_t most_call_depth = 1000;
+/// The host's compiler holds each frame to this, but not their sum.
+constexpr uint64_t most_stack_bytes = 262144;
+
+constexpr std::string_view error_word_parameter = "FERRY_GLOBAL ferry_int32 *ferry_error_word";
+
+/// A function together with all that it calls.
+struct Closure {
+  Uses uses;
+  size_t inlined_bytes = 0;
+  size_t flattened_steps = 0;
+  uint64_t stack_bytes = 0; ///< Of the variables on its deepest path of calls.
+  bool has_frames = false;  ///< Whether any of those calls is not inlined.
+};
+
+std::string spelling_of(const Variable &parameter, size_t index) {
+  return parameter.name.text.empty() ? concat("ferry_unnamed_", index)
+                                     : concat(parameter.name.text, own_suffix);
+}
+
+/// Each function comes after those that it calls, so the kernel is the last.
+std::vector<const Function *> reached_from(const Function &kernel) {
+  std::vector<const Function *> order;
+  std::map<const Function *, bool> finished{{&kernel, false}};
+  for (std::vector<std::pair<const Function *, size_t>> path{{&kernel, 0}}; !path.empty();) {
+    auto &[caller, calls_seen] = path.back();
+    if (calls_seen == caller->calls.size()) {
+      finished[caller] = true;
+      order.push_back(caller);
+      path.pop_back();
+      continue;
+    }
+    const auto &[callee, at] = caller->calls[calls_seen++];
+    if (!callee->is_defined)
+      refuse(at, "'", at.text, "' is declared, but the source does not define it");
+    const auto [state, is_new] = finished.emplace(callee, false);
+    if (!is_new && !state->second)
+      refuse(at, "this call of '", at.text, "' is recursive, which GPUs do not allow; use a loop");
+    if (path.size() > most_call_depth)
+      refuse(at, "helpers call each other more than ", most_call_depth, " deep");
+    if (is_new)
+      path.emplace_back(callee, 0);
+  }
+  return order;
+}
+
+// OpenCL C 1.2 has no global variables, so every helper is handed the error word.
+std::string helper_text(const Function &helper, bool apart) {
+  std::string list(error_word_parameter);
+  for (size_t index = 0; index < helper.parameters.size(); ++index)
+    join(list, ", ", helper.parameters[index].type.declare(spelling_of(helper.parameters[index], index)));
+  return concat(line_of(helper.name), apart ? "FERRY_NOT_INLINED " : "FERRY_FUNCTION ",
+                helper.result.declare(concat(helper.name.text, own_suffix, "(", list, ")")), " {", helper.top,
+                helper.body, "}");
+}
+
+std::string kernel_text(const Function &kernel, bool can_fail, bool with_offsets) {
+  std::string list(can_fail ? error_word_parameter : "");
+  std::string types =
+      can_fail ? "\ntypedef FERRY_GLOBAL ferry_int32 *ferry_type_0;" : "\n#define ferry_error_word 0\n";
+  std::string start;
+  std::string offsets;
+  for (size_t index = 0; index < kernel.parameters.size(); ++index) {
+    const Type &type = kernel.parameters[index].type;
+    const std::string name = spelling_of(kernel.parameters[index], index);
+    types += concat(" typedef ",
+                    type.unqualified().declare(concat("ferry_type_", index + (can_fail ? 1 : 0))), ";");
+    if (!with_offsets || !type.is_pointer()) {
+      join(list, ", ", type.declare(name));
+      continue;
+    }
+    join(list, ", ", type.declare(concat("ferry_base_", index)));
+    offsets += concat(", ferry_uint64 ferry_offset_", index);
+    start += concat(" ", type.declare(name), " = (FERRY_GLOBAL void *)((FERRY_GLOBAL char *)ferry_base_",
+                    index, " + ferry_offset_", index, ");");
+  }
+  return concat(types, line_of(kernel.name), "FERRY_KERNEL void ", kernel.name.text, own_suffix, "(",
+                list.empty() ? "void" : list, offsets, ") {", kernel.top, start, kernel.body, "}\n");
+}
+
+driver::Parameter described(const Variable &parameter, const Uses &uses) {
+  using Kind = driver::Parameter::Kind;
+  const Type &type = parameter.type;
+  const Type &element = type.is_pointer() ? type.inner->element() : type;
+  return {type.is_pointer() ? Kind::memory : Kind::value, static_cast<uint32_t>(type.size()), element.dtype,
+          type.is_pointer() && element.qualifiers.is_const && !uses.drops_const,
+          std::string(parameter.name.text)};
+}
+
+} // namespace
+
+std::string line_of(const Token &token) {
+  constexpr size_t longest_name = 256;
+  return concat("\n#line ", std::clamp<uint32_t>(token.line, 1, INT32_MAX), " ",
+                quoted(std::string_view(*token.file).substr(0, longest_name)), "\n");
+}
+
+std::string Function::temporary(const Type &type) {
+  std::string spelling = concat("ferry_temporary_", temporaries++);
+  top += concat(
+      " ", type.dtype == FERRY_F64 ? concat("ferry_wide ", spelling) : type.unqualified().declare(spelling),
+      ";");
+  return spelling;
+}
+
+Translation Program::link(std::string_view entry, driver::Language language, bool with_offsets) const {
+  const Function *kernel = nullptr;
+  std::string kernels;
+  for (const Function &function : functions) {
+    if (function.is_kernel && function.is_defined) {
+      kernel = function.name == entry ? &function : kernel;
+      join(kernels, ", ", function.name.text);
+    }
+  }
+  if (!kernel)
+    driver::fail_no_entry(entry, kernels);
+
+  Translation result;
+  std::set<std::string_view> support;
+  std::map<const Function *, Closure> closures;
+  std::string helpers;
+  for (const Function *function : reached_from(*kernel)) {
+    support.insert(function->support.begin(), function->support.end());
+    Closure &closure = closures[function] = {function->uses};
+    for (const auto &call : function->calls) {
+      const Closure &callee = closures[call.first];
+      closure.uses.add(callee.uses);
+      closure.inlined_bytes += callee.inlined_bytes;
+      closure.flattened_steps += callee.flattened_steps;
+      closure.stack_bytes = std::max(closure.stack_bytes, callee.stack_bytes);
+      closure.has_frames = closure.has_frames || callee.has_frames;
+    }
+    if (language == driver::Language::opencl && closure.flattened_steps > most_flattened_steps)
+      refuse(function->name, "with its helpers written out, '", function->name.text,
+             "' is too large for OpenCL's compilers; ",
+             "let each helper call the next from one place, in a loop");
+    closure.stack_bytes += function->variable_bytes;
+    if (language == driver::Language::c && closure.has_frames && closure.stack_bytes > most_stack_bytes)
+      refuse(function->name, "'", function->name.text, "' and its helpers have more than ",
+             most_stack_bytes >> 10, " KiB of variables; pass a buffer");
+    const bool apart = function->never_inline || closure.inlined_bytes > most_inlined_bytes;
+    closure.has_frames = closure.has_frames || apart;
+    closure.inlined_bytes = apart ? 0 : closure.inlined_bytes + function->body.size();
+    closure.flattened_steps += closure.uses.barrier || closure.uses.position ? function->body.size() : 1;
+    helpers += function == kernel ? "" : helper_text(*function, apart);
+  }
+  result.uses = closures[kernel].uses;
+  // Compilers keep what a restrict pointer leads to in a register across a barrier, and so miss what other
+  // threads have written through the same parameter.
+  result.text = concat("#define FERRY_RESTRICT_WRITTEN ", result.uses.barrier ? "" : "__restrict", "\n");
+  for (const std::string_view definition : support)
+    result.text += definition;
+  result.text += concat(declarations, helpers, kernel_text(*kernel, result.uses.fail, with_offsets));
+  for (const Variable &parameter : kernel->parameters)
+    result.parameters.push_back(described(parameter, result.uses));
+  return result;
+}
+
+} // namespace ferry::dialect

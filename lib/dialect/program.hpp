@@ -1,0 +1,78 @@
+// A source's functions once they are translated, and the text that a compiler gets for one kernel.
+#pragma once
+
+#include "dialect/type.hpp"
+#include "driver/kernel.hpp"
+
+#include <map>
+#include <set>
+
+namespace ferry::dialect {
+
+/// The end of every name that the source declares, which keeps them apart from the compilers' own.
+inline constexpr std::string_view own_suffix = "_ferry";
+
+/// The line directive that makes a compiler's message point at `token`.
+std::string line_of(const Token &token);
+
+/// What a function's own text does, or with all that it calls.
+struct Uses {
+  void add(const Uses &more) noexcept {
+    *this = {fail || more.fail, barrier || more.barrier, position || more.position, blocks || more.blocks,
+             drops_const || more.drops_const};
+  }
+
+  bool fail = false;
+  bool barrier = false;
+  bool position = false;
+  bool blocks = false;      ///< Asks which block, or where in its block, a thread is.
+  bool drops_const = false; ///< Has a cast or a union that may let it write through a pointer to const.
+};
+
+struct Variable {
+  Token name; ///< Its text is empty for a parameter with no name.
+  Type type;
+};
+
+struct Function {
+  /// Declares a variable at the top of the body, and returns its name.
+  std::string temporary(const Type &type);
+
+  Token name;
+  Type result;
+  std::vector<Variable> parameters;
+  bool is_kernel = false;
+  bool is_defined = false;
+  bool never_inline = false;
+  /// Whether it may change anything but its own variables. It is assumed until its end has been read.
+  bool has_effects = true;
+  bool effects_so_far = false;
+  Uses uses;
+  std::vector<std::pair<const Function *, Token>> calls;
+  std::set<std::string> support; ///< The definitions of the small functions that it needs.
+  std::string top;               ///< Temporaries and shared memory.
+  std::string body;
+  size_t temporaries = 0;
+  uint64_t variable_bytes = 0;
+};
+
+struct Translation {
+  /// Follows the prelude. For the entry's parameters, hidden ones too, it has the typedefs ferry_type_0 and
+  /// on.
+  std::string text;
+  /// The user's. With `uses.fail`, a pointer to the error word comes before them.
+  std::vector<driver::Parameter> parameters;
+  Uses uses;
+};
+
+struct Program {
+  /// The kernel and what it reaches. `with_offsets` adds a uint64_t parameter at the end for each pointer:
+  /// the bytes to add to it. Throws SourceError, or FERRY_ERR_INVALID if there is no such kernel.
+  [[nodiscard]] Translation link(std::string_view entry, driver::Language language, bool with_offsets) const;
+
+  std::string declarations; ///< Of structs and constants.
+  std::deque<Record> records;
+  std::deque<Function> functions;
+};
+
+} // namespace ferry::dialect

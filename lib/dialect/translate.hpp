@@ -1,0 +1,16 @@
+// From a portable source to text that means the same to every compiler.
+#pragma once
+
+#include "dialect/preprocessor.hpp"
+#include "dialect/program.hpp"
+
+namespace ferry::dialect {
+
+/// See Program::link(). Throws FERRY_ERR_COMPILE for a mistake in the source.
+Translation translate(const Input &input, std::string_view entry, driver::Language language,
+                      bool with_offsets);
+
+/// A compiler's message about a translation, with the names that the source has.
+std::string in_users_names(std::string message);
+
+} // namespace ferry::dialect

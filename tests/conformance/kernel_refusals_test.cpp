@@ -1,0 +1,135 @@
+// What would differ between drivers, run code while compiling or pass a limit is refused alike everywhere.
+#include "conformance/fixtures.hpp"
+#include "conformance/repeated_text.hpp"
+#include "support/checks.hpp"
+#include "support/kernels.hpp"
+
+using namespace ferry::test;
+
+namespace {
+
+struct Refusal {
+  std::string top;
+  std::string body; ///< Of a kernel with the parameter `FERRY_GLOBAL double *d`.
+  const char *message;
+};
+
+void check_refusals(const std::string &device, const std::vector<Refusal> &all, const char *option = "") {
+  const Ctx ctx = make_ctx(device);
+  for (const Refusal &each : all) {
+    const std::string source =
+        each.top + "\nFERRY_KERNEL void k(FERRY_GLOBAL double *d) {\n" + each.body + "\n}";
+    CAPTURE(source.substr(0, 300));
+    CHECK_STATUS(try_make_kernel(ctx, source, "k", Kernel().out(), {option}), FERRY_ERR_COMPILE);
+    CHECK_LAST_ERROR(each.message);
+  }
+}
+
+std::string many(const std::string &text, int count = 20000) { return times(count, text); }
+
+} // namespace
+
+TEST_CASE("text that the languages read differently is a compile error", "[kernels][errors]") {
+  FOR_EACH_COMPILER();
+  check_refusals(device,
+                 {{"", "ferry_atomic_add_f32(d, 1);",
+                   "takes a pointer to 'float', but it is given 'FERRY_GLOBAL double *'"},
+                  {"", "ferry_atomic_add_u32((FERRY_GLOBAL int32_t *)d, 1);", "pointer to 'uint32_t'"},
+                  {"", "uint32_t own = 0; ferry_atomic_add_u32(&own, 1);", "global and shared memory"},
+                  {"FERRY_FUNCTION void f(FERRY_GLOBAL float *p) {}", "f(d);",
+                   "parameter 0 of 'f' is 'FERRY_GLOBAL float *'"},
+                  {"", "FERRY_GLOBAL float *f = d;", "cast to reinterpret"},
+                  {"", "FERRY_GLOBAL const double *c = d; d = c;", "drop the const"},
+                  {"", "FERRY_GLOBAL const double *c = d; FERRY_GLOBAL double **p = &c;", "drop the const"},
+                  {"", "int64_t n = d;", "'int64_t', but it is given"},
+                  {"", "FERRY_GLOBAL void *v = d; v + 1;", "cannot be applied"},
+                  {"", "auto x = 2.5f;", "write the type"},
+                  {"", "const x = 2.5f;", "'x' is not a type"},
+                  {"FERRY_FUNCTION f(void) { return 1; }", "", "'f' is not a type"},
+                  {"FERRY_FUNCTION int32_t f() { return 1; }", "f(2);", "takes 0 arguments, not 1"},
+                  {"FERRY_FUNCTION int32_t f(void) { return; }", "", "must return 'int32_t'"},
+                  {"FERRY_FUNCTION int f(int x) { return 1; } FERRY_FUNCTION int f(float x) { return 2; }",
+                   "", "its own name"},
+                  {"", "*d = abs(-2.5);", "undeclared identifier 'abs'"},
+                  {"int32_t getpid(void);", "getpid();", "does not define it"},
+                  {"", "static int32_t calls;", "writable global or static"},
+                  {"int32_t total = 0;", "", "writable global or static"},
+                  {"FERRY_CONSTANT float root = sqrt(2.f);", "", "no calls"},
+                  {"", "long double x;", "use double"},
+                  {"", "*d = 1.0L;", "long double"},
+                  {"", "*d = 'abcde';", "not one to four bytes"},
+                  {"", "*d = 9223372036854775808;", "end it with U"},
+                  {"", "FERRY_SHARED int32_t s[2] = {0};", "cannot be const or have an initializer"},
+                  {"", "FERRY_IN_SHARED int32_t s[2];", "declare shared memory with FERRY_SHARED"},
+                  {"typedef float *pointer;", "FERRY_SHARED pointer p;", "one pointer for the whole block"},
+                  {"FERRY_FUNCTION void f(void) { FERRY_SHARED int32_t s[2]; }", "", "outside a kernel"},
+                  {"FERRY_KERNEL void other(FERRY_SHARED float *s) {}", "", "qualify it with FERRY_GLOBAL"},
+                  {"FERRY_KERNEL void other(bool b) {}", "", "use uint8_t"},
+                  {"FERRY_KERNEL void other(void) {}", "other();", "cannot be called"},
+                  {"struct empty {};", "", "give it a member"},
+                  {"struct bits { int32_t a : 3; };", "", "bit-fields"},
+                  {"", "int32_t n = *d, a[n];", "known at compile time"},
+                  {"", "int32_t a[2] = {1, 2, 3};", "more values"},
+                  {"", "int32_t *p = (int32_t[]){1, 2};", "declare a variable"},
+                  {"", "void (*f)(void);", "pointers to functions"},
+                  {"void g(void); void f(void) { g(); } void g(void) { f(); }", "f();", "recursive"},
+                  {"", "*d = ({ 1; });", "make this a FERRY_FUNCTION"},
+                  {"", "ferry_global_id(3);", "0, 1 or 2"},
+                  {"#include <stdio.h>", "", "cannot find <stdio.h>"},
+                  {"#if 1", "", "no #endif"},
+                  {"#define F(a, b) a", "F(1);", "takes 2 arguments"}});
+}
+
+TEST_CASE("making a portable kernel cannot run any of its code", "[kernels][errors]") {
+  FOR_EACH_COMPILER();
+  check_refusals(
+      device,
+      {{"__attribute__((constructor)) void f(void) {}", "", "attribute 'constructor'"},
+       {"#define A(x) __attri##bute((unused, __de##x##__(200)))\nvoid A(structor) f(void) {}", "",
+        "attribute 'destructor'"},
+       {"void f(void) __attribute__((ifunc(\"g\")));", "", "attribute 'ifunc'"},
+       {"FERRY_CONSTANT int64_t p __attribute__((section(\".init_array\"))) = 0;", "", "attribute 'section'"},
+       {"[[gnu::constructor]] void f(void) {}", "", "attributes in [[ ]]"},
+       {"__asm__(\".section .init_array\");", "", "assembly"},
+       {"void f(void) asm(\"_init\");", "", "assembly"},
+       {"#ifdef __STDC__\n#endif", "__asm(\"nop\");", "assembly"},
+       {"#pragma init(f)", "", "#pragma init(f)"},
+       {"_Pragma(\"clang section text=\\\".init\\\"\")", "", "#pragma clang section"},
+       {"#pragma redefine_extname f _init", "", "#pragma redefine_extname"}});
+}
+
+TEST_CASE("a source past a limit is refused, and overflows no stack", "[kernels][errors]") {
+  const Headers headers;
+  headers.write("itself.h", "#include \"itself.h\"");
+  for (int level = 0; level < 40; ++level)
+    headers.write(std::to_string(level),
+                  level == 0 ? "" : many("#include \"" + std::to_string(level - 1) + "\"\n", 2));
+  const char *const deep = "this is nested";
+  check_refusals("host",
+                 {{"", many("("), deep},
+                  {"", many("{"), deep},
+                  {"", many("- "), deep},
+                  {"", many("*d = "), deep},
+                  {"", many("*d ? 1 : "), deep},
+                  {"", many("(int)"), deep},
+                  {"", many("if (*d) "), deep},
+                  {"", "int " + many("("), deep},
+                  {"", "int x" + many("(int"), deep},
+                  {"", many("struct { "), deep},
+                  {"", "int " + many("*") + "p;", "at most 32 levels"},
+                  {"", many("*d, ") + "0;", "more than 1000 operators"},
+                  {"", many("if (*d) {} else ") + ";", "more than 1000 branches"},
+                  {"", "int a[] = {[1L << 30] = 1};", "designators skip"},
+                  {"", "int a[1L << 40][1L << 40];", "1 TiB"},
+                  {"__attribute__((noinline)) void f(void) { char a[200000]; }", "char b[200000]; f();",
+                   "256 KiB of variables"},
+                  {"#if " + many("("), "", deep},
+                  {"#define F(x) x", many("F(", 300) + many(")", 300), deep},
+                  {"#define F(x) x x", many("F(", 40) + "1" + many(")", 40), "more than 4000000 tokens"},
+                  {"#define C(x) x##x\n#define F(x) C(x)", many("F(", 40) + "a" + many(")", 40),
+                   "more than 4000000 tokens"},
+                  {"#include \"itself.h\"", "", "more than 200 deep"},
+                  {"#include \"39\"", "", "more than 10000 files"},
+                  {"#include \"/dev/zero\"", "", "not a plain file"}},
+                 headers.option.c_str());
+}

@@ -1,0 +1,107 @@
+"""PyTorch, JAX, Arrow, pandas and Polars, with their arrays on the host."""
+
+import gpuferry as gf
+import numpy as np
+import pytest
+from support import DRIVERS, assert_same, need
+
+torch, jnp, pa, pd, pl = map(need, ["torch", "jax.numpy", "pyarrow", "pandas", "polars"])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("make", [
+    lambda: torch.tensor([1 + 2j]).conj(),
+    lambda: torch.tensor([1 + 2j]).conj().imag,
+    lambda: [torch.tensor([1 + 2j]).conj().imag],
+    lambda: torch.ones(2, requires_grad=True),
+    lambda: torch.ones(2).to_sparse(),
+    lambda: torch.ones(2, device="meta"),
+    lambda: torch._efficientzerotensor(2),
+    lambda: torch._to_functional_tensor(torch.ones(2)),
+    lambda: torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.qint8),
+    lambda: torch.masked.masked_tensor(torch.ones(2), torch.tensor([True, False])),
+])
+def test_a_tensor_whose_memory_is_not_its_values_is_refused(host, make):
+    with pytest.raises(BufferError):
+        host.to_device(make())
+
+
+def test_bfloat16_is_the_same_type_everywhere(host):
+    array = host.to_device([1.5, -2], dtype=gf.bfloat16)
+    assert torch.from_dlpack(array).tolist() == jnp.asarray(array).tolist() == [1.5, -2]
+    for theirs in torch.tensor([1.5, -2], dtype=torch.bfloat16), jnp.array([1.5, -2], jnp.bfloat16):
+        assert_same(host.to_device(theirs), array)
+
+
+@pytest.mark.skipif("opencl:0" not in DRIVERS, reason="there is no OpenCL device")
+def test_pytorch_is_refused_opencl_memory_unless_it_asks_for_a_copy():
+    array = gf.Context("opencl:0").to_device([1, 2])
+    for consume in torch.from_dlpack, torch.as_tensor:
+        with pytest.raises(BufferError, match="OpenCL"):
+            consume(array)
+    assert torch.from_dlpack(array, copy=True).tolist() == torch.from_dlpack(array, device="cpu").tolist() == [1, 2]
+    with pytest.raises(RuntimeError):  # It calls the deleter, and leaves the capsule unused.
+        torch.from_dlpack(array.__dlpack__(max_version=(1, 0)))
+    assert_same(array, [1, 2])
+
+
+@pytest.mark.parametrize("make", [lambda: jnp.ones(2), lambda: jnp.ones(2, jnp.bfloat16), lambda: pa.array([1.0, 1.0])])
+def test_immutable_arrays_stay_so(host, make):
+    theirs = make()
+    for write in host.to_device([5, 6]).copy_to_host, lambda x: gf.asarray(x).copy_to_device(5):
+        with pytest.raises(gf.ReadOnlyError):
+            write(theirs)
+    assert np.asarray(theirs).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("make", [
+    lambda: pa.array([True, False, True])[1:],
+    lambda: pa.array([1, 2], pa.timestamp("ms")),
+    lambda: pa.chunked_array([[1], [2, 3]]),
+    lambda: pa.array([5, 6, 5]).dictionary_encode(),
+    lambda: pa.table({"a": [1, 2], "b": [3, 4]}),
+    lambda: pl.Series([[1, 2]], dtype=pl.Array(pl.Int64, 2)),
+    lambda: pl.DataFrame({"a": [1, 2], "b": [3, 4]}),
+    lambda: jnp.array([1, -2], jnp.int4),
+    lambda: jnp.array([1.5, -2], jnp.float8_e4m3fn),
+    lambda: pd.Series([1.0, np.nan]),
+    lambda: pd.Series([1.0, np.nan]).array,
+    lambda: pd.Series([1.0, np.nan], dtype="Sparse[float]"),
+    lambda: pd.Series([1, 2], dtype="Int64"),
+    lambda: pd.DataFrame({"mask": [1, 2], "null_count": [3, 4]}),
+])
+def test_what_lacks_dlpack_is_read_as_numpy_does(ctx, make):
+    assert_same(ctx.to_device(make()), np.asarray(make()))
+
+
+@pytest.mark.parametrize("make, way_out", [
+    (lambda: pa.array([1, None]), "fill_null"),
+    (lambda: pa.array([1, None], pa.timestamp("s")), "fill_null"),
+    (lambda: pa.chunked_array([[1.0], [None]]), "fill_null"),
+    (lambda: pa.DictionaryArray.from_arrays([0, 1], [1, None]), "fill_null"),
+    (lambda: pa.table({"a": [1, 2], "b": [3, None]}), "fill_null"),
+    (lambda: pa.RunEndEncodedArray.from_arrays([1, 2], [1, None]), "fill_null"),
+    (lambda: pa.FixedShapeTensorArray.from_storage(pa.fixed_shape_tensor(pa.int32(), [2]),
+                                                   pa.array([[1, None]], pa.list_(pa.int32(), 2))), "fill_null"),
+    (lambda: pl.Series([[1, None]], dtype=pl.Array(pl.Int64, 2)), "fill_null"),
+    (lambda: pl.DataFrame({"a": [{"x": 1}, {"x": None}]}), "fill_null"),
+    (lambda: pd.Series(pd.arrays.ArrowExtensionArray(pa.DictionaryArray.from_arrays([0, 1], [1, None]))), "fill"),
+    (lambda: [pa.array([1, None])], "fill_null"),
+    (lambda: pd.Series([1, None], dtype="Int64"), "fillna"),
+    (lambda: pd.Categorical([1, None]), "fillna"),
+    (lambda: pd.DataFrame({"a": pd.array([1.5, None], "Float64")}), "fillna"),
+])
+def test_missing_values_are_refused(host, make, way_out):
+    with pytest.raises(ValueError, match=f"missing values.*{way_out}"):
+        host.to_device(make())
+
+
+def test_an_arrow_buffer_is_bytes(host):
+    values = np.array([1.5, -2], np.float32)
+    for buffer in pa.py_buffer(values.tobytes()), memoryview(pa.py_buffer(values.tobytes())):
+        assert_same(host.to_device(buffer, dtype="f4"), values)
+
+
+def test_a_table_of_mixed_columns_takes_the_wanted_type(host):
+    table = pd.DataFrame({"a": [1.5, 2], "b": [True, False], "c": pd.array([3, 4], "Int64")})
+    assert_same(host.to_device(table, dtype="f4"), np.array([[1.5, 1, 3], [2, 0, 4]], np.float32))

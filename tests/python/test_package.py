@@ -66,7 +66,8 @@ def test_pythons_constants_are_those_of_the_headers():
         assert kind.access == constants("FERRY_")[kind.__name__.upper()]
     assert {name.upper(): kind for kind, name in enumerate(_kernel._KINDS)} == constants("FERRY_SOURCE_")
     names = re.findall(r"FERRY_(\w+)", re.search(r"FERRY_BOOL = 1,[^}]*", CODE)[0])
-    ours = {f"{dtype.kind.upper()}{8 * dtype.itemsize}": code for dtype, code in _types._FERRY_CODES.items()}
+    dtypes = map(_types.named, _types._FERRY_CODES)
+    ours = {f"{dtype.kind.upper()}{8 * dtype.itemsize}": _types.describe(dtype)[1] for dtype in dtypes}
     assert ours == {{"BOOL": "B8", "BF16": "V16"}.get(name, name): code for code, name in enumerate(names, 1)}
 
 
@@ -116,6 +117,23 @@ def test_a_type_checker_accepts_the_examples_and_finds_a_mistake(tmp_path):
 
 def test_odd_entries_of_the_path_do_not_stop_the_import():
     run_python("import sys, numpy; sys.path += [None, '', 'x' * 5000]; import gpuferry")
+
+
+@pytest.mark.parametrize("first_use", [
+    "ctx.to_device(x, dtype=gf.bfloat16)", "ctx.to_device(x, dtype='bfloat16')", "ctx.device_array(2, 'bfloat16')",
+    "ctx.to_device([1.5, 2], dtype='bfloat16')", "ctx.pinned_array(2, 'bfloat16')",
+])
+def test_ml_dtypes_is_imported_only_when_one_of_its_types_is_met(first_use):
+    run_python(f"""
+        import pickle, sys, numpy as np, gpuferry as gf
+        ctx, x = gf.Context("host"), np.float32([1.5, 2])
+        assert np.from_dlpack(pickle.loads(pickle.dumps(ctx.to_device(x, dtype="i2")))).tolist() == [1, 2]
+        assert "bfloat16" in dir(gf) and not hasattr(gf, "float8") and "ml_dtypes" not in sys.modules
+        array = {first_use}
+        array[:] = x
+        assert array.dtype.type is sys.modules["ml_dtypes"].bfloat16 is gf.bfloat16
+        assert np.asarray(array, "f4").tolist() == [1.5, 2]
+    """)
 
 
 def test_get_include_has_the_headers():

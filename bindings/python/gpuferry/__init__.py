@@ -8,9 +8,9 @@ A call without a `stream` has finished when it returns. With one it is queued, a
 had finished before the next began.
 """
 
-from ml_dtypes import bfloat16
+from typing import TYPE_CHECKING
 
-from . import _exit, _installation
+from . import _exit, _installation, _types
 from ._arguments import In, InOut, Out
 from ._core import Buffer, Context, DeviceArray, Event, Stream, _version, devices
 from ._devices import Device
@@ -81,10 +81,23 @@ __all__ = [
     "get_include",
 ]
 
+if TYPE_CHECKING:
+    from ml_dtypes import bfloat16
+else:
+
+    def __getattr__(name: str) -> type:
+        if name != "bfloat16":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, _types.named(name).type)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 _installation.load_rocr()
 _exit.register()
 
 for _name in __all__:  # So that tracebacks and help() give the names that users write.
-    _public = globals()[_name]
-    if isinstance(_public, type) and _public.__module__ not in ("gpuferry._core", "ml_dtypes"):
+    _public = globals().get(_name)
+    if isinstance(_public, type) and _public.__module__ != "gpuferry._core":
         _public.__module__ = __name__

@@ -1,6 +1,5 @@
 """Conversions to and from the types that the library does not know, which NumPy does on the host."""
 
-import ml_dtypes
 import numpy as np
 
 from ._types import DType, HostArray, is_opaque
@@ -25,6 +24,8 @@ def convert(array: HostArray, target: DType) -> HostArray:
     if target.names or array.dtype.names:
         return _convert_fields(array, target)
     if "int" in target.name and (array.dtype.kind in "fc" or "float" in array.dtype.name):
+        import ml_dtypes  # Not at the top: see _types.
+
         limits = ml_dtypes.iinfo(target.newbyteorder("="))  # type: ignore[no-untyped-call]
         wide = array.real.astype(np.longdouble)
         array = np.where(np.isnan(wide), 0, np.clip(wide, limits.min, limits.max))

@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ._core import Context, DeviceArray
-from ._types import DType, HostArray, Order, Shape, describe
+from ._types import DType, HostArray, Order, Shape, describe, named
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def numpy_view(array: DeviceArray) -> HostArray | None:
 def pinned_array(
     context: Context, shape: Shape, dtype: npt.DTypeLike | None = None, *, order: Order = "C"
 ) -> HostArray:
-    element = np.dtype(dtype)
+    element = named(dtype)
     size = np.broadcast_to(np.empty((), np.uint8), shape).size * describe(element)[0]  # type: ignore[arg-type]
     memory = numpy_view(context.alloc(size, pinned=True).as_array(size, np.uint8))
     return np.ndarray(shape, element, memory, order=order)

@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from ._convert import check_convertible, convert
 from ._found import Found, Use, check_not_written
-from ._types import BFLOAT16, DType, HostArray, describe, is_opaque
+from ._types import DType, HostArray, describe, is_bfloat16, is_opaque, named
 
 _COMMON = (int, float, complex, list, tuple, range, str, np.generic)
 _SCALARS = {bool, int, float, complex, str, bytes}
@@ -26,7 +26,7 @@ def is_value(source: object, use: Use, dtype: npt.DTypeLike | None) -> bool:
     """For the common kinds, which have no other protocol. Bytes are one where they can only mean one string."""
     if type(source) is not bytes or dtype is None:
         return isinstance(source, _COMMON)
-    wanted = np.dtype(dtype)
+    wanted = named(dtype)
     if use == Use.ASSIGN:
         return wanted.kind in "SU" or is_opaque(wanted)
     return wanted.kind in "SU" and (wanted.itemsize == 0 or 0 < len(source) < wanted.itemsize)
@@ -48,8 +48,8 @@ def take(source: Any, use: Use, dtype: npt.DTypeLike | None, resolve: Callable[[
     check_not_written(source, use)
     if isinstance(source, np.generic):
         return np.asarray(source)
-    wanted = None if dtype is None else np.dtype(dtype)
-    if wanted is not None and wanted == BFLOAT16:  # ml_dtypes rounds twice, so the last step is the library's.
+    wanted = None if dtype is None else named(dtype)
+    if wanted is not None and is_bfloat16(wanted):  # ml_dtypes rounds twice, so the last step is the library's.
         wanted = np.dtype(np.float64)
     if isinstance(source, Sequence) and not isinstance(source, str | bytes | range):
         leaves = _first_leaves(source)

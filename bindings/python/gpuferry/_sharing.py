@@ -10,7 +10,7 @@ import numpy.typing as npt
 from ._core import Context, DeviceArray, _import_ticket
 from ._errors import ForkedError, NoDeviceError
 from ._host import Layout
-from ._types import BFLOAT16, DType, HostArray, replaced
+from ._types import DType, HostArray, named, replaced
 
 
 class SharedArray:
@@ -62,7 +62,7 @@ def _real_bfloat16(dtype: DType) -> DType | None:
     """Version 1 stored bfloat16 as a record of one integer."""
     if dtype.names != ("bfloat16",) or dtype.itemsize != 2 or dtype[0].kind != "u":
         return None
-    return BFLOAT16 if dtype[0].isnative else BFLOAT16.newbyteorder()
+    return named("bfloat16") if dtype[0].isnative else named("bfloat16").newbyteorder()
 
 
 # Pickles name these functions, one for each version, so they stay.

@@ -1,10 +1,13 @@
-"""Element types, as NumPy, the library and DLPack name them."""
+"""Element types, as NumPy, the library and DLPack name them.
 
+ml_dtypes takes several times as long to import as NumPy, so the package imports it only where one of its types is met.
+"""
+
+import importlib
 from collections.abc import Callable, Sequence
 from types import EllipsisType
 from typing import Any, Literal, SupportsIndex, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -16,22 +19,37 @@ SourceKind: TypeAlias = Literal["portable", "native", "binary"]
 _Item: TypeAlias = SupportsIndex | slice | EllipsisType | None
 Index: TypeAlias = _Item | tuple[_Item, ...] | str
 
-BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
-
-# In the order of ferry_dtype, with DLPack's code for each.
-_NUMBERS: dict[DType, int] = {
+# In the order of ferry_dtype, with DLPack's code for each. bfloat16 stands here by its name.
+_NUMBERS: dict[DType | str, int] = {
     np.dtype(np.bool_): 6,
     **{np.dtype(f"i{size}"): 0 for size in (1, 2, 4, 8)},
     **{np.dtype(f"u{size}"): 1 for size in (1, 2, 4, 8)},
     np.dtype(np.float16): 2,
-    BFLOAT16: 4,
+    "bfloat16": 4,
     np.dtype(np.float32): 2,
     np.dtype(np.float64): 2,
     np.dtype(np.complex64): 5,
     np.dtype(np.complex128): 5,
 }
-_FERRY_CODES = {dtype: code for code, dtype in enumerate(_NUMBERS, 1)}
-_FROM_DLPACK = {(code, 8 * dtype.itemsize, 1): dtype for dtype, code in _NUMBERS.items()}
+_FERRY_CODES = {key: code for code, key in enumerate(_NUMBERS, 1)}
+_FROM_DLPACK = {(code, 16 if isinstance(key, str) else 8 * key.itemsize, 1): key for key, code in _NUMBERS.items()}
+
+
+def named(name: npt.DTypeLike | None) -> DType:
+    """numpy.dtype(), which learns such names as "bfloat16" from the import of ml_dtypes."""
+    try:
+        return np.dtype(name)
+    except TypeError:
+        importlib.import_module("ml_dtypes")
+    return np.dtype(name)
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype.type.__name__ == "bfloat16" and dtype == named("bfloat16")
+
+
+def _key(dtype: DType) -> DType | str:
+    return "bfloat16" if is_bfloat16(dtype) else dtype
 
 
 def describe(dtype: DType) -> tuple[int, int]:
@@ -40,7 +58,7 @@ def describe(dtype: DType) -> tuple[int, int]:
         raise TypeError(f"an array of type {dtype} holds references to Python objects, which a device cannot use")
     if dtype.subdtype:
         raise TypeError(f"the type {dtype} is itself an array; add its dimensions to the shape")
-    return dtype.itemsize, _FERRY_CODES.get(dtype, 0)
+    return dtype.itemsize, _FERRY_CODES.get(_key(dtype), 0)
 
 
 def has_gaps(dtype: DType) -> bool:
@@ -91,16 +109,16 @@ def extension_type_of(producer: object, typestr: str) -> DType | None:
     if typestr[1:2] != "V" and typestr[1:] != "f1":
         return None
     name = str(getattr(producer, "dtype", "")).rpartition(".")[2]  # "bfloat16", or "torch.bfloat16"
-    scalar = getattr(ml_dtypes, name, None)
+    scalar = getattr(importlib.import_module("ml_dtypes"), name, None)
     if not isinstance(scalar, type) or not issubclass(scalar, np.generic):
         return None
     return np.dtype(scalar) if str(np.dtype(scalar).itemsize) == typestr[2:] else None
 
 
 def dlpack_code(dtype: DType) -> int:
-    if dtype not in _NUMBERS:
+    if (code := _NUMBERS.get(_key(dtype))) is None:
         raise BufferError(f"DLPack has no type for {dtype}")
-    return _NUMBERS[dtype]
+    return code
 
 
 def has_whole_strides(dtype: DType, shape: Sequence[int], strides: Sequence[int]) -> bool:
@@ -110,12 +128,13 @@ def has_whole_strides(dtype: DType, shape: Sequence[int], strides: Sequence[int]
 
 def dlpack_describes(dtype: DType, shape: Sequence[int], strides: Sequence[int]) -> bool:
     """Void may hide one of DLPack's types."""
-    return is_opaque(dtype) or (dtype in _NUMBERS and has_whole_strides(dtype, shape, strides))
+    return is_opaque(dtype) or (_key(dtype) in _NUMBERS and has_whole_strides(dtype, shape, strides))
 
 
 def of_dlpack(code: int, bits: int, lanes: int) -> DType | None:
-    return _FROM_DLPACK.get((code, bits, lanes))
+    key = _FROM_DLPACK.get((code, bits, lanes))
+    return named(key) if isinstance(key, str) else key
 
 
 def of_ferry(code: int) -> DType | None:
-    return next((dtype for dtype, known in _FERRY_CODES.items() if known == code), None)
+    return next((named(key) for key, known in _FERRY_CODES.items() if known == code), None)

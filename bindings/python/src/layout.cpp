@@ -83,7 +83,15 @@ Type Type::of(nb::handle dtype) {
   return describe(dtype);
 }
 
-Type Type::named(nb::handle name) { return of(numpy().dtype(name)); }
+Type Type::named(nb::handle name) {
+  nb::object dtype;
+  try {
+    dtype = numpy().dtype(name);
+  } catch (const nb::python_error &) { // It may be a name that ml_dtypes has yet to add.
+    dtype = from_python("gpuferry._types", "named")(name);
+  }
+  return of(dtype);
+}
 
 Type Type::byte() { return common_types().front(); }
 

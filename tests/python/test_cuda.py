@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import threading
 from ctypes import byref, c_uint
+from pathlib import Path
 
 import gpuferry as gf
 import numpy as np
@@ -270,3 +271,23 @@ def test_dlpacks_special_streams(cuda):
             assert sim.ferry_sim_calls(b"cuStreamWaitEvent") == waits
     finally:
         sim.ferry_sim_resume()
+
+
+@pytest.mark.parametrize("stream", ["None", "ctx.stream()"])
+def test_other_threads_run_while_a_closing_context_waits_for_another_librarys_work(stream):
+    run_python(f"""
+        import ctypes, sys, threading, numpy as np, gpuferry as gf
+        sys.path.append({str(Path(__file__).parent)!r})
+        from foreign_cuda import Driver
+        sim = ctypes.CDLL("libcuda.so.1")
+        driver = Driver(sim)
+        driver.CtxSetCurrent(driver.context)
+        side, theirs = driver.make("StreamCreateWithPriority", ctypes.c_uint(1), 0), driver.make("MemAlloc", 64)
+        ctx = gf.Context("cuda:0")
+        array = ctx.to_device(np.ones(1 << 16), {stream})
+        ctx.synchronize()
+        sim.ferry_sim_hold_next()
+        driver.MemsetD8Async(theirs, ctypes.c_ubyte(0), 64, side)
+        threading.Timer(0.1, sim.ferry_sim_resume).start()
+        del ctx, array
+    """)

@@ -5,6 +5,7 @@ import ctypes
 import decimal
 import io
 import mmap
+import threading
 
 import gpuferry as gf
 import ml_dtypes
@@ -74,6 +75,58 @@ def test_an_array_in_a_list_means_what_it_does_alone(host):
     ]:
         with pytest.raises(error, match=text):
             host.to_device(values, dtype=dtype)
+
+
+@pytest.mark.parametrize("wrap", [
+    lambda row: [row, row], lambda row: [row, [7, 7]], lambda row: [memoryview(row)], lambda row: memoryview(row)[::-1],
+])
+def test_memory_that_numpy_reads_for_us_follows_its_queued_write(ctx, wrap):
+    stream, sevens = ctx.stream(), ctx.to_device(np.uint8([7, 7]))
+    for row in np.zeros(2, np.uint8), ctx.pinned_array(2, np.uint8):
+        row[:], gate = 0, threading.Event()
+        stream.call(gate.wait)
+        sevens.copy_to_host(row, stream)
+        threading.Timer(0.02, gate.set).start()  # The call below waits, so another thread must open it.
+        assert (ctx.to_device(wrap(row)) == 7).all()
+
+
+def test_tuples_of_numpys_scalars_are_records(host):
+    point, rows = np.dtype("f4,f4"), list(zip(np.float32([1, 3]), np.float32([2, 4]), strict=True))
+    array = host.to_device(rows, dtype=point)
+    assert array.copy_to_host().tolist() == [(1, 2), (3, 4)]
+    array[:] = rows[1]
+    array[1] = rows[0]
+    assert array.copy_to_host().tolist() == [(3, 4), (1, 2)]
+
+
+def test_any_sequence_is_read(host):
+    class Squares:
+        __len__, __getitem__ = lambda _: 3, lambda _, index: [0, 1, 4][index]
+
+    assert_same(host.to_device([Squares()]), host.to_device(Squares()).reshape(1, 3))
+    assert_same(host.to_device(Squares(), dtype="f4"), np.float32([0, 1, 4]))
+    with pytest.raises(TypeError, match="a dict is no array"):
+        host.to_device({0: 1})
+
+
+@pytest.mark.filterwarnings("ignore:A builtin ctypes object")
+def test_packed_structs_are_not_bytes(host):
+    class Packed(ctypes.Structure):
+        _layout_, _pack_, _fields_ = "ms", 1, [("tag", ctypes.c_uint8), ("value", ctypes.c_double)]
+
+    assert host.to_device((Packed * 2)((1, 2.5), (3, 4.5))).copy_to_host().tolist() == [(1, 2.5), (3, 4.5)]
+
+
+def test_a_comparison_reads_its_other_side_as_a_copy_does(ctx):
+    array = ctx.to_device(np.float32([0.1, 2]))
+    assert (array == OnlyDLPack(array)).all() and not (array != Lazy(np.float32([0.1, 2]))).any()
+    assert (array == 0.1).tolist() == [True, False] and None not in array
+    with pytest.raises(ValueError, match="missing values"):
+        array.__eq__(np.ma.array([1, 2], mask=True))
+
+
+def test_numpy_gets_floats_saturated_in_integers(ctx):
+    assert np.asarray(ctx.to_device([[300.0, -1], [np.nan, 2]]).T, "u1").tolist() == [[255, 0], [0, 2]]
 
 
 @pytest.mark.parametrize("void", ["V2", "V4", "V", [("a", "V4")]], ids=str)

@@ -186,6 +186,37 @@ def test_an_exception_that_was_seen_keeps_no_array(host):
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
 
 
+@pytest.mark.parametrize("dropped_first", [False, True])
+def test_an_exception_on_a_dropped_stream_keeps_no_array(dropped_first):
+    def divide(array):
+        return array.size / 0
+
+    host = gf.Context("host", private=True)
+    stream, array, gate = host.stream(), host.device_array(1), threading.Event()
+    reference, ran = weakref.ref(array), threading.Event()
+    stream.call(gate.wait)
+    stream.call(functools.partial(divide, array))
+    stream.call(ran.set)
+    del array
+    if dropped_first:
+        del stream
+    gate.set()
+    ran.wait()
+    stream = None
+    gc.collect()
+    assert reference() is None
+    with pytest.raises(gf.HostFunctionError) as caught:
+        host.synchronize()
+    assert isinstance(caught.value.__cause__, ZeroDivisionError) and "in divide" in caught.value.__cause__.__notes__[0]
+
+
+def test_a_generator_is_refused(host):
+    stream = host.stream()
+    stream.call(lambda: (yield))
+    with pytest.raises(gf.HostFunctionError, match="generator"):
+        stream.synchronize()
+
+
 def test_wrappers_are_called_as_they_ask_and_coroutines_are_refused(host):
     stream, seen = host.stream(), []
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import traceback
 import weakref
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -131,6 +132,7 @@ class _Raised:
 
     def __init__(self, exception: BaseException) -> None:
         self.exception, self.shown = exception, False
+        self.stream: weakref.ref[object] | None = None
 
     def __del__(self) -> None:
         if not self.shown:
@@ -144,10 +146,14 @@ _KEYED = re.compile(r"\[exception (\d+)\] (.*)", re.DOTALL)
 _MOST_RAISED = 1024
 
 
-def message_for(exception: BaseException, text: str) -> str:
-    """A message from which for_status() makes a HostFunctionError."""
+def message_for(exception: BaseException, text: str, stream: weakref.ref[object]) -> str:
+    """A message from which for_status() makes a HostFunctionError. `stream` is where the function was queued."""
     key = next(_keys)
-    _raised[key] = _Raised(exception)
+    raised = _raised[key] = _Raised(exception)
+    if (alive := stream()) is None:
+        _drop_frames(key)
+    else:
+        raised.stream = weakref.ref(alive, lambda _: _drop_frames(key))
     _raised.pop(key - _MOST_RAISED, None)
     return f"[exception {key}] {text}"
 
@@ -158,8 +164,12 @@ def report_unseen() -> None:
 
 def _drop_frames(key: int) -> None:
     """The sync that would end the entry may never come, and a traceback keeps the function's arrays alive."""
-    if raised := _raised.get(key):
-        raised.exception.__traceback__ = raised.exception.__context__ = None
+    if (raised := _raised.get(key)) and (exception := raised.exception).__traceback__:
+        lines = "".join(traceback.format_exception(exception))
+        vars(exception).setdefault("__notes__", []).append(lines)  # Python prints these with the exception.
+        for each in exception.__cause__, exception:
+            if each is not None:
+                each.__traceback__ = each.__context__ = None
 
 
 def for_status(status: int, message: str, last_time: bool = False, for_caller: bool = True) -> Error:

@@ -12,7 +12,7 @@ from ._core import Context, DeviceArray, _to_capsule
 from ._errors import ContextMismatchError, UnsupportedError
 from ._host import numpy_view
 from ._streams import join_cuda
-from ._types import HostArray, dlpack_code, has_whole_strides
+from ._types import HostArray, Order, dlpack_code, has_whole_strides
 
 _DEVICE_TYPES = {"cuda": _native.CUDA, "hsa": _native.ROCM, "opencl": _native.OPENCL}
 
@@ -22,7 +22,9 @@ def to_numpy(array: DeviceArray, dtype: npt.DTypeLike | None = None, copy: bool 
     if copy is None or copy:
         if wanted != array.dtype:
             check_convertible(array.dtype, wanted)
-        result: HostArray = array.copy_to_host()
+        # The library converts to integers, since NumPy would not saturate.
+        order: Order = "C" if array.is_c_contiguous() or not array.is_f_contiguous() else "F"
+        result: HostArray = array.copy_to_host(np.empty(array.shape, wanted, order) if wanted.kind in "iu" else None)
         return result.astype(wanted, copy=False)
     view = numpy_view(array)
     if view is None or wanted != array.dtype:

@@ -1,5 +1,6 @@
 """What an array can hold that its memory does not show: missing values, and operations that are put off."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Iterable, Mapping
@@ -27,8 +28,13 @@ def check_nothing_hidden(source: Any) -> None:
         if callable(flag) and flag() is True:
             raise BufferError(f"the {name} is a lazy view, whose memory holds other values; call resolve_{kind}()")
     torch = sys.modules.get("torch")
-    if torch and isinstance(source, torch.Tensor) and torch._is_functional_tensor(source):
-        raise BufferError("a tensor inside torch.func.functionalize() has no memory of its own")
+    if torch and isinstance(source, torch.Tensor):
+        if torch._is_functional_tensor(source):
+            raise BufferError("a tensor inside torch.func.functionalize() has no memory of its own")
+        with contextlib.suppress(RuntimeError):  # Some kinds have no storage to ask about.
+            # A view exports its offset from the null pointer, which looks like any other address.
+            if (offset := source.storage_offset()) and source.data_ptr() == offset * source.itemsize and source.numel():
+                raise BufferError("the tensor has no memory: its storage has been freed, or never allocated")
     if method := _method_that_fills(source):
         raise InvalidArgumentError(f"the {name} has missing values, which an array here cannot hold; "
                                    f"fill them first, with {method}(value)")

@@ -50,6 +50,10 @@ class Layout:
         return np.ndarray(self.shape, self.dtype, span, -self.begin, self.strides)
 
 
+class NullPointerError(BufferError):
+    """The producer has exported elements that it does not have. Its other protocols would give garbage."""
+
+
 class _Bytes:
     def __init__(self, address: int, size: int, readonly: bool, owner: object) -> None:
         self.owner = owner
@@ -63,7 +67,7 @@ def numpy_at(address: int, layout: Layout, readonly: bool, owner: object) -> Hos
         empty.flags.writeable = not readonly
         return empty
     if address == 0:
-        raise BufferError(f"an array of shape {layout.shape} has a null pointer")
+        raise NullPointerError(f"an array of shape {layout.shape} has a null pointer")
     return layout.over(np.asarray(_Bytes(address + layout.begin, layout.span, readonly, owner)))
 
 
@@ -74,6 +78,14 @@ def numpy_view(array: DeviceArray) -> HostArray | None:
         return None
     array._share_if_pinned()  # Any library may take it from NumPy, and queue a copy of it.
     return numpy_at(address, Layout.of(array.dtype, array.shape, array.strides), array.readonly, array)
+
+
+def readable(array: DeviceArray | HostArray, host: Context) -> HostArray:
+    """For NumPy to read, which knows nothing of queued work: on the host, and after the writes that are queued."""
+    if isinstance(array, DeviceArray):
+        return np.asarray(array)
+    host._wrap(array)._record_writes().synchronize()
+    return array
 
 
 def pinned_array(

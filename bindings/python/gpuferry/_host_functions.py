@@ -4,6 +4,7 @@ import inspect
 import threading
 import time
 import types
+import weakref
 from collections.abc import Callable
 
 from ._errors import for_status, message_for
@@ -12,7 +13,7 @@ running_since: dict[int, float] = {}
 """When each thread that is in a host function entered it, by time.monotonic()."""
 
 
-def run(function: Callable[..., object], status: int, message: bytes) -> bytes | None:
+def run(function: Callable[..., object], stream: weakref.ref[object], status: int, message: bytes) -> bytes | None:
     """`status` and `message` are of the stream's failure so far. Returns the message of the function's own."""
     is_told = _required_positional(function) > 0
     earlier = for_status(status, message.decode(errors="replace"), for_caller=False) if status and is_told else None
@@ -22,10 +23,12 @@ def run(function: Callable[..., object], status: int, message: bytes) -> bytes |
         if isinstance(result, types.CoroutineType):
             result.close()
             raise TypeError("it is async, and no event loop runs here; use the loop's call_soon_threadsafe()")
+        if isinstance(result, types.GeneratorType | types.AsyncGeneratorType):
+            raise TypeError("it is a generator, whose body nothing would run")
     except BaseException as exception:
         if not status:
             text = f"{getattr(function, '__qualname__', 'a function')}, in Stream.call(), raised {exception!r}"
-            return message_for(exception, text).encode(errors="replace")
+            return message_for(exception, text, stream).encode(errors="replace")
         if exception is not earlier:  # A sync reports only the first failure.
             raise
     finally:

@@ -13,7 +13,7 @@ from ._core import Buffer, Context, DeviceArray
 from ._errors import ContextMismatchError
 from ._found import Found, Use
 from ._hidden import check_nothing_hidden
-from ._host import Layout
+from ._host import Layout, NullPointerError, readable
 from ._types import HostArray, dlpack_describes
 
 _USES = tuple(Use)
@@ -42,6 +42,8 @@ def resolve(source: Any, use: int, dtype: npt.DTypeLike | None = None, context: 
     if hasattr(source, "__dlpack__") and hasattr(source, "__dlpack_device__"):
         try:
             return Found(_import_dlpack.take(source, use, context))
+        except NullPointerError:
+            raise
         except BufferError as failure:
             if found := _without_dlpack(source, use, context, failure):
                 return found
@@ -55,7 +57,10 @@ def resolve(source: Any, use: int, dtype: npt.DTypeLike | None = None, context: 
     if not hasattr(source, "__array__"):
         return Found(_import_values.take(source, use, dtype, resolve))
     array = resolve(_import_host.from_method(source, use), use).array
-    if isinstance(array, np.ndarray) and array.dtype == object and dtype is not None:  # A table of mixed columns.
+    if isinstance(array, np.ndarray) and array.dtype == object:  # A table of mixed columns.
+        if dtype is None:
+            raise TypeError(f"the {type(source).__name__} gives its values as Python objects; name their type, with "
+                            "to_device(x, dtype=)")
         return resolve(array.tolist(), use, dtype)
     return Found(array)
 
@@ -92,6 +97,17 @@ def _without_dlpack(source: Any, use: Use, context: Context | None, failure: Buf
             return None
         return resolve(values, use)
     return None
+
+
+def comparand(other: object) -> object:
+    """The x of `a == x`, for NumPy. Python's own scalars stay as they are, and so take on the array's precision."""
+    if isinstance(other, int | float | complex | str | bytes):
+        return other
+    try:
+        found = resolve(other, Use.READ)
+    except _import_values.NoArrayError:
+        return other
+    return readable(found.array, Context("host"))
 
 
 def _shared(array: DeviceArray | HostArray, context: Context | None) -> DeviceArray:

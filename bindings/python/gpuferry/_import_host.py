@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ._core import Context
 from ._found import Found, Use, check_not_written
 from ._hidden import check_no_mask
+from ._host import readable
 from ._types import HostArray, extension_type_of
 
 
@@ -27,12 +29,12 @@ def from_memory(source: Any, use: Use) -> Found | None:
     if not view.contiguous and use == Use.WRITE:
         raise BufferError("bytes with gaps between them cannot be written to; give them a type with numpy.asarray()")
     array = np.asarray(view).view(np.uint8)
-    return Found(array if view.contiguous or use == Use.SHARE else array.copy(), raw=True)
+    return Found(array if view.contiguous or use == Use.SHARE else readable(array, Context("host")).copy(), raw=True)
 
 
 def _is_bytes(source: object, view: memoryview) -> bool:
     """A row of single bytes from an object that names no type of element."""
-    if view.ndim != 1 or hasattr(source, "dtype") or hasattr(source, "typecode"):
+    if view.ndim != 1 or view.itemsize != 1 or hasattr(source, "dtype") or hasattr(source, "typecode"):
         return False
     code = view.format.lstrip("@=<>!")
     if code == "b":  # Arrow's buffers say this, and so does a view of int8.

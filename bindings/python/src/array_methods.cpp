@@ -178,7 +178,10 @@ void bind_values(nb::class_<Array> &array) {
   };
   const auto compare = [&](const char *name, const char *signature) {
     array.def(
-        name, [=](const Array &self, nb::handle other) { return on_host(self).attr(name)(other); },
+        name,
+        [=](const Array &self, nb::handle other) {
+          return on_host(self).attr(name)(from_python("gpuferry._import", "comparand")(other));
+        },
         "other"_a.none(), nb::sig(signature), "Compares a copy on the host, element by element.");
   };
   convert("__bool__", "def __bool__(self) -> bool");

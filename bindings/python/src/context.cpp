@@ -264,6 +264,12 @@ struct Context::State {
   StreamHandle legacy;
   std::vector<StreamHandle> spares;
   std::shared_ptr<Sync> interrupted; // It may have a failure to report.
+
+  ~State() {
+    legacy = {};
+    spares.clear();
+    drop_without_gil(std::move(handle));
+  }
 };
 
 Context::Context(ContextHandle handle) : handle_(handle) {

@@ -29,6 +29,9 @@ public:
 
   void synchronize() const;
 
+  /// Keeps the context open, as a copy does.
+  [[nodiscard]] std::shared_ptr<void> reference() const noexcept { return state_; }
+
 private:
   struct State;
   std::shared_ptr<State> state_;
@@ -40,6 +43,8 @@ struct Stream {
   StreamHandle handle;
 
   void synchronize(Timeout timeout = {}) const;
+  /// The only use of the keeper's object has been queued here.
+  void borrow(Keeper &keeper) const { keeper.lend(handle, context.reference()); }
 };
 
 struct Event {

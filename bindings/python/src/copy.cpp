@@ -55,7 +55,7 @@ void queue_copy(Array &to, Array &from, const Stream &stream) {
     check(allocating([&] { return ferry_array_copy_async(&dst, &src, stream.handle); }));
   }
   if (lent)
-    lent->memory->keeper->lend(stream.handle);
+    stream.borrow(*lent->memory->keeper);
 }
 
 /// False if NumPy's memory is also in a read-only wrap. Only a writable wrap can write it then.
@@ -240,7 +240,7 @@ void queue_message(const nb::list &pairs, const Stream *stream, const Context &h
     check(nb::cast<ferry_status>(
         queue(reinterpret_cast<uintptr_t>(static_cast<ferry_stream *>(on.handle)), described)));
     for (Keeper *keeper : loans)
-      keeper->lend(on.handle);
+      on.borrow(*keeper);
   });
   for (const Operand &end : ends)
     if (end.finish.is_valid())

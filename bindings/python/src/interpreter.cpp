@@ -28,6 +28,19 @@ bool unless_exiting(const auto &step) {
   return open;
 }
 
+void with_gil_if_python_thread(const auto &step) {
+  PyGILState_STATE gil{};
+  bool locked = false;
+  unless_exiting([&] {
+    if ((locked = PyGILState_GetThisThreadState() != nullptr))
+      gil = PyGILState_Ensure();
+  });
+  if (!locked)
+    return;
+  step();
+  PyGILState_Release(gil);
+}
+
 thread_local bool runs_exit_handlers = false;
 
 void note_exit() {
@@ -58,13 +71,14 @@ ferry_status run_function(void *user, ferry_status earlier) {
   if (!unless_exiting([&] { gil = PyGILState_Ensure(); }))
     return FERRY_ERR_DEVICE_LOST;
   // No destructors here: at exit, Python ends this thread by unwinding it without the GIL.
-  auto *function = static_cast<PyObject *>(user);
-  PyObject *result =
-      PyObject_CallFunction(function_runner, "Oiy", function, static_cast<int>(earlier), ferry_last_error());
+  auto *job = static_cast<PyObject *>(user);
+  PyObject *function = PyTuple_GetItem(job, 0), *stream = PyTuple_GetItem(job, 1);
+  PyObject *result = PyObject_CallFunction(function_runner, "OOiy", function, stream,
+                                           static_cast<int>(earlier), ferry_last_error());
   const ferry_status status = result == Py_None ? FERRY_OK : FERRY_ERR_INTERNAL;
   if (!result)
     PyErr_WriteUnraisable(function);
-  Py_DECREF(function);
+  Py_DECREF(job);
   if (result && result != Py_None)
     ferry_set_error(status, PyBytes_AsString(result));
   Py_XDECREF(result);
@@ -142,17 +156,16 @@ void collect() noexcept {
 }
 
 void collect_if_python_thread() noexcept {
-  PyGILState_STATE gil{};
-  bool locked = false;
   if (released.load(std::memory_order_relaxed))
-    unless_exiting([&] {
-      if ((locked = PyGILState_GetThisThreadState() != nullptr))
-        gil = PyGILState_Ensure();
-    });
-  if (!locked)
-    return;
-  collect();
-  PyGILState_Release(gil);
+    with_gil_if_python_thread(collect);
+}
+
+void drop_without_gil(ContextHandle context) noexcept {
+  with_gil_if_python_thread([&] {
+    PyThreadState *const thread = PyEval_SaveThread();
+    context = {};
+    resume(thread);
+  });
 }
 
 void finish_writes_if_exiting() {
@@ -160,7 +173,8 @@ void finish_writes_if_exiting() {
     from_python("gpuferry._exit", "finish_writes")();
 }
 
-void Keeper::lend(const StreamHandle &stream) {
+void Keeper::lend(const StreamHandle &stream, std::shared_ptr<void> context) {
+  context_ = std::move(context);
   stream_ = stream;
   loan_ = loans_made++;
   loans[{stream_, loan_}] = this;
@@ -208,14 +222,14 @@ void Keeper::end_loans(ferry_ctx *context, uint64_t end) {
       [&](const Keeper &keeper) { return ferry_stream_ctx(keeper.stream_) == context; });
 }
 
-void queue_function(ferry_stream *stream, nb::handle function) {
+void queue_function(ferry_stream *stream, nb::handle object, nb::handle function) {
   if (!PyCallable_Check(function.ptr()))
     throw nb::type_error(text("expected a function, but got {!r}", function).c_str());
   if (!function_runner)
     function_runner = from_python("gpuferry._host_functions", "run").release().ptr();
-  nb::object reference = nb::borrow(function);
-  check(without_gil([&] { return ferry_stream_call(stream, run_function, function.ptr(), nullptr, 0); }));
-  reference.release();
+  nb::tuple job = nb::make_tuple(function, nb::weakref(object));
+  check(without_gil([&] { return ferry_stream_call(stream, run_function, job.ptr(), nullptr, 0); }));
+  job.release();
 }
 
 void watch_interpreter() {

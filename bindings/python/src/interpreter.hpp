@@ -3,6 +3,7 @@
 
 #include "library.hpp"
 
+#include <memory>
 #include <optional>
 
 namespace ferry::python {
@@ -15,6 +16,10 @@ void collect() noexcept;
 
 /// The same from a deleter, if the thread is one of Python's, whether or not it holds the GIL.
 void collect_if_python_thread() noexcept;
+
+/// Closing a context frees its memory, which can wait for another library's work. It may be called on any
+/// thread, with or without the GIL.
+void drop_without_gil(ContextHandle context) noexcept;
 
 /// Called after work has been queued. An exit handler that runs after ours has its writes finished at once.
 void finish_writes_if_exiting();
@@ -67,7 +72,7 @@ public:
 
   /// Says that the object's only use has been queued on `stream`, so that a wait for the stream can drop
   /// it at once, where the release function would come a moment later.
-  void lend(const StreamHandle &stream);
+  void lend(const StreamHandle &stream, std::shared_ptr<void> context);
 
   /// Says that the object is a NumPy array that queued work may write.
   void note_writable() noexcept;
@@ -88,6 +93,7 @@ private:
   friend void collect() noexcept;
 
   nb::object object_;
+  std::shared_ptr<void> context_; // So that the stream is not the last to let go of it.
   StreamHandle stream_;
   uint64_t loan_ = 0;
   Keeper *next_ = nullptr; // Among the released.
@@ -96,8 +102,8 @@ private:
 };
 
 /// Queues a Python function, for gpuferry._host_functions to run. It is skipped once the interpreter has
-/// begun to exit.
-void queue_function(ferry_stream *stream, nb::handle function);
+/// begun to exit. `object` is Python's Stream: an exception keeps its frames for no longer than that lives.
+void queue_function(ferry_stream *stream, nb::handle object, nb::handle function);
 
 /// Has the interpreter tell us when it begins to exit.
 void watch_interpreter();

@@ -33,7 +33,7 @@ public:
 
   void lend(const Stream &stream) const {
     for (const auto &wrap : wraps_)
-      wrap->keeper->lend(stream.handle);
+      stream.borrow(*wrap->keeper);
   }
 
   std::vector<ferry_arg> list;

@@ -101,7 +101,10 @@ void bind_streams(nb::module_ &module) {
           "event"_a,
           "Makes later work on the stream wait for an event of any context. The caller does not wait.")
       .def(
-          "call", [](const Stream &self, nb::handle function) { queue_function(self.handle, function); },
+          "call",
+          [](nb::pointer_and_handle<Stream> self, nb::handle function) {
+            queue_function(self.p->handle, self.h, function);
+          },
           "function"_a,
           nb::sig("def call(self, function: collections.abc.Callable[[], object] | "
                   "collections.abc.Callable[[gpuferry._errors.Error | None], object]) -> None"),

@@ -93,6 +93,8 @@ PRODUCERS = {
     "NumPy": Producer(numpy_through(lambda x: x)),
     "NumPy, nothing masked": Producer(numpy_through(lambda x: np.ma.array(x, mask=False))),
     "NumPy, masked": Producer(masked, layouts=SOME),
+    "a list of rows or scalars": Producer(lambda whole, view, _: Made(list(view(whole))), [*PLAIN, BFLOAT16],
+                                          [name for name in SOME if name != "element"]),
     "memoryview": Producer(numpy_through(memoryview), [dtype for dtype in ALL if dtype not in (BFLOAT16, "u1")]),
     "DLPack": Producer(numpy_through(OnlyDLPack), PLAIN),
     "legacy DLPack": Producer(numpy_through(LegacyDLPack), PLAIN),
@@ -117,7 +119,7 @@ COPY = """FERRY_KERNEL void copy(FERRY_GLOBAL float *dst, FERRY_GLOBAL const flo
 copy_kernel = functools.cache(lambda ctx: compiled(ctx, COPY, "copy"))
 WRITES = ["copy_to_host", "Buffer.copy_to_host", "kernel's output", "write through asarray"]
 CALLS = ["to_device", "copy_to_device", "assignment", "Buffer.copy_from_device", "device_array_like", "asarray",
-         "kernel's input", *WRITES]
+         "kernel's input", "==", *WRITES]
 
 
 def converted(values, dtype):
@@ -143,6 +145,8 @@ def run(call, ctx, stream, source, seen, dtype):
         array = ctx.device_array_like(source)
         array[...] = seen
         return array, seen
+    if call == "==":
+        return ctx.to_device(seen) == source, np.full(seen.shape, True)
     if call == "asarray":
         return gf.asarray(source), seen
     if call == "kernel's input":
@@ -189,7 +193,7 @@ def test_every_call_gives_numpys_value_or_a_clear_error(simulated, name, data):
     types = producer.dtypes
     if call.startswith("kernel") and data.draw(st.booleans()):
         types = [dtype for dtype in types if dtype.newbyteorder("=") in ("f4", "c8")]
-    assume(types)
+    assume(types and not (call == "write through asarray" and name.startswith("a list")))  # That gets a new array.
     own, other = data.draw(st.sampled_from(types)), data.draw(st.sampled_from([*PLAIN, BFLOAT16]))
     view = LAYOUTS[data.draw(st.sampled_from(producer.layouts))]
     ctx = gf.Context(data.draw(st.sampled_from(DRIVERS)))

@@ -8,6 +8,12 @@ from support import DRIVERS, assert_same, need
 torch, jnp, pa, pd, pl = map(need, ["torch", "jax.numpy", "pyarrow", "pandas", "polars"])
 
 
+def without_storage(tensor):
+    """As FSDP leaves a parameter between steps."""
+    tensor.untyped_storage().resize_(0)
+    return tensor
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("make", [
     lambda: torch.tensor([1 + 2j]).conj(),
@@ -16,6 +22,8 @@ torch, jnp, pa, pd, pl = map(need, ["torch", "jax.numpy", "pyarrow", "pandas", "
     lambda: torch.ones(2, requires_grad=True),
     lambda: torch.ones(2).to_sparse(),
     lambda: torch.ones(2, device="meta"),
+    lambda: without_storage(torch.ones(9)),
+    lambda: without_storage(torch.ones(9)[5:]),
     lambda: torch._efficientzerotensor(2),
     lambda: torch._to_functional_tensor(torch.ones(2)),
     lambda: torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.qint8),
@@ -105,3 +113,15 @@ def test_an_arrow_buffer_is_bytes(host):
 def test_a_table_of_mixed_columns_takes_the_wanted_type(host):
     table = pd.DataFrame({"a": [1.5, 2], "b": [True, False], "c": pd.array([3, 4], "Int64")})
     assert_same(host.to_device(table, dtype="f4"), np.array([[1.5, 1, 3], [2, 0, 4]], np.float32))
+    with pytest.raises(TypeError, match="Python objects.*dtype="):
+        host.to_device(table)
+
+
+def test_the_scalars_of_pandas_and_arrow_keep_their_values(host):
+    time = "2020-01-01T00:00:00.000000999"
+    times = pd.Series(pd.to_datetime([time], utc=True))
+    for source in times, list(times), times[0]:
+        assert (host.to_device(source, dtype="M8[ns]") == np.datetime64(time)).all()
+    assert_same(host.to_device(list(pa.array([0.0, 2])), dtype=bool), [False, True])
+    with pytest.raises(ValueError, match="missing value"):
+        host.to_device(pa.scalar(None, pa.float64()), dtype=bool)

@@ -62,6 +62,7 @@ void describe_as(std::string_view type, driver::Parameter &parameter) {
   parameter.kind = is_pointer ? Kind::memory : Kind::value;
   parameter.dtype = dtype;
   parameter.is_const = is_pointer && is_const;
+  parameter.lane = is_pointer ? driver::opencl_type(type).lane : 0;
 }
 
 } // namespace

@@ -101,8 +101,13 @@ driver::Parameter parameter_of(const Packed &argument, const Field &field) {
   const Kind kind = field.kind == Field::Kind::value    ? Kind::value
                     : field.kind == Field::Kind::memory ? Kind::memory
                                                         : Kind::shared;
-  return {kind, field.size, type ? driver::opencl_type(type->text()).first : 0,
-          kind == Kind::memory && is_const && is_const->number() != 0, name ? std::string(name->text()) : ""};
+  const driver::NamedType named = type ? driver::opencl_type(type->text()) : driver::NamedType();
+  return {kind,
+          field.size,
+          named.dtype,
+          kind == Kind::memory && is_const && is_const->number() != 0,
+          name ? std::string(name->text()) : "",
+          kind == Kind::memory ? named.lane : 0};
 }
 
 void add_argument(KernelInfo &info, const Packed &argument, const Packed &kernel, std::string_view code) {

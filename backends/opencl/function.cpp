@@ -22,7 +22,7 @@ driver::Parameter parameter_of(const Session &session, cl_kernel kernel, cl_uint
   if (type == "sampler_t" || (type.starts_with("image") && type.ends_with("_t")))
     fail(FERRY_ERR_UNSUPPORTED, "parameter ", index, " of the kernel is of type ", type,
          ", but only pointers and values can be given");
-  const auto [dtype, size] = driver::opencl_type(type);
+  const auto [dtype, size, lane] = driver::opencl_type(type);
   std::string name =
       text_of("clGetKernelArgInfo", session.cl.GetKernelArgInfo, kernel, index, CL_KERNEL_ARG_NAME);
   if (space == CL_KERNEL_ARG_ADDRESS_PRIVATE)
@@ -31,7 +31,7 @@ driver::Parameter parameter_of(const Session &session, cl_kernel kernel, cl_uint
       "clGetKernelArgInfo", session.cl.GetKernelArgInfo, kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER);
   const bool is_const =
       space == CL_KERNEL_ARG_ADDRESS_CONSTANT || (qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0;
-  return {Kind::memory, 0, dtype, is_const, std::move(name)};
+  return {Kind::memory, 0, dtype, is_const, std::move(name), lane};
 }
 
 } // namespace

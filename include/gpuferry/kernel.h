@@ -72,7 +72,8 @@ ferry_status ferry_kernel_get_parameter(ferry_kernel *kernel, size_t index, ferr
  *
  * These suit: the same type; integers of one size; bool for 8-bit and the half types for 16-bit integers;
  * a complex array for a pointer to its parts; any array for a pointer to 8-bit integers, void or a struct;
- * and any value for a struct. So does anything where the kernel does not say, or past its last parameter.
+ * and any value for a struct. So does anything where the kernel does not say, or past its last parameter. A
+ * pointer to vectors, such as float4, takes what a pointer to their elements does, and structs.
  * @param dtype     0 for a struct, or any other type that ferry_dtype lacks.
  * @param type_name How the caller spells the type, for the message; or NULL.
  * @return FERRY_ERR_INVALID, naming the parameter and both types, if it does not suit. */

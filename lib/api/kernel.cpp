@@ -12,7 +12,11 @@ constexpr size_t largest_value = 32 * KiB;
 
 KernelArgument checked_argument(const ferry_arg &arg, size_t index, const Kernel &kernel) {
   using Kind = KernelArgument::Kind;
-  const Access access = checked_access(arg, index);
+  Access access = checked_access(arg, index);
+  // The kernel will not write it, so what is there must reach the kernel, and stay.
+  if (const auto &all = kernel.parameters(); access == Access::write && arg.kind != FERRY_ARG_VALUE && all &&
+                                             index < all->size() && (*all)[index].is_const)
+    access = Access::read_write;
   if (arg.kind == FERRY_ARG_BUFFER) {
     const auto [buffer, size] = checked_range(arg, index, access);
     check_argument_context(buffer, index, kernel.context());

@@ -76,8 +76,9 @@ std::string encode(const Binary &binary) {
   std::string text = fields(binary.code, binary.symbol, binary.signature ? "known" : "");
   if (binary.signature)
     for (const driver::Parameter &parameter : *binary.signature)
-      text += fields(concat(static_cast<int>(parameter.kind)), concat(parameter.size),
-                     concat(parameter.dtype), parameter.is_const ? "const" : "", parameter.name);
+      text +=
+          fields(concat(static_cast<int>(parameter.kind)), concat(parameter.size), concat(parameter.dtype),
+                 parameter.is_const ? "const" : "", parameter.name, concat(parameter.lane));
   return text;
 }
 
@@ -89,7 +90,7 @@ Binary decode(std::string_view text) {
     for (binary.signature.emplace(); !text.empty();) {
       const auto number = [&] { return static_cast<uint32_t>(std::stoul(std::string(take_field(text)))); };
       binary.signature->push_back({static_cast<driver::Parameter::Kind>(number()), number(), number(),
-                                   !take_field(text).empty(), std::string(take_field(text))});
+                                   !take_field(text).empty(), std::string(take_field(text)), number()});
     }
   }
   return binary;
@@ -103,7 +104,7 @@ void or_log(auto step) noexcept {
 } // namespace
 
 std::string key(std::string_view toolchain, const driver::Source &source) {
-  std::string text = fields("gpuferry " FERRY_VERSION_TEXT ", format 2", toolchain,
+  std::string text = fields("gpuferry " FERRY_VERSION_TEXT ", format 3", toolchain,
                             source.portable ? "portable" : "native", source.entry, source.text);
   for (const std::string &option : source.options)
     text += fields(option);

@@ -16,6 +16,7 @@ Value Parser::expression() {
     left.text += concat(", ", right.is_null ? "(void *)0" : right.text);
     left = {.type = right.type,
             .text = std::move(left.text),
+            .is_packed = right.is_packed,
             .has_effects = left.has_effects,
             .height = left.height};
   }

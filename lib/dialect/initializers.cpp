@@ -203,8 +203,8 @@ void Parser::write_union(const Initial &initial, const Type &type, const Token &
              type.record->spelling(), " u = {0}; u.", member.spelling, " = x; return u; }");
   Value value;
   write(part, member.type, at, value);
-  out.text += concat(maker, "(",
-                     value.text.starts_with('{') ? member.type.record->literal(value.text) : value.text, ")");
+  out.text +=
+      concat(maker, "(", member.type.is_record() ? member.type.record->literal(value.text) : value.text, ")");
   out.has_effects = out.has_effects || value.has_effects;
 }
 

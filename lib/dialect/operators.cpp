@@ -75,8 +75,30 @@ Value Operators::object_at(Value pointer) const {
   return pointer;
 }
 
+// A compiler takes whatever a plain pointer leads to for aligned, so this goes through a packed struct.
+std::string Operators::packed_at(const Type &type, const std::string &address) {
+  Record holder;
+  holder.tag = concat("ferry_packed_", function_.temporaries++);
+  function_.top += concat(" struct FERRY_MAY_ALIAS ", holder.tag, " { ", type.as_member().declare("x"),
+                          " __attribute__((packed)); };");
+  const Type whole = Type{.kind = Type::Kind::record, .record = &holder}.with(type.element().qualifiers);
+  return concat("((", whole.pointer().declare(), ")(", address, "))->x");
+}
+
+Value Operators::stored(Value record) {
+  std::string steps;
+  evaluate_now(record, steps);
+  record.text = concat("(*(", steps, "&", record.text, "))");
+  record.is_own = record.has_effects = true;
+  return record;
+}
+
 Value Operators::unary(Value operand) {
   if (at_ == "&") {
+    if (!operand.is_lvalue && operand.type.is_record()) { // A literal.
+      operand = stored(std::move(operand));
+      operand.is_lvalue = true;
+    }
     if (!operand.is_lvalue && !operand.type.is_foreign())
       refuse(at_, "only a variable, an element or a member has an address");
     if (operand.type.depth == UINT8_MAX)
@@ -87,6 +109,11 @@ Value Operators::unary(Value operand) {
     operand.literal.reset();
   } else if (at_ == "*") {
     operand = object_at(loaded(std::move(operand)));
+    if (operand.is_packed) {
+      operand.text = packed_at(operand.type, operand.text);
+      operand.include(operand, at_);
+      return operand;
+    }
   } else {
     operand = at_ == "!" ? tested(std::move(operand), at_) : loaded(std::move(operand));
     const Type &type = operand.type;
@@ -165,6 +192,7 @@ Value Operators::binary(Value left, Value right, std::string &steps) {
   result.include(left, at_);
   result.include(right, at_);
   result.is_own = result.type.is_pointer() && (left.is_own || right.is_own);
+  result.is_packed = result.type.is_pointer() && (left.is_packed || right.is_packed);
   result.text = combined(std::move(left.text), at_.text, right, result.type, function_);
   if (left.type.is_pointer() && result.type.dtype == FERRY_I64) // Narrow pointers have a narrow difference.
     result.text = concat("(ferry_int64)(", result.text, ")");
@@ -173,6 +201,7 @@ Value Operators::binary(Value left, Value right, std::string &steps) {
 
 Value Operators::assign(Value target, Value source) {
   check_writable(target);
+  target = copyable(std::move(target));
   const std::string_view op = at_.text.substr(0, at_.text.size() - 1);
   source = op.empty() ? converted(std::move(source), target.type, at_, "the left side", function_)
                       : loaded(std::move(source));
@@ -193,7 +222,7 @@ Value Operators::assign(Value target, Value source) {
     if (target.has_effects) {
       Value address{target.type.pointer(), concat("&", target.text)};
       evaluate_now(address, steps);
-      target.text = concat("*", address.text);
+      target.text = target.is_packed ? packed_at(target.type, address.text) : concat("*", address.text);
     }
     source.text = concat("(", source.text, ")");
     const Value value{outcome, combined(target.text, op, source, outcome, function_)};
@@ -229,6 +258,7 @@ Value Operators::choose(Value condition, Value yes, Value no) {
   }
   for (const Value *part : {&condition, &yes, &no})
     result.include(*part, at_);
+  result.is_packed = result.type.is_pointer() && (yes.is_packed || no.is_packed);
   // OpenCL C takes no real as the condition.
   const bool is_plain = !is_real(condition.type.dtype);
   result.text = concat(is_plain ? condition.text : concat("(", condition.text, ") != 0"), " ? ", yes.text,
@@ -251,14 +281,24 @@ Value Operators::index(Value left, Value right) {
   std::string steps;
   if (!is_named_array)
     in_order(left, right, steps);
-  result.text = steps.empty() ? concat(left.text, "[", right.text, "]")
-                              : concat("(*(", steps, left.text, " + (", right.text, ")))");
+  if (steps.empty() && !result.is_packed) {
+    result.text = concat(left.text, "[", right.text, "]");
+    return result;
+  }
+  const std::string address = concat(steps, "(", left.text, ") + (", right.text, ")");
+  result.text = result.is_packed ? packed_at(result.type, address) : concat("(*(", address, "))");
   return result;
 }
 
 Value Operators::member(Value object, bool through_pointer) {
   if (through_pointer)
     object = object_at(loaded(std::move(object)));
+  if (through_pointer && object.is_packed) {
+    object.text = packed_at(object.type, object.text);
+    through_pointer = false;
+  } else if (!object.is_lvalue && object.type.is_record() && object.type.record->has_arrays) {
+    object = stored(std::move(object)); // OpenCL C has no pointer into a function's result.
+  }
   object.include(object, at_);
   object.text += through_pointer ? "->" : ".";
   if (object.type.is_foreign()) {
@@ -272,6 +312,7 @@ Value Operators::member(Value object, bool through_pointer) {
     const Record::Member &found = record.members[record.by_name.at(at_.text)];
     object.text += found.spelling;
     function_.uses.add({.drops_const = record.is_union && found.type.holds_pointers()});
+    object.is_packed = object.is_packed || found.is_packed;
     object.type = found.type.with(object.type.qualifiers);
     if (!found.name.empty())
       return object;

@@ -37,6 +37,10 @@ private:
   Type type_of_binary(std::string_view op, const Value &left, const Value &right) const;
   void check_writable(const Value &target);
   Value object_at(Value pointer) const;
+  /// The text for the object of that type at `address`, which need not be aligned.
+  std::string packed_at(const Type &type, const std::string &address);
+  /// The same struct, in a variable that lasts as long as the function.
+  Value stored(Value record);
 
   Function &function_;
   const Token &at_;

@@ -1,5 +1,7 @@
 #include "dialect/parser.hpp"
 
+#include "dialect/predefined.hpp"
+
 #include <algorithm>
 
 namespace ferry::dialect {
@@ -22,12 +24,7 @@ constexpr std::string_view unportable =
 
 Parser::Parser(const Preprocessed &source, std::optional<std::string_view> foreign_prefix)
     : source_(source), foreign_prefix_(foreign_prefix), scopes_(2) {
-  static constexpr std::pair<std::string_view, ferry_dtype> types[] = {
-      {"bool", FERRY_BOOL},    {"int8_t", FERRY_I8},  {"int16_t", FERRY_I16},   {"int32_t", FERRY_I32},
-      {"int64_t", FERRY_I64},  {"uint8_t", FERRY_U8}, {"uint16_t", FERRY_U16},  {"uint32_t", FERRY_U32},
-      {"uint64_t", FERRY_U64}, {"size_t", FERRY_U64}, {"ptrdiff_t", FERRY_I64}, {"intptr_t", FERRY_I64},
-      {"uintptr_t", FERRY_U64}};
-  for (const auto &[name, dtype] : types)
+  for (const auto &[name, dtype] : standard_types())
     scopes_.front().names[name] = {{Type::number(dtype), {}}, true};
 }
 

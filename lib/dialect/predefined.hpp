@@ -5,7 +5,12 @@
 
 #include <string>
 
+#include <span>
+
 namespace ferry::dialect {
+
+/// The typedefs of C's headers. The fast integers are as wide as glibc's.
+std::span<const std::pair<std::string_view, ferry_dtype>> standard_types() noexcept;
 
 /// The standard headers that may be included. They add nothing, since their types and macros are always
 /// there.

@@ -179,6 +179,7 @@ private:
     if (macros_.is_settled(name.text) || name.text.starts_with("__has_"))
       return false;
     const std::optional<std::string> text = input_.compilers_macro(name);
+    result_.asks_compiler = result_.asks_compiler || text || name.text.starts_with("__");
     if (!text) {
       macros_.undefine(name.text);
       return false;

@@ -21,6 +21,8 @@ struct Preprocessed {
   Pragmas pragmas;
   /// Whether a condition has found one of the compiler's macros: the source has parts for this compiler.
   bool knows_compiler = false;
+  /// Whether a condition has looked for one, found or not. The CPU's part is often the #else.
+  bool asks_compiler = false;
 };
 
 /// Throws SourceError.

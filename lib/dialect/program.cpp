@@ -66,7 +66,7 @@ std::string helper_text(const Function &helper, bool apart) {
                 helper.body, "}");
 }
 
-std::string kernel_text(const Function &kernel, bool can_fail, bool with_offsets) {
+std::string kernel_text(const Function &kernel, bool can_fail, driver::Language language, bool with_offsets) {
   std::string list(can_fail ? error_word_parameter : "");
   std::string types =
       can_fail ? "\ntypedef FERRY_GLOBAL ferry_int32 *ferry_type_0;" : "\n#define ferry_error_word 0\n";
@@ -77,6 +77,18 @@ std::string kernel_text(const Function &kernel, bool can_fail, bool with_offsets
     const std::string name = spelling_of(kernel.parameters[index], index);
     types += concat(" typedef ",
                     type.unqualified().declare(concat("ferry_type_", index + (can_fail ? 1 : 0))), ";");
+    // PoCL gives all threads one copy of a struct, so each makes its own. OpenCL takes a bool only as a byte.
+    if (language == driver::Language::opencl && type.is_record() &&
+        (!type.qualifiers.is_const || type.record->has_bools)) {
+      const std::string given = concat("ferry_given_", index), plain = type.unqualified().declare();
+      const std::string bytes = concat("struct ferry_bytes_", index);
+      if (type.record->has_bools)
+        types +=
+            concat(" ", bytes, " { ferry_uint8 x[", type.size(), "]", aligned_to(type.alignment()), "; };");
+      join(list, ", ", concat(type.record->has_bools ? bytes : plain, " ", given));
+      start += concat(" ", type.declare(name), " = *(", plain, " *)&", given, ";");
+      continue;
+    }
     if (!with_offsets || !type.is_pointer()) {
       join(list, ", ", type.declare(name));
       continue;
@@ -162,7 +174,8 @@ Translation Program::link(std::string_view entry, driver::Language language, boo
   result.text = concat("#define FERRY_RESTRICT_WRITTEN ", result.uses.barrier ? "" : "__restrict", "\n");
   for (const std::string_view definition : support)
     result.text += definition;
-  result.text += concat(declarations, helpers, kernel_text(*kernel, result.uses.fail, with_offsets));
+  result.text +=
+      concat(declarations, helpers, kernel_text(*kernel, result.uses.fail, language, with_offsets));
   for (const Variable &parameter : kernel->parameters)
     result.parameters.push_back(described(parameter, result.uses));
   return result;

@@ -43,14 +43,6 @@ std::string declaration_of(const Type &type, std::string declarator, bool for_us
                 declarator);
 }
 
-/// The record's const is enforced here. A compiler would also refuse to assign a copy of the whole.
-Type without_const(Type type) {
-  if (type.is_array())
-    return without_const(*type.inner).array(type.count);
-  type.qualifiers.is_const = false;
-  return type;
-}
-
 uint64_t rounded_up(uint64_t size, uint64_t unit) noexcept { return (size + unit - 1) / unit * unit; }
 
 } // namespace
@@ -89,6 +81,16 @@ Type Type::unqualified() const {
   return result;
 }
 
+// A member's const is enforced by the translation. A compiler would also refuse to assign the whole record.
+Type Type::as_member() const {
+  if (is_array())
+    return inner->as_member().array(count);
+  Type result = *this;
+  result.qualifiers.is_const = false;
+  result.qualifiers.space = Space::own;
+  return result;
+}
+
 bool Type::holds_pointers() const noexcept {
   return element().is_pointer() || (element().is_record() && element().record->has_pointers);
 }
@@ -120,8 +122,10 @@ std::string Type::shown() const { return concat("'", declaration_of(*this, "", t
 
 std::string aligned_to(uint64_t alignment) { return concat(" __attribute__((aligned(", alignment, ")))"); }
 
-std::string Record::literal(std::string_view braced) const {
-  return concat("(FERRY_LITERAL(", spelling(), ", ", tag, ")", braced, ")");
+std::string Record::literal(std::string_view initializer) const {
+  if (!initializer.starts_with('{'))
+    return concat("(", initializer, ")");
+  return concat("(FERRY_LITERAL(", spelling(), ", ", tag, ")", initializer, ")");
 }
 
 std::string Record::lay_out(uint64_t packing, uint64_t asked_alignment) {
@@ -135,10 +139,14 @@ std::string Record::lay_out(uint64_t packing, uint64_t asked_alignment) {
     member.offset = is_union ? 0 : rounded_up(end, chosen);
     end = std::max(end, member.offset + member.type.size());
     alignment = std::max(alignment, chosen);
+    member.is_packed = chosen < natural;
     has_pointers = has_pointers || element.holds_pointers();
+    has_bools =
+        has_bools || element.dtype == FERRY_BOOL || (element.is_record() && element.record->has_bools);
+    has_arrays = has_arrays || member.type.is_array() || (member.name.empty() && element.record->has_arrays);
     depth = std::max(depth, member.type.depth + (element.is_record() ? element.record->depth + 1 : 1));
-    text += concat(" ", without_const(member.type).declare(member.spelling),
-                   chosen < natural ? " __attribute__((packed))" : "",
+    text += concat(" ", member.type.as_member().declare(member.spelling),
+                   member.is_packed ? " __attribute__((packed))" : "",
                    chosen != natural ? aligned_to(chosen) : "", ";");
   }
   // NVRTC overlooks an attribute after the braces.

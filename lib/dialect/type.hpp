@@ -42,6 +42,8 @@ struct Type {
   [[nodiscard]] Type array(uint64_t elements) const;
   [[nodiscard]] Type with(const Qualifiers &more) const;
   [[nodiscard]] Type unqualified() const;
+  /// Without the const and the memory, which a member has from its record.
+  [[nodiscard]] Type as_member() const;
 
   [[nodiscard]] bool is_void() const noexcept { return kind == Kind::nothing; }
   [[nodiscard]] bool is_number() const noexcept { return kind == Kind::number; }
@@ -73,7 +75,7 @@ struct Record {
     std::string_view name; ///< Empty for a struct or union whose members count as this one's.
     std::string spelling;
     Type type;
-    bool is_packed = false;
+    bool is_packed = false; ///< As asked; after lay_out(), whether it is less aligned than its type.
     uint64_t asked_alignment = 1;
     uint64_t offset = 0;
   };
@@ -82,13 +84,15 @@ struct Record {
   /// `#pragma pack`.
   std::string lay_out(uint64_t packing, uint64_t asked_alignment);
   [[nodiscard]] std::string spelling() const { return concat(is_union ? "union " : "struct ", tag); }
-  /// An expression of this type, from an initializer in braces.
-  [[nodiscard]] std::string literal(std::string_view braced) const;
+  /// An expression of this type, from the text of an initializer.
+  [[nodiscard]] std::string literal(std::string_view initializer) const;
 
   bool is_union = false;
   bool is_defined = false; ///< From its opening brace on.
   bool has_pointers = false;
-  unsigned depth = 1; ///< Of structs within it.
+  bool has_bools = false;
+  bool has_arrays = false; ///< Among its own members, or those that count as its own.
+  unsigned depth = 1;      ///< Of structs within it.
   std::string shown;
   std::string tag; ///< Unlike any other name in the translation.
   std::vector<Member> members;

@@ -48,6 +48,7 @@ Value retyped(Value value, const Type &to, bool with_cast, Function &function) {
   else if (with_cast)
     value.text = concat("(", to.unqualified().declare(), ")", value.text);
   value.is_own = value.is_own && to.is_pointer();
+  value.is_packed = value.is_packed && to.is_pointer();
   value.is_null = false;
   value.constant.reset();
   value.type = to.unqualified();
@@ -70,9 +71,19 @@ bool points_alike(const Type &a, const Type &b) noexcept {
   return a.is_pointer() && b.is_pointer() && (a.is_like(b) || a.inner->is_void() || b.inner->is_void());
 }
 
+Value copyable(Value value) {
+  if (value.is_lvalue && value.type.is_record() && value.type.qualifiers.is_volatile && !value.is_packed) {
+    value.type.qualifiers.is_volatile = false;
+    value.text = concat("(*(", value.type.pointer().declare(), ")&", value.text, ")");
+  }
+  return value;
+}
+
 Value loaded(Value value) {
   if (value.constant)
     return Value::of(*value.constant);
+  value = copyable(std::move(value));
+  value.is_packed = value.is_packed && (value.type.is_array() || !value.is_lvalue);
   value.is_own = value.is_own && (value.type.is_array() || !value.is_lvalue);
   value.type = value.type.is_array() ? value.type.inner->pointer() : value.type.unqualified();
   value.is_lvalue = false;

@@ -26,12 +26,17 @@ struct Value {
   bool is_lvalue = false;
   bool is_null = false; ///< NULL itself.
   bool is_own = false;  ///< It is known to be in, or to point into, a variable of this function.
+  /// It is in, or points into, a member that is packed, and so may be less aligned than its type.
+  bool is_packed = false;
   bool has_effects = false;
   unsigned height = 0; ///< Of its tree.
 };
 
 /// What reading it gives: an array becomes a pointer.
 Value loaded(Value value);
+
+/// C++ cannot copy a volatile struct, so this makes it a plain one.
+Value copyable(Value value);
 
 /// As by assignment. `role` names the destination, for a message.
 Value converted(Value value, const Type &to, const Token &at, std::string_view role, Function &function);

@@ -5,7 +5,7 @@
 
 namespace ferry::driver {
 
-std::pair<ferry_dtype, uint32_t> opencl_type(std::string_view name) noexcept {
+NamedType opencl_type(std::string_view name) noexcept {
   static constexpr std::pair<std::string_view, ferry_dtype> scalars[] = {
       {"char", FERRY_I8},  {"uchar", FERRY_U8},  {"short", FERRY_I16}, {"ushort", FERRY_U16},
       {"int", FERRY_I32},  {"uint", FERRY_U32},  {"long", FERRY_I64},  {"ulong", FERRY_U64},
@@ -16,7 +16,7 @@ std::pair<ferry_dtype, uint32_t> opencl_type(std::string_view name) noexcept {
   for (const auto &[scalar, dtype] : scalars)
     for (const auto &[suffix, count] : lanes)
       if (name.starts_with(scalar) && name.substr(scalar.size()) == suffix)
-        return {count == 1 ? dtype : 0, size_of(dtype) * count};
+        return {count == 1 ? dtype : 0, size_of(dtype) * count, count == 1 ? 0 : dtype};
   return {};
 }
 

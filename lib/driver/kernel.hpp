@@ -39,6 +39,7 @@ struct Parameter {
   ferry_dtype dtype = 0; ///< Of the value, or of what it points to. 0 if it is no number, or is not known.
   bool is_const = false; ///< Whether it is known to point to const.
   std::string name = {}; ///< Empty if it is not known.
+  ferry_dtype lane = 0;  ///< What it points to is a vector of these, such as float4; or 0.
   /// Whatever its kind, it takes memory or a value of 8 bytes, since an address is just a number to the
   /// vendor.
   bool takes_either = false;
@@ -112,9 +113,16 @@ public:
   virtual std::unique_ptr<Function> load(const Binary &binary) = 0;
 };
 
-/// What OpenCL C's name for a parameter's type says, such as "uint", "float*" or "float4". The size is that
-/// of a value. Both are 0 for a struct or a typedef.
-std::pair<ferry_dtype, uint32_t> opencl_type(std::string_view name) noexcept;
+/// As in a Parameter. All are 0 for a struct or a typedef.
+struct NamedType {
+  ferry_dtype dtype = 0;
+  uint32_t size = 0; ///< Of a value.
+  ferry_dtype lane = 0;
+};
+
+/// What OpenCL C's name for a parameter's type says, such as "uint", "float*" or "float4". CUDA's vectors
+/// have those names too.
+NamedType opencl_type(std::string_view name) noexcept;
 
 /// For an entry that is not there. `found` lists those that are, if that is known.
 [[noreturn]] void fail_no_entry(std::string_view entry, std::string_view found = {});

@@ -109,7 +109,9 @@ void check_type(const Kernel &kernel, size_t index, ferry_dtype dtype, bool is_a
     return;
   const Kernel::Parameter &parameter = (*kernel.parameters())[index];
   const bool is_pointer = parameter.kind == Kind::memory;
-  if (parameter.kind == Kind::unknown || (is_pointer == is_array && suits(parameter.dtype, dtype, is_array)))
+  // The caller's own type for a vector is a struct, and has no dtype.
+  const ferry_dtype declared = parameter.lane != 0 && dtype != 0 ? parameter.lane : parameter.dtype;
+  if (parameter.kind == Kind::unknown || (is_pointer == is_array && suits(declared, dtype, is_array)))
     return;
   const ferry_dtype value = is_pointer ? dtype : parameter.dtype;
   if (parameter.takes_either && is_pointer != is_array &&
@@ -119,7 +121,9 @@ void check_type(const Kernel &kernel, size_t index, ferry_dtype dtype, bool is_a
   fail(FERRY_ERR_INVALID, "parameter ", index,
        parameter.name.empty() ? "" : concat(" (", parameter.name, ")"), " of the kernel \"", kernel.name(),
        "\" is ", is_pointer ? "a pointer" : "a value",
-       parameter.dtype == 0 ? "" : concat(is_pointer ? " to " : " of ", name_of(parameter.dtype)),
+       declared == 0 ? ""
+                     : concat(is_pointer ? " to " : " of ", parameter.lane != 0 ? "vectors of " : "",
+                              name_of(declared)),
        ", but it was given ", is_array ? "an array of " : "a value of ",
        type_name && *type_name != '\0' ? type_name : unnamed);
 }

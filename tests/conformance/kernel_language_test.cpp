@@ -230,6 +230,80 @@ TEST_CASE("four-character codes, branch hints and commas in a return are as in C
   )") == Numbers{0x52494646, 0xFF01, -0x1000000, 3, 4});
 }
 
+TEST_CASE("a packed member is reached wherever it lies, however it is named", "[kernels][dialect]") {
+  FOR_EACH_COMPILER();
+  CHECK(put_by(device, R"(
+    struct pair { int32_t x, y[2]; };
+    struct __attribute__((packed)) wire { uint8_t tag; int32_t a[2][2], i; struct pair p[1]; };
+    #pragma pack(1)
+    struct small { uint8_t tag; int64_t a[2]; };
+    FERRY_FUNCTION int32_t next(int32_t *j) { return (*j)++; }
+  )",
+               R"(
+    FERRY_GLOBAL struct wire *w = (FERRY_GLOBAL struct wire *)(out + 100);
+    int32_t j = zero, k = zero;
+    w->a[j++][k++] = 4, *(w->a[1] + 1) = 5, w->i = 42, w->p->x = 8, w->p[0].y[k--] = 9;
+    w[k++].i /= 7 + zero;
+    struct small own = {1, {2, 3}};
+    PUT(**w->a) PUT(w->a[1][j]) PUT(*&w->i) PUT(w->p[zero].x) PUT(w->p->y[1]) PUT(own.a[next(&j)])
+  )") == Numbers{4, 5, 6, 8, 9, 3});
+}
+
+TEST_CASE("structs and unions are values wherever C has them so", "[kernels][dialect]") {
+  FOR_EACH_COMPILER();
+  CHECK(put_by(device, R"(
+    typedef union { uint32_t u; float f; } Bits;
+    typedef struct { int32_t a[3]; } Row;
+    FERRY_FUNCTION Row from(int32_t x) { return (Row){{x, x + 1, x + 2}}; }
+    FERRY_FUNCTION int32_t last(const Row *row) { return row->a[2]; }
+  )",
+               R"(
+    int32_t σ = zero + 1;
+    FERRY_GLOBAL volatile Row *far = (FERRY_GLOBAL volatile Row *)(out + 100);
+    *far = from(20);
+    const Row back = *far;
+    PUT((Bits){.f = σ}.u) PUT(from(7).a[σ++]) PUT(last(&(Row){{1, 2, σ}})) PUT(back.a[1])
+  )") == Numbers{0x3F800000, 8, 2, 21});
+}
+
+TEST_CASE("each thread has its own copy of a struct parameter", "[kernels][dialect]") {
+  FOR_EACH_COMPILER();
+  const Rig rig(device);
+  const Kernel kernel = make_kernel(rig.ctx, R"(
+    struct counts { int32_t n[8]; };
+    struct choice { bool on; int32_t by; };
+    FERRY_KERNEL void k(FERRY_GLOBAL int32_t *out, struct counts c, const struct choice step) {
+      const uint64_t t = ferry_global_id(0);
+      c.n[t % 8] += step.on ? t * step.by : 0;
+      out[t] = c.n[t % 8];
+    })",
+                                    "k");
+  const std::array<int32_t, 8> counts{5, 5, 5, 5, 5, 5, 5, 5};
+  const struct {
+    bool on = true;
+    int32_t by = 1;
+  } step;
+  std::vector<int32_t> out(usual_block);
+  launch(kernel, out.size(), {host(out, FERRY_OUT), value(counts), value(step)}, rig.stream);
+  CHECK_OK(ferry_stream_sync(rig.stream));
+  CHECK(out == counting(usual_block, 5));
+}
+
+TEST_CASE("conditions on the standard's limits and the byte order have one answer", "[kernels][dialect]") {
+  FOR_EACH_COMPILER();
+  CHECK(put_by(device, R"(
+    #if UINTPTR_MAX <= 0xFFFFFFFFu || PTRDIFF_MAX != INT64_MAX || INT_LEAST16_MIN != -32768 || FLT_RADIX != 2
+    #error limits
+    #elif DBL_MAX_EXP != 1024 || __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || __STDC_VERSION__ < 201112L
+    #error machine
+    #endif
+  )",
+               R"(
+    int32_t hint = zero;
+    PUT(sizeof(uint_fast32_t)) PUT(INTMAX_MAX) PUT(1000 * (float)M_SQRT1_2) PUT(__builtin_expect(3, hint++)) PUT(hint)
+  )") == Numbers{8, INT64_MAX, 707, 3, 1});
+}
+
 TEST_CASE("the built-in functions take what a compiler's own function returns", "[kernels][dialect]") {
   FOR_EACH_COMPILER();
   CHECK(put_by(device, R"(
@@ -239,7 +313,7 @@ TEST_CASE("the built-in functions take what a compiler's own function returns", 
     #elif defined __OPENCL_VERSION__
     #define ONES popcount
     #define UP ceil
-    #elif defined __GNUC__
+    #else
     #define ONES __builtin_popcount
     #define UP __builtin_ceilf
     #endif

@@ -85,6 +85,35 @@ TEST_CASE("a native kernel's parameters are known where its code says", "[kernel
   }
 }
 
+TEST_CASE("a pointer to vectors takes their elements and structs", "[kernels][errors]") {
+  FOR_EACH_COMPILER();
+  if (driver_of(device) != "cuda" && driver_of(device) != "opencl")
+    return; // Only their languages have vectors.
+  const Rig rig(device);
+  const char *text = driver_of(device) == "cuda" ? "template <int> __global__ void k(float4 *y) {}"
+                                                 : "kernel void k(global float4 *y) {}";
+  for (int round = 0; round < 2; ++round) { // The second is from the cache.
+    const Kernel kernel =
+        make_kernel(rig.ctx, text, driver_of(device) == "cuda" ? "k<0>" : "k", {}, FERRY_SOURCE_NATIVE);
+    for (const ferry_dtype type : std::initializer_list<ferry_dtype>{0, FERRY_F32, FERRY_C64})
+      CHECK_OK(ferry_kernel_check_type(kernel, 0, type, 1, nullptr));
+    CHECK_STATUS(ferry_kernel_check_type(kernel, 0, FERRY_F64, 1, nullptr), FERRY_ERR_INVALID);
+    CHECK_LAST_ERROR("a pointer to vectors of float32, but it was given an array of float64");
+  }
+}
+
+TEST_CASE("an output that the kernel declares const keeps its values", "[kernels]") {
+  FOR_EACH_COMPILER();
+  const Rig rig(device);
+  const Kernel add1 = make_kernel(rig.ctx, add1_source, "add1");
+  std::vector<int32_t> out(usual_block), in = counting(usual_block, 5);
+  launch(add1, in.size(), {host(out, FERRY_OUT), host(in, FERRY_OUT), value(uint64_t{usual_block})},
+         rig.stream);
+  CHECK_OK(ferry_stream_sync(rig.stream));
+  CHECK(in == counting(usual_block, 5));
+  CHECK(out == counting(usual_block, 6));
+}
+
 TEST_CASE("a type that does not suit a parameter is refused with both names", "[kernels][errors]") {
   const Kernel kernel = make_kernel(make_ctx("host"), R"(
     struct pair { float a, b; };

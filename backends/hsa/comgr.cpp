@@ -50,7 +50,8 @@ public:
 };
 
 std::vector<const char *> options_for(const driver::Source &source) {
-  std::vector<const char *> options{"-O3"};
+  // Clang leaves that macro to the OpenCL runtime, and here there is none.
+  std::vector<const char *> options{"-O3", "-D__OPENCL_VERSION__=120"};
   if (source.portable) // By default, OpenCL C has blocks of 256 threads, and divides roughly.
     options.insert(options.end(),
                    {"-DFERRY_KERNEL_ATTRIBUTES=__attribute__((amdgpu_flat_work_group_size(1,1024)))",

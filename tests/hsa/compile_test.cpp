@@ -55,6 +55,13 @@ HSA_TEST("a code object describes its parameters") {
   CHECK((info.dtype == FERRY_U16 && info.is_pointer == 0 && info.size == 2));
 }
 
+HSA_TEST("a source finds OpenCL's version, as on any OpenCL device") {
+  const Ctx ctx = make_ctx("hsa:0");
+  const std::string check = "#if __OPENCL_VERSION__ != 120\n#error\n#endif\n";
+  CHECK_OK(try_make(ctx, FERRY_SOURCE_NATIVE, check + store_text, {"-Werror"}));
+  CHECK_OK(try_make(ctx, FERRY_SOURCE_PORTABLE, check + "FERRY_KERNEL void k() {}"));
+}
+
 HSA_TEST("errors in a source come with the compiler's log") {
   const Ctx ctx = make_ctx("hsa:0");
   CHECK_STATUS(try_make(ctx, FERRY_SOURCE_PORTABLE, "FERRY_KERNEL void k() {\n\n  unheard_of = 1;\n}"),

@@ -98,7 +98,7 @@ TEST_CASE("making a portable kernel cannot run any of its code", "[kernels][erro
        {"#pragma redefine_extname f _init", "", "#pragma redefine_extname"}});
 }
 
-TEST_CASE("a source past a limit is refused, and overflows no stack", "[kernels][errors]") {
+TEST_CASE("a source past a limit is refused, and overflows no stack", "[kernels][errors][dialect]") {
   const Headers headers;
   headers.write("itself.h", "#include \"itself.h\"");
   for (int level = 0; level < 40; ++level)

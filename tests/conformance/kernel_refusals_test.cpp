@@ -92,7 +92,8 @@ TEST_CASE("making a portable kernel cannot run any of its code", "[kernels][erro
        {"[[gnu::constructor]] void f(void) {}", "", "attributes in [[ ]]"},
        {"__asm__(\".section .init_array\");", "", "assembly"},
        {"void f(void) asm(\"_init\");", "", "assembly"},
-       {"#ifdef __STDC__\n#endif", "__asm(\"nop\");", "assembly"},
+       {"#if defined __CUDACC__ || defined __OPENCL_VERSION__ || defined __GNUC__\n#else\n#error\n#endif",
+        "__asm(\"nop\");", "assembly"},
        {"#pragma init(f)", "", "#pragma init(f)"},
        {"_Pragma(\"clang section text=\\\".init\\\"\")", "", "#pragma clang section"},
        {"#pragma redefine_extname f _init", "", "#pragma redefine_extname"}});

@@ -1,6 +1,6 @@
 // NVTX ranges. NVTX is all in its header, which opens the profiler's library if there is one.
 #include "driver/profiler.hpp"
-#include "support/process.hpp"
+#include "os/process.hpp"
 
 #ifdef FERRY_HAVE_NVTX
 #include <nvtx3/nvToolsExt.h>

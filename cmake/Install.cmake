@@ -37,7 +37,7 @@ install(FILES "${PROJECT_BINARY_DIR}/pkgconfig/gpuferry.pc" DESTINATION "${CMAKE
 
 if(TARGET gpuferry_mpi)
   install(TARGETS gpuferry_mpi EXPORT gpuferry_mpi)
-  install(DIRECTORY "${PROJECT_SOURCE_DIR}/mpi/include/gpuferry" TYPE INCLUDE)
+  install(DIRECTORY "${PROJECT_SOURCE_DIR}/lib/mpi/include/gpuferry" TYPE INCLUDE)
   install(EXPORT gpuferry_mpi NAMESPACE gpuferry:: FILE gpuferryMpiTargets.cmake DESTINATION "${package_dir}")
   # MPIs do not agree on a name for their own .pc file, so this one holds the flags of the MPI it was built with.
   list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_includes)

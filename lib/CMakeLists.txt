@@ -2,33 +2,32 @@ include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 
 # ferry_internals is everything below the C API, so that unit tests can link it too.
 add_library(ferry_internals OBJECT
-  support/elf.cpp support/error.cpp support/files.cpp support/host_copy.cpp support/host_memory.cpp
-  support/locks.cpp support/parallel.cpp support/process.cpp support/program.cpp
-  support/numa.cpp support/settings.cpp support/text.cpp support/trace_file.cpp support/workers.cpp
-  driver/channel.cpp driver/kernel.cpp driver/registry.cpp
-  array/cpu.cpp array/cpu_convert.cpp array/cpu_move.cpp
-  memory/pool.cpp memory/staging.cpp
-  core/allocator.cpp core/buffer.cpp core/context.cpp core/contexts.cpp core/event.cpp core/footprint.cpp
-  core/adoption.cpp core/bracket.cpp core/lane_trace.cpp core/trace.cpp
-  core/host_function.cpp core/host_map.cpp core/lane.cpp core/pins.cpp core/poison.cpp core/progress.cpp
-  core/raw_poison.cpp core/stream.cpp core/timeline.cpp core/tracker.cpp core/wrap.cpp
-  core/exports.cpp core/imports.cpp core/ticket.cpp support/shared_file.cpp
-  compile/cache.cpp compile/disk_cache.cpp compile/load.cpp compile/prelude.cpp
-  copy/batch.cpp copy/batch_cargo.cpp copy/batch_work.cpp copy/boxes.cpp copy/built_in.cpp copy/copy.cpp
-  copy/copy_work.cpp copy/fill.cpp copy/gather.cpp copy/host_view.cpp copy/peer.cpp copy/route.cpp
-  copy/staged.cpp copy/strided.cpp copy/strided_cargo.cpp copy/strided_kernels.cpp copy/strided_work.cpp
-  copy/waves.cpp
-  dialect/built_ins.cpp dialect/condition.cpp dialect/constant.cpp dialect/declarations.cpp
-  dialect/declarators.cpp dialect/expressions.cpp dialect/initializers.cpp dialect/macros.cpp
-  dialect/nesting.cpp dialect/operators.cpp dialect/parser.cpp dialect/pragmas.cpp dialect/predefined.cpp
-  dialect/preprocessor.cpp dialect/program.cpp dialect/specifiers.cpp dialect/statements.cpp dialect/token.cpp
-  dialect/translate.cpp dialect/type.cpp dialect/value.cpp
-  kernel/compiler_macros.cpp kernel/fit.cpp kernel/host_kernel.cpp kernel/host_source.cpp
-  kernel/host_toolchain.cpp kernel/kernel.cpp kernel/launch.cpp kernel/launch_work.cpp kernel/options.cpp
-  kernel/source.cpp kernel/stand_ins.cpp)
-target_sources(ferry_internals PRIVATE array/cutter.cpp array/layout.cpp core/task.cpp support/last_error.cpp)
+  support/error.cpp support/text.cpp
+  os/elf.cpp os/files.cpp os/host_copy.cpp os/host_memory.cpp os/last_error.cpp os/locks.cpp os/numa.cpp
+  os/parallel.cpp os/process.cpp os/settings.cpp os/shared_file.cpp os/subprocess.cpp os/workers.cpp
+  array/cpu.cpp array/cpu_convert.cpp array/cpu_move.cpp array/cutter.cpp array/layout.cpp
+  driver/kernel.cpp driver/registry.cpp
+  trace/trace.cpp trace/trace_file.cpp
+  exec/batch_chunks.cpp exec/boxes.cpp exec/built_in.cpp exec/channel.cpp exec/gather.cpp exec/host_view.cpp
+  exec/peer.cpp exec/pipeline.cpp exec/staging.cpp exec/strided_chunks.cpp exec/strided_kernels.cpp
+  order/footprint.cpp order/hazard_map.cpp order/lane.cpp order/lane_trace.cpp order/poison.cpp order/progress.cpp
+  order/raw_poison.cpp order/timeline.cpp
+  memory/address_index.cpp memory/allocator.cpp memory/pins.cpp memory/pool.cpp
+  dialect/built_ins.cpp dialect/condition.cpp dialect/constant.cpp dialect/declarations.cpp dialect/declarators.cpp
+  dialect/expressions.cpp dialect/initializers.cpp dialect/macros.cpp dialect/nesting.cpp dialect/operators.cpp
+  dialect/parser.cpp dialect/pragmas.cpp dialect/predefined.cpp dialect/preprocessor.cpp dialect/program.cpp
+  dialect/specifiers.cpp dialect/statements.cpp dialect/token.cpp dialect/translate.cpp dialect/type.cpp
+  dialect/value.cpp
+  compiler/cache.cpp compiler/compiler_macros.cpp compiler/disk_cache.cpp compiler/host_source.cpp compiler/load.cpp
+  compiler/options.cpp compiler/prelude.cpp compiler/source.cpp
+  objects/buffer.cpp objects/context.cpp objects/contexts.cpp objects/event.cpp objects/host_function.cpp
+  objects/kernel.cpp objects/stream.cpp objects/task.cpp objects/wrap.cpp
+  plan/batch.cpp plan/batch_work.cpp plan/bounce_buffers.cpp plan/copy.cpp plan/copy_work.cpp plan/fill.cpp
+  plan/launch.cpp plan/launch_checks.cpp plan/launch_work.cpp plan/route.cpp plan/strided.cpp plan/strided_work.cpp
+  plan/waves.cpp
+  interop/adoption.cpp interop/bracket.cpp interop/exports.cpp interop/imports.cpp interop/ticket.cpp)
 ferry_embed(kernels array/device/arguments.h array/convert.h array/device/kernels.cl)
-set_property(SOURCE compile/cache.cpp PROPERTY COMPILE_DEFINITIONS "FERRY_VERSION_TEXT=\"${PROJECT_VERSION}\"")
+set_property(SOURCE compiler/cache.cpp PROPERTY COMPILE_DEFINITIONS "FERRY_VERSION_TEXT=\"${PROJECT_VERSION}\"")
 string(COMPARE EQUAL "${FERRY_SANITIZE}" "" unsanitized)
 # These leave most vector code to the compiler. Their loops run with traps off, so it may select, not branch.
 set_property(SOURCE array/cpu_convert.cpp array/cpu_move.cpp PROPERTY COMPILE_OPTIONS

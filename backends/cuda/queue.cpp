@@ -1,6 +1,6 @@
 // A CUDA stream, with events as its fences.
 #include "cuda/function.hpp"
-#include "support/workers.hpp"
+#include "os/workers.hpp"
 
 #include <chrono>
 #include <cstring>

@@ -1,7 +1,7 @@
 // The device that is always there. Its memory is the host's, so lib/ does all the copying.
 #include "driver/driver.hpp"
-#include "support/files.hpp"
-#include "support/host_memory.hpp"
+#include "os/files.hpp"
+#include "os/host_memory.hpp"
 
 #include <cstdio>
 #include <sys/utsname.h>

@@ -1,6 +1,6 @@
 #include "hsa/aql.hpp"
 
-#include "support/process.hpp"
+#include "os/process.hpp"
 #include "support/scope_exit.hpp"
 
 #include <cstring>

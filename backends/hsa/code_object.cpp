@@ -2,7 +2,7 @@
 #include "hsa/code_object.hpp"
 
 #include "hsa/msgpack.hpp"
-#include "support/elf.hpp"
+#include "os/elf.hpp"
 #include "support/error.hpp"
 
 #include <algorithm>

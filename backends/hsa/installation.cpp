@@ -2,8 +2,8 @@
 
 #include "driver/shared_library.hpp"
 #include "driver/visibility.hpp"
-#include "support/files.hpp"
-#include "support/settings.hpp"
+#include "os/files.hpp"
+#include "os/settings.hpp"
 
 #include <link.h>
 

@@ -1,7 +1,7 @@
 #include "hsa/session.hpp"
 
 #include "hsa/hip.hpp"
-#include "support/files.hpp"
+#include "os/files.hpp"
 
 #include <cstring>
 

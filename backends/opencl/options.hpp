@@ -1,7 +1,7 @@
 // A source's options as the one string that clBuildProgram takes.
 #pragma once
 
-#include "support/files.hpp"
+#include "os/files.hpp"
 
 #include <list>
 #include <vector>

@@ -1,7 +1,7 @@
 #include "opencl/session.hpp"
 
-#include "support/files.hpp"
-#include "support/host_memory.hpp"
+#include "os/files.hpp"
+#include "os/host_memory.hpp"
 #include "support/range.hpp"
 
 namespace ferry::opencl {

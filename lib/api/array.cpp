@@ -1,5 +1,5 @@
 #include "api/checks.hpp"
-#include "copy/strided.hpp"
+#include "plan/strided.hpp"
 
 using namespace ferry;
 using namespace ferry::api;

@@ -1,7 +1,7 @@
 #include "api/checks.hpp"
-#include "copy/fill.hpp"
-#include "core/exports.hpp"
-#include "core/wrap.hpp"
+#include "interop/exports.hpp"
+#include "objects/wrap.hpp"
+#include "plan/fill.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -13,9 +13,9 @@ Ref<Buffer> allocate(Context &context, size_t size, uint32_t flags, Stream *stre
               "FERRY_BUFFER_PINNED, FERRY_BUFFER_ZERO and FERRY_BUFFER_SHAREABLE");
   const bool pinned = (flags & FERRY_BUFFER_PINNED) != 0;
   const bool shareable = (flags & FERRY_BUFFER_SHAREABLE) != 0;
-  Ref<Buffer> buffer = shareable ? exports::allocate(context, size, pinned, callers_patience())
+  Ref<Buffer> buffer = shareable ? exports::allocate(context, size, pinned, callers_wait_policy())
                                  : Buffer::allocate(context, size, pinned, stream ? &stream->lane() : nullptr,
-                                                    callers_patience());
+                                                    callers_wait_policy());
   if ((flags & FERRY_BUFFER_ZERO) != 0 && !(shareable && buffer->on_host()))
     zero(*buffer, stream);
   return buffer;

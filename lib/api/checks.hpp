@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/handles.hpp"
-#include "core/host_function.hpp"
+#include "objects/host_function.hpp"
 
 #include <cstring>
 

@@ -1,5 +1,5 @@
 #include "api/checks.hpp"
-#include "core/contexts.hpp"
+#include "objects/contexts.hpp"
 
 using namespace ferry;
 using namespace ferry::api;

@@ -1,7 +1,7 @@
-#include "copy/copy.hpp"
+#include "plan/copy.hpp"
 #include "api/checks.hpp"
-#include "copy/batch.hpp"
-#include "copy/fill.hpp"
+#include "plan/batch.hpp"
+#include "plan/fill.hpp"
 
 #include <bit>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "driver/profiler.hpp"
+#include "os/process.hpp"
 #include "support/error.hpp"
-#include "support/process.hpp"
 
 #include <gpuferry/ferry.h>
 

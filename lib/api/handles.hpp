@@ -2,9 +2,9 @@
 #pragma once
 
 #include "api/guard.hpp"
-#include "core/buffer.hpp"
-#include "core/event.hpp"
-#include "kernel/kernel.hpp"
+#include "objects/buffer.hpp"
+#include "objects/event.hpp"
+#include "objects/kernel.hpp"
 
 namespace ferry::api {
 

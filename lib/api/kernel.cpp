@@ -1,6 +1,6 @@
 #include "api/checks.hpp"
 #include "array/dtype.hpp"
-#include "kernel/fit.hpp"
+#include "plan/launch_checks.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -32,7 +32,7 @@ KernelArgument checked_argument(const ferry_arg &arg, size_t index, const Kernel
     const std::string name = concat("args[", index, "].data");
     check_raw(arg.data, arg.size, name.c_str());
     if (writes(access))
-      host_map::check_writable(Range::at(arg.data, arg.size), name);
+      address_index::check_writable(Range::at(arg.data, arg.size), name);
     return {Kind::host, access, nullptr, arg.data, 0, arg.size};
   }
   if (!arg.data)

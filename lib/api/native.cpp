@@ -1,8 +1,8 @@
 #include "api/checks.hpp"
-#include "core/adoption.hpp"
-#include "core/bracket.hpp"
-#include "core/contexts.hpp"
-#include "support/settings.hpp"
+#include "interop/adoption.hpp"
+#include "interop/bracket.hpp"
+#include "objects/contexts.hpp"
+#include "os/settings.hpp"
 
 using namespace ferry;
 using namespace ferry::api;

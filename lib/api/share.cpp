@@ -1,7 +1,7 @@
 #include "api/checks.hpp"
-#include "core/exports.hpp"
-#include "core/imports.hpp"
-#include "support/settings.hpp"
+#include "interop/exports.hpp"
+#include "interop/imports.hpp"
+#include "os/settings.hpp"
 
 using namespace ferry;
 using namespace ferry::api;

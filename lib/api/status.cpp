@@ -1,6 +1,6 @@
 #include "api/guard.hpp"
 
-#include "support/last_error.hpp"
+#include "os/last_error.hpp"
 
 namespace ferry::api {
 

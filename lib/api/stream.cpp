@@ -1,5 +1,5 @@
 #include "api/checks.hpp"
-#include "core/task.hpp"
+#include "objects/task.hpp"
 
 using namespace ferry;
 using namespace ferry::api;

@@ -4,8 +4,8 @@
 
 #include "array/cpu_convert.hpp"
 #include "array/cpu_move.hpp"
-#include "support/host_copy.hpp"
-#include "support/parallel.hpp"
+#include "os/host_copy.hpp"
+#include "os/parallel.hpp"
 #include "support/range.hpp"
 
 #include <cstdlib>

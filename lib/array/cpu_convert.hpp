@@ -3,7 +3,7 @@
 
 #include "array/cpu_simd.hpp"
 #include "array/dtype.hpp"
-#include "support/float_mode.hpp"
+#include "os/float_mode.hpp"
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "array/cpu_move.hpp"
 
-#include "support/host_copy.hpp"
+#include "os/host_copy.hpp"
 
 #include <array>
 #include <bit>

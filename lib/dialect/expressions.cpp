@@ -214,7 +214,7 @@ Value Parser::offset_of() {
     if (!type.is_record() || !type.record->by_name.contains(name.text))
       refuse(name, type.shown(), " has no member named '", name.text, "'");
     for (bool found = false; !found;) {
-      const Record::Member &member = type.record->members[type.record->by_name.at(name.text)];
+      const Allocation::Member &member = type.record->members[type.record->by_name.at(name.text)];
       offset += member.offset;
       found = !member.name.empty();
       type = member.type;

@@ -135,7 +135,7 @@ void Parser::designate(Cursor &cursor) {
     if (!whole.is_record() || !whole.record->by_name.contains(name.text))
       refuse(name, whole.shown(), " has no member named '", name.text, "'");
     for (;; cursor.enter()) {
-      const Record &record = *cursor.path.back().type->record;
+      const Allocation &record = *cursor.path.back().type->record;
       cursor.path.back().index = record.by_name.at(name.text);
       if (!record.members[cursor.path.back().index].name.empty())
         break;
@@ -193,7 +193,7 @@ void Parser::write(const Initial &initial, const Type &type, const Token &at, Va
 // C++17 can initialize only a union's first member, so a function makes one with another.
 void Parser::write_union(const Initial &initial, const Type &type, const Token &at, Value &out) {
   const auto &[index, part] = *initial.parts.begin();
-  const Record::Member &member = type.record->members[index];
+  const Allocation::Member &member = type.record->members[index];
   if (in_table_ || member.type.is_array())
     refuse(at, "here, CUDA can initialize only the first member of ", type.shown(),
            "; put that member first, or assign to it");

@@ -77,7 +77,7 @@ Value Operators::object_at(Value pointer) const {
 
 // A compiler takes whatever a plain pointer leads to for aligned, so this goes through a packed struct.
 std::string Operators::packed_at(const Type &type, const std::string &address) {
-  Record holder;
+  Allocation holder;
   holder.tag = concat("ferry_packed_", function_.temporaries++);
   function_.top += concat(" struct FERRY_MAY_ALIAS ", holder.tag, " { ", type.as_member().declare("x"),
                           " __attribute__((packed)); };");
@@ -308,8 +308,8 @@ Value Operators::member(Value object, bool through_pointer) {
   if (!object.type.is_record() || !object.type.record->by_name.contains(at_.text))
     refuse(at_, object.type.shown(), " has no member named '", at_.text, "'");
   for (;; object.text += '.') {
-    const Record &record = *object.type.record;
-    const Record::Member &found = record.members[record.by_name.at(at_.text)];
+    const Allocation &record = *object.type.record;
+    const Allocation::Member &found = record.members[record.by_name.at(at_.text)];
     object.text += found.spelling;
     function_.uses.add({.drops_const = record.is_union && found.type.holds_pointers()});
     object.is_packed = object.is_packed || found.is_packed;

@@ -70,7 +70,7 @@ private:
   bool attribute(Attributes &attributes);
   uint32_t alignment_operand();
   Type record();
-  void members(Record &record);
+  void members(Allocation &record);
   Type enumeration();
 
   // declarators.cpp

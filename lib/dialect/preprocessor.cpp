@@ -2,7 +2,7 @@
 
 #include "dialect/condition.hpp"
 #include "dialect/predefined.hpp"
-#include "support/files.hpp"
+#include "os/files.hpp"
 
 #include <algorithm>
 #include <set>

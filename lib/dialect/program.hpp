@@ -71,7 +71,7 @@ struct Program {
   [[nodiscard]] Translation link(std::string_view entry, driver::Language language, bool with_offsets) const;
 
   std::string declarations; ///< Of structs and constants.
-  std::deque<Record> records;
+  std::deque<Allocation> records;
   std::deque<Function> functions;
 };
 

@@ -213,7 +213,7 @@ Type Parser::record() {
   if (!accept("{"))
     return type;
 
-  Record &defined = *type.record;
+  Allocation &defined = *type.record;
   if (std::exchange(defined.is_defined, true))
     refuse(keyword, type.shown(), " is defined twice");
   const uint64_t packing = source_.pragmas.packing(next_);
@@ -223,7 +223,7 @@ Type Parser::record() {
     refuse(keyword, "an empty ", keyword.text, " has one size in C and another in C++; give it a member");
   while (attribute(attributes)) {
   }
-  for (Record::Member &member : defined.members)
+  for (Allocation::Member &member : defined.members)
     member.is_packed = member.is_packed || attributes.is_packed;
   program_.declarations += concat(line_of(keyword), defined.lay_out(packing, attributes.alignment));
   if (defined.depth > Nesting::limit)
@@ -233,7 +233,7 @@ Type Parser::record() {
   return type;
 }
 
-void Parser::members(Record &record) {
+void Parser::members(Allocation &record) {
   if (accept(";"))
     return;
   if (peek() == "_Static_assert" || peek() == "static_assert")

@@ -122,13 +122,13 @@ std::string Type::shown() const { return concat("'", declaration_of(*this, "", t
 
 std::string aligned_to(uint64_t alignment) { return concat(" __attribute__((aligned(", alignment, ")))"); }
 
-std::string Record::literal(std::string_view initializer) const {
+std::string Allocation::literal(std::string_view initializer) const {
   if (!initializer.starts_with('{'))
     return concat("(", initializer, ")");
   return concat("(FERRY_LITERAL(", spelling(), ", ", tag, ")", initializer, ")");
 }
 
-std::string Record::lay_out(uint64_t packing, uint64_t asked_alignment) {
+std::string Allocation::lay_out(uint64_t packing, uint64_t asked_alignment) {
   std::string text;
   uint64_t end = 0;
   for (Member &member : members) {

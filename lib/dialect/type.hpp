@@ -22,7 +22,7 @@ struct Qualifiers {
 /// No array or struct may be larger, so that sizes cannot overflow.
 inline constexpr uint64_t largest_object = uint64_t{1} << 40;
 
-struct Record;
+struct Allocation;
 
 struct Type {
   /// A `foreign` value comes from a name that only the device's compiler knows.
@@ -35,7 +35,7 @@ struct Type {
   uint32_t least_alignment = 1;
   uint64_t count = 0; ///< Of an array's elements; 0 if it was left out.
   std::shared_ptr<const Type> inner = {};
-  Record *record = nullptr;
+  Allocation *record = nullptr;
 
   static Type number(ferry_dtype of) noexcept { return {.kind = Kind::number, .dtype = of}; }
   [[nodiscard]] Type pointer() const;
@@ -70,7 +70,7 @@ struct Type {
 };
 
 /// A struct or a union.
-struct Record {
+struct Allocation {
   struct Member {
     std::string_view name; ///< Empty for a struct or union whose members count as this one's.
     std::string spelling;

@@ -6,7 +6,7 @@
 
 #include "driver/health.hpp"
 #include "driver/kernel.hpp"
-#include "support/numa.hpp"
+#include "os/numa.hpp"
 #include "support/range.hpp"
 
 #include <gpuferry/device.h>

@@ -1,8 +1,8 @@
 // Whether a context has been lost.
 #pragma once
 
+#include "os/locks.hpp"
 #include "support/error.hpp"
-#include "support/locks.hpp"
 #include "support/ref.hpp"
 
 #include <mutex>

@@ -1,7 +1,7 @@
 #include "driver/registry.hpp"
 
-#include "support/log.hpp"
-#include "support/process.hpp"
+#include "os/log.hpp"
+#include "os/process.hpp"
 
 #include <charconv>
 

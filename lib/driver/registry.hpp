@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/driver.hpp"
-#include "support/workers.hpp"
+#include "os/workers.hpp"
 
 #include <span>
 

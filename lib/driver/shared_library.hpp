@@ -1,8 +1,8 @@
 // A vendor's library, opened at run time and never closed.
 #pragma once
 
+#include "os/process.hpp"
 #include "support/error.hpp"
-#include "support/process.hpp"
 
 #include <dlfcn.h>
 

@@ -108,22 +108,22 @@ Block *Pool::try_reuse(size_t size, const void *stream) noexcept {
   return reuse(size, stream);
 }
 
-Block &Pool::take(size_t size, const void *stream, Patience patience) {
+Block &Pool::take(size_t size, const void *stream, WaitPolicy policy) {
   Block *block = size <= max_block_ ? try_reuse(size, stream) : nullptr;
-  return block ? *block : take_uncached(size, stream, patience, nullptr);
+  return block ? *block : take_uncached(size, stream, policy, nullptr);
 }
 
-Block &Pool::take_special(size_t size, Patience patience, const Maker &make) {
-  Block &block = take_uncached(size, nullptr, patience, &make);
+Block &Pool::take_special(size_t size, WaitPolicy policy, const Maker &make) {
+  Block &block = take_uncached(size, nullptr, policy, &make);
   block.retired = true;
   return block;
 }
 
-Block &Pool::take_uncached(size_t size, const void *stream, Patience patience, const Maker *special) {
+Block &Pool::take_uncached(size_t size, const void *stream, WaitPolicy policy, const Maker *special) {
   if (size > max_block_)
     fail_out_of_memory(size, concat("the largest single buffer is ", max_block_, " bytes").c_str());
   // Past the bound, the caller is running ahead of the device: let the device catch up.
-  while (patience == Patience::full && over_bound()) {
+  while (policy == WaitPolicy::full && over_bound()) {
     shrink();
     if (!over_bound() || !wait_for_one(search_depth))
       break;
@@ -135,7 +135,7 @@ Block &Pool::take_uncached(size_t size, const void *stream, Patience patience, c
   Failure refusal;
   if (Block *block = try_make(rounded, special, refusal))
     return *block;
-  for (bool again = patience != Patience::none; again;) {
+  for (bool again = policy != WaitPolicy::none; again;) {
     {
       const std::lock_guard lock(lock_);
       if (size > limit_)
@@ -151,7 +151,7 @@ Block &Pool::take_uncached(size_t size, const void *stream, Patience patience, c
       return *block;
     if (Block *block = rounded != size ? try_make(size, special, refusal) : nullptr)
       return *block;
-    again = patience == Patience::full && wait_for_one(SIZE_MAX);
+    again = policy == WaitPolicy::full && wait_for_one(SIZE_MAX);
   }
   if (refusal)
     fail_out_of_memory(size, refusal.message());

@@ -51,7 +51,7 @@ public:
     ~Supplier() = default;
   };
 
-  enum class Patience {
+  enum class WaitPolicy {
     none,  ///< Fail rather than free or wait for anything.
     brief, ///< Free idle blocks, but wait for no released one.
     full   ///< Also wait for released blocks that are not behind a host function.
@@ -65,10 +65,10 @@ public:
   ~Pool() { trim(); }
 
   /// A block of at least `size` bytes, which is not 0. It is idle, or busy only on `stream`.
-  Block &take(size_t size, const void *stream, Patience patience);
+  Block &take(size_t size, const void *stream, WaitPolicy policy);
   using Maker = std::function<std::unique_ptr<Block>(size_t size)>;
   /// A new block of exactly `size` bytes from `make`. It counts towards the limit, and is never reused.
-  Block &take_special(size_t size, Patience patience, const Maker &make);
+  Block &take_special(size_t size, WaitPolicy policy, const Maker &make);
   /// Returns at once, and calls no vendor.
   void give(Block &block) noexcept;
 
@@ -118,7 +118,7 @@ private:
   void reap_all() noexcept;
   Block *oldest_busy() noexcept;
 
-  Block &take_uncached(size_t size, const void *stream, Patience patience, const Maker *special);
+  Block &take_uncached(size_t size, const void *stream, WaitPolicy policy, const Maker *special);
   Block *try_reuse(size_t size, const void *stream) noexcept;
   Block *try_make(size_t size, const Maker *special, Failure &refusal);
   bool wait_for_one(size_t candidates);

@@ -18,25 +18,26 @@ Launch only_launch_of(const std::string &kernel) {
 }
 
 /// The same copy as two arrays. Their last axis is that of the elements in a unit.
-std::pair<Array, Array> arrays_of(const device::Walk &walk, bool tiled, const KernelJob &job) {
+std::pair<Array, Array> arrays_of(const device::CopyParameters &parameters, bool tiled,
+                                  const KernelJob &job) {
   const auto to_size = static_cast<int64_t>(item_size(job.to.type));
   const auto from_size = static_cast<int64_t>(item_size(job.from.type));
-  Array to{job.to.type, {}, {}, static_cast<size_t>(walk.dst)};
-  Array from{job.from.type, {}, {}, static_cast<size_t>(walk.src)};
+  Array to{job.to.type, {}, {}, static_cast<size_t>(parameters.dst)};
+  Array from{job.from.type, {}, {}, static_cast<size_t>(parameters.src)};
   uint64_t units = 1;
-  for (uint32_t axis = 0; axis < walk.rank; ++axis) {
-    const device::Stride &stride = walk.strides[axis];
+  for (uint32_t axis = 0; axis < parameters.rank; ++axis) {
+    const device::Stride &stride = parameters.strides[axis];
     units *= stride.count;
-    for (uint64_t index = 0; index < walk.units; ++index)
+    for (uint64_t index = 0; index < parameters.units; ++index)
       if (index * stride.magic >> stride.shift != index / stride.count)
         FAIL("the magic number does not divide " << index << " by " << stride.count);
-    to.shape.push_back(!tiled || axis > 1 ? stride.count : axis == 0 ? walk.columns : walk.rows);
+    to.shape.push_back(!tiled || axis > 1 ? stride.count : axis == 0 ? parameters.columns : parameters.rows);
     to.strides.push_back(stride.dst);
     from.strides.push_back(stride.src);
   }
-  CHECK(units == walk.units);
-  CHECK(walk.dst_unit / to_size == walk.src_unit / from_size);
-  to.shape.push_back(walk.dst_unit / to_size);
+  CHECK(units == parameters.units);
+  CHECK(parameters.dst_unit / to_size == parameters.src_unit / from_size);
+  to.shape.push_back(parameters.dst_unit / to_size);
   to.strides.push_back(to_size);
   from.strides.push_back(from_size);
   from.shape = to.shape;
@@ -54,18 +55,18 @@ HSA_TEST("the kernels of strided copies compile for the GPU, and are given the c
     trial.run();
     CHECK(vendor_copies() == 0);
     const Launch launch = only_launch_of(job.kernel);
-    device::Walk walk{};
-    REQUIRE(argument_at(launch, 2).size() == sizeof walk);
-    std::memcpy(&walk, argument_at(launch, 2).data(), sizeof walk);
+    device::CopyParameters parameters{};
+    REQUIRE(argument_at(launch, 2).size() == sizeof parameters);
+    std::memcpy(&parameters, argument_at(launch, 2).data(), sizeof parameters);
 
     const bool tiled = job.kernel == "transpose";
     const uint64_t threads = launch.packet.grid_size_x;
     CHECK((tiled                  ? threads / device::block_threads
            : job.kernel == "move" ? threads * device::moves_per_thread
-                                  : threads) >= walk.units);
-    CHECK(walk.dst_type == job.to.type);
-    CHECK(walk.src_type == job.from.type);
-    const auto [to, from] = arrays_of(walk, tiled, job);
+                                  : threads) >= parameters.units);
+    CHECK(parameters.dst_type == job.to.type);
+    CHECK(parameters.src_type == job.from.type);
+    const auto [to, from] = arrays_of(parameters, tiled, job);
     const Bytes result = copied(bytes_at(launch, 0, to.end()), to, bytes_at(launch, 1, from.end()), from);
     std::ranges::copy(result, memory_at(launch, 0));
     trial.check();
@@ -85,9 +86,9 @@ HSA_TEST("the kernel of batches compiles for the GPU, and its table reaches ever
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return ferry_hsa_host_address(reinterpret_cast<void *>(number_at(launch, argument) + distance));
   };
-  for (const device::Hop &hop :
-       std::span(reinterpret_cast<device::Hop *>(memory_at(launch, 2)) + first, count))
-    std::memcpy(at(0, hop.dst), at(1, hop.src), hop.size);
+  for (const device::GatherEntry &entry :
+       std::span(reinterpret_cast<device::GatherEntry *>(memory_at(launch, 2)) + first, count))
+    std::memcpy(at(0, entry.dst), at(1, entry.src), entry.size);
   trial.check();
 }
 

@@ -156,7 +156,7 @@ def test_bad_arguments_are_refused_and_match_nothing(comm):
 
 
 def test_the_module_has_the_headers_struct_and_functions():
-    header = re.sub(r"(?s)/\*.*?\*/", "", (ROOT / "mpi/include/gpuferry/mpi.h").read_text())
+    header = re.sub(r"(?s)/\*.*?\*/", "", (ROOT / "lib/mpi/include/gpuferry/mpi.h").read_text())
     fields = re.findall(r"(\w+);", re.search(r"struct ferry_mpi_data \{([^}]*)", header)[1])
     assert fields == [name for name, _ in mpi._Data._fields_] and ctypes.sizeof(mpi._Data) == 8 * len(fields)
     declared = dict(re.findall(r"(?m)^(?:ferry_status|void) (\w+)\(([^)]*)", header))

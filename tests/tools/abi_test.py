@@ -53,7 +53,7 @@ class Abi(ProgramTest):
             (self.folder / name).write_text(text)
         self.run_program(shutil.which("g++"), debug, "-shared", "-fPIC", "-Iinclude", "library.cpp",
                          "-Wl,--version-script=exports.map", "-o", "library.so")
-        return self.run_program(sys.executable, SOURCE_DIR / "abi/compare.py", "library.so", "include", ".",
+        return self.run_program(sys.executable, SOURCE_DIR / "tests/abi/compare.py", "library.so", "include", ".",
                                 *options, status=status).stderr
 
     def test_additions_and_private_changes_pass(self):

@@ -22,7 +22,7 @@ class Arguments(ProgramTest):
 
 
 class Includes(ProgramTest):
-    HEADERS = ["include/gpuferry/ferry.h", "lib/copy/route.hpp", "lib/core/stream.hpp",
+    HEADERS = ["include/gpuferry/ferry.h", "lib/plan/route.hpp", "lib/objects/stream.hpp",
                "lib/driver/queue.hpp", "backends/cuda/api.hpp", "tools/common/table.hpp"]
 
     def write(self, name, text):
@@ -42,8 +42,8 @@ class Includes(ProgramTest):
 
     def test_includes_that_point_down_pass(self):
         for file, header in [
-            ("lib/api/a.cpp", '"core/stream.hpp"'),
-            ("lib/core/a.cpp", '"core/stream.hpp"'),
+            ("lib/api/a.cpp", '"objects/stream.hpp"'),
+            ("lib/objects/a.cpp", '"objects/stream.hpp"'),
             ("lib/support/a.cpp", "<gpuferry/ferry.h>"),
             ("backends/cuda/a.cpp", '"driver/queue.hpp"'),
             ("backends/cuda/a.cpp", "<cuda.h>"),
@@ -55,28 +55,28 @@ class Includes(ProgramTest):
 
     def test_others_are_named_with_the_reason(self):
         for file, header, reason in [
-            ("lib/core/a.cpp", '"copy/route.hpp"', "lib/core may not include lib/copy"),
+            ("lib/objects/a.cpp", '"plan/route.hpp"', "lib/objects may not include lib/plan"),
             ("lib/support/a.hpp", "<driver/queue.hpp>", "lib/support may not include lib/driver"),
             ("lib/driver/a.cpp", '"cuda/api.hpp"', "lib/driver may not include backends/cuda"),
-            ("lib/core/a.cpp", '"stream.hpp"', 'write it as "core/stream.hpp"'),
-            ("lib/copy/a.cpp", "<CL/cl.h>", "vendor header"),
-            ("backends/cuda/a.cpp", '"core/stream.hpp"', "backends/cuda may not include lib/core"),
+            ("lib/objects/a.cpp", '"stream.hpp"', 'write it as "objects/stream.hpp"'),
+            ("lib/plan/a.cpp", "<CL/cl.h>", "vendor header"),
+            ("backends/cuda/a.cpp", '"objects/stream.hpp"', "backends/cuda may not include lib/objects"),
             ("backends/host/a.cpp", "<cuda.h>", "vendor header"),
             ("tools/a.cpp", "<cuda.h>", "vendor header"),
-            ("examples/a.c", '"../lib/core/stream.hpp"', "examples may not include lib/core"),
+            ("examples/a.c", '"../lib/objects/stream.hpp"', "examples may not include lib/objects"),
         ]:
             with self.subTest(file=file, header=header):
                 self.assertRegex(self.check(file, header, status=1), f"^{file}:2: .*{reason}")
 
 
 class ChangedSources(ProgramTest):
-    FILES = {"lib/core/base.hpp": "", "lib/core/middle.hpp": '#include "core/base.hpp"\n',
-             "lib/top.cpp": '#include "core/middle.hpp"\n', "lib/core/beside.cpp": '#include "base.hpp"\n',
+    FILES = {"lib/objects/base.hpp": "", "lib/objects/middle.hpp": '#include "objects/base.hpp"\n',
+             "lib/top.cpp": '#include "objects/middle.hpp"\n', "lib/objects/beside.cpp": '#include "base.hpp"\n',
              "lib/apart.cpp": "#include <vector>\n", ".clang-tidy": ""}
 
     def setUp(self):
         super().setUp()
-        (self.folder / "lib/core").mkdir(parents=True)
+        (self.folder / "lib/objects").mkdir(parents=True)
         for name, text in self.FILES.items():
             (self.folder / name).write_text(text)
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
@@ -91,7 +91,7 @@ class ChangedSources(ProgramTest):
 
     def test_a_header_brings_what_includes_it_at_any_depth(self):
         self.assertEqual(self.after_changing("README"), set())
-        self.assertEqual(self.after_changing("lib/core/base.hpp"), {"lib/top.cpp", "lib/core/beside.cpp"})
+        self.assertEqual(self.after_changing("lib/objects/base.hpp"), {"lib/top.cpp", "lib/objects/beside.cpp"})
 
     def test_a_new_source_counts(self):
         self.assertEqual(self.after_changing("lib/new.cpp"), {"lib/new.cpp"})

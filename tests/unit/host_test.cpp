@@ -1,8 +1,8 @@
 // The map of host addresses, the CPU's copies, and sizes as people type them.
-#include "core/host_map.hpp"
+#include "memory/address_index.hpp"
+#include "os/host_copy.hpp"
+#include "os/settings.hpp"
 #include "support/catch.hpp"
-#include "support/host_copy.hpp"
-#include "support/settings.hpp"
 
 #include <cstring>
 #include <random>
@@ -11,9 +11,9 @@ using namespace ferry;
 
 namespace {
 
-const Record *record_at(uint64_t address) {
+const Allocation *record_at(uint64_t address) {
   Footprint footprint;
-  host_map::add_uses({address, address + 1}, Access::read, 0, footprint);
+  address_index::add_uses({address, address + 1}, Access::read, 0, footprint);
   return footprint.uses().empty() ? nullptr : footprint.uses()[0].record;
 }
 
@@ -23,20 +23,20 @@ TEST_CASE("a byte keeps one record for as long as anything covers it") {
   constexpr uint64_t base = 4096, size = 32;
   std::mt19937 random(11);
   std::vector<Range> covers;
-  std::array<const Record *, size> before{};
+  std::array<const Allocation *, size> before{};
   for (int step = 0; step < 3000 || !covers.empty(); ++step) {
     if (step < 3000 && random() % 8 >= covers.size()) {
       const uint64_t begin = random() % size;
       covers.push_back({base + begin, base + begin + 1 + random() % (size - begin)});
-      host_map::cover(covers.back(), 1);
+      address_index::cover(covers.back(), 1);
     } else {
       std::swap(covers[random() % covers.size()], covers.back());
-      host_map::uncover(covers.back());
+      address_index::uncover(covers.back());
       covers.pop_back();
     }
     for (uint64_t at = 0; at < size; ++at) {
       const auto holds = [&](Range cover) { return cover.contains({base + at, base + at + 1}); };
-      const Record *now = record_at(base + at);
+      const Allocation *now = record_at(base + at);
       REQUIRE((now != nullptr) == std::any_of(covers.begin(), covers.end(), holds));
       REQUIRE((!now || !before[at] || now == before[at]));
       before[at] = now;
@@ -45,15 +45,15 @@ TEST_CASE("a byte keeps one record for as long as anything covers it") {
 }
 
 TEST_CASE("wraps that have come and gone leave a long-lived one in one piece") {
-  host_map::cover({1000, 2000}, 1);
+  address_index::cover({1000, 2000}, 1);
   for (uint64_t at = 1000; at < 1990; at += 7) {
-    host_map::cover({at, at + 10}, 2);
-    host_map::uncover({at, at + 10});
+    address_index::cover({at, at + 10}, 2);
+    address_index::uncover({at, at + 10});
   }
   Footprint footprint;
-  host_map::add_uses({1000, 2000}, Access::read, 0, footprint);
+  address_index::add_uses({1000, 2000}, Access::read, 0, footprint);
   CHECK(footprint.uses().size() == 1);
-  host_map::uncover({1000, 2000});
+  address_index::uncover({1000, 2000});
 }
 
 TEST_CASE("a large host copy writes its own bytes and no others, at any alignment") {

@@ -1,9 +1,9 @@
 // Pinned and staging memory is made while the device's NUMA node is preferred.
-#include "memory/staging.hpp"
+#include "exec/staging.hpp"
+#include "os/files.hpp"
+#include "os/host_memory.hpp"
+#include "os/numa.hpp"
 #include "support/catch.hpp"
-#include "support/files.hpp"
-#include "support/host_memory.hpp"
-#include "support/numa.hpp"
 
 #include <array>
 #include <filesystem>

@@ -1,4 +1,4 @@
-#include "core/poison.hpp"
+#include "order/poison.hpp"
 #include "support/catch.hpp"
 
 #include <random>

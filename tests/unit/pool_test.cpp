@@ -3,7 +3,7 @@
 #include "support/range.hpp"
 
 using namespace ferry;
-using Patience = Pool::Patience;
+using WaitPolicy = Pool::WaitPolicy;
 
 namespace {
 
@@ -35,8 +35,8 @@ struct FakeDevice final : Pool::Supplier {
   void shrink_later() noexcept override { ++shrinks_asked; }
   void relieve() override { ++reliefs; }
 
-  FakeBlock &take(size_t size, const void *stream = nullptr, Patience patience = Patience::full) {
-    return static_cast<FakeBlock &>(pool.take(size, stream, patience));
+  FakeBlock &take(size_t size, const void *stream = nullptr, WaitPolicy policy = WaitPolicy::full) {
+    return static_cast<FakeBlock &>(pool.take(size, stream, policy));
   }
   FakeBlock &give_busy(FakeBlock &block, const void *stream, bool behind_host_function = false) {
     block.stream = stream;
@@ -44,8 +44,8 @@ struct FakeDevice final : Pool::Supplier {
     pool.give(block);
     return block;
   }
-  Failure refusal(size_t size, Patience patience = Patience::full) {
-    return attempt([&] { pool.give(take(size, nullptr, patience)); });
+  Failure refusal(size_t size, WaitPolicy policy = WaitPolicy::full) {
+    return attempt([&] { pool.give(take(size, nullptr, policy)); });
   }
 
   size_t memory;
@@ -122,12 +122,12 @@ TEST_CASE("a stuck block does not hide those that have become idle") {
 TEST_CASE("out of memory, it frees idle blocks, then waits for busy ones, then fails with the sizes") {
   FakeDevice device(4 * MiB, GiB);
   device.pool.give(device.take(3 * MiB));
-  CHECK(device.refusal(2 * MiB, Patience::none).status() == FERRY_ERR_OUT_OF_MEMORY);
+  CHECK(device.refusal(2 * MiB, WaitPolicy::none).status() == FERRY_ERR_OUT_OF_MEMORY);
   FakeBlock &live = device.take(2 * MiB);
   CHECK(device.reliefs == 1);
 
   device.give_busy(device.take(2 * MiB), &first_stream);
-  CHECK(device.refusal(MiB, Patience::brief).status() == FERRY_ERR_OUT_OF_MEMORY);
+  CHECK(device.refusal(MiB, WaitPolicy::brief).status() == FERRY_ERR_OUT_OF_MEMORY);
   CHECK(device.waits == 0);
   FakeBlock &held = device.give_busy(device.take(MiB), &first_stream, true);
   CHECK(device.waits == 1);

@@ -1,4 +1,4 @@
-#include "core/tracker.hpp"
+#include "order/hazard_map.hpp"
 #include "support/catch.hpp"
 
 #include <random>
@@ -23,7 +23,7 @@ Waits latest(const Marks &marks) {
 }
 
 /// Enters one access, and returns what it has to wait for.
-Waits enter(Tracker &tracker, FakeStream &stream, Range range, bool writes) {
+Waits enter(HazardMap &tracker, FakeStream &stream, Range range, bool writes) {
   Marks waits;
   tracker.prepare(range, writes, stream, waits);
   tracker.commit(range, writes, {&stream, ++stream.queued});
@@ -31,13 +31,17 @@ Waits enter(Tracker &tracker, FakeStream &stream, Range range, bool writes) {
   return latest(waits);
 }
 
-Waits read(Tracker &tracker, FakeStream &stream, Range range) { return enter(tracker, stream, range, false); }
-Waits write(Tracker &tracker, FakeStream &stream, Range range) { return enter(tracker, stream, range, true); }
+Waits read(HazardMap &tracker, FakeStream &stream, Range range) {
+  return enter(tracker, stream, range, false);
+}
+Waits write(HazardMap &tracker, FakeStream &stream, Range range) {
+  return enter(tracker, stream, range, true);
+}
 
 } // namespace
 
 TEST_CASE("an access waits for conflicts on its own bytes, and for nothing else") {
-  Tracker tracker;
+  HazardMap tracker;
   FakeStream a, b, c;
   CHECK(write(tracker, a, {10, 20}).empty());
   CHECK(write(tracker, b, {20, 30}).empty());
@@ -49,7 +53,7 @@ TEST_CASE("an access waits for conflicts on its own bytes, and for nothing else"
 }
 
 TEST_CASE("a write waits for every reader, however many there are") {
-  Tracker tracker;
+  HazardMap tracker;
   std::vector<FakeStream> readers(100);
   Waits expected;
   for (int round = 0; round < 3; ++round) {
@@ -63,7 +67,7 @@ TEST_CASE("a write waits for every reader, however many there are") {
 }
 
 TEST_CASE("finished work is not waited for") {
-  Tracker tracker;
+  HazardMap tracker;
   FakeStream a, b;
   write(tracker, a, {0, 8});
   CHECK(tracker.any_pending() == Mark{&a, 1});
@@ -77,7 +81,7 @@ TEST_CASE("finished work is not waited for") {
 }
 
 TEST_CASE("the record's size follows the work in flight, not the history") {
-  Tracker tracker;
+  HazardMap tracker;
   FakeStream stream;
   size_t most = 0;
   for (uint64_t index = 0; index < 100'000; ++index) {
@@ -91,7 +95,7 @@ TEST_CASE("the record's size follows the work in flight, not the history") {
 }
 
 TEST_CASE("an operation that is prepared and not committed changes nothing") {
-  Tracker tracker;
+  HazardMap tracker;
   FakeStream a, b, c;
   write(tracker, a, {0, 100});
   Marks ignored;
@@ -107,7 +111,7 @@ TEST_CASE("the tracker agrees with a record of each byte") {
     Waits reads;
   };
   std::mt19937 random(GENERATE(1U, 2U, 3U));
-  Tracker tracker;
+  HazardMap tracker;
   std::array<FakeStream, 9> streams;
   std::array<Byte, size> bytes;
 
@@ -153,7 +157,7 @@ TEST_CASE("the tracker agrees with a record of each byte") {
 
 TEST_CASE("a run through a buffer keeps one segment for each fence") {
   const bool writes = GENERATE(false, true);
-  Tracker tracker;
+  HazardMap tracker;
   FakeStream stream;
   for (int round = 0; round < 2; ++round) {
     size_t slow = 0;
@@ -174,7 +178,7 @@ TEST_CASE("a run through a buffer keeps one segment for each fence") {
 TEST_CASE("merged accesses are waited for up to the same fences as separate ones") {
   constexpr uint64_t size = 24;
   constexpr uint64_t between_fences = 5;
-  const auto fences = [](const Tracker &tracker, uint64_t at, bool writes) {
+  const auto fences = [](const HazardMap &tracker, uint64_t at, bool writes) {
     Marks marks;
     tracker.collect({at, at + 1}, writes, marks);
     Waits waits = latest(marks);
@@ -183,7 +187,7 @@ TEST_CASE("merged accesses are waited for up to the same fences as separate ones
     return waits;
   };
   std::mt19937 random(GENERATE(1U, 2U));
-  Tracker merging, plain;
+  HazardMap merging, plain;
   std::array<FakeStream, 2> streams;
   Range range;
   bool writes = false;

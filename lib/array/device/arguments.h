@@ -48,13 +48,13 @@ typedef struct {
   uint32_t columns; ///< For `transpose`, the units along the first two axes, whose own counts are of tiles.
   uint32_t rows;
   Stride strides[most_strides]; ///< The fastest first.
-} Walk;
+} CopyParameters;
 
 /// An entry of the table that `gather` reads, in bytes from the kernel's pointers.
 typedef struct {
   int64_t dst;
   int64_t src;
   uint64_t size;
-} Hop;
+} GatherEntry;
 
 // NOLINTEND(modernize-use-using,performance-enum-size)

@@ -12,18 +12,18 @@
   else if ((size) == 2) { DO(uint16_t) } \
   else { DO(uint8_t) }
 
-// These are macros because taking the address of `walk` would copy it out of the parameter space.
+// These are macros because taking the address of `job` would copy it out of the parameter space.
 #define QUOTIENT(index, axis) \
-  ((uint32_t)((uint64_t)(index) * walk.strides[axis].magic >> walk.strides[axis].shift))
+  ((uint32_t)((uint64_t)(index) * job.strides[axis].magic >> job.strides[axis].shift))
 
 // Adds the place of a unit, by its index among the axes from `first` on, to `to` and `from`.
 #define LOCATE(index, first, to, from) { \
     uint32_t rest = (index); \
-    _Pragma("unroll 1") for (uint32_t axis = (first); axis < walk.rank; ++axis) { \
+    _Pragma("unroll 1") for (uint32_t axis = (first); axis < job.rank; ++axis) { \
       const uint32_t outer = QUOTIENT(rest, axis); \
-      const int64_t position = rest - outer * walk.strides[axis].count; \
-      to += position * walk.strides[axis].dst; \
-      from += position * walk.strides[axis].src; \
+      const int64_t position = rest - outer * job.strides[axis].count; \
+      to += position * job.strides[axis].dst; \
+      from += position * job.strides[axis].src; \
       rest = outer; \
     } \
   }
@@ -32,23 +32,23 @@ INLINE uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
 
 // Loads come before stores and depend on no branch, so that a thread has several in flight.
 #ifdef KERNEL_move
-FERRY_KERNEL void ferry_move(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, Walk walk) {
+FERRY_KERNEL void ferry_move(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, CopyParameters job) {
   const uint32_t first = (uint32_t)(ferry_block_id(0) * block_threads * moves_per_thread + ferry_local_id(0));
   int64_t to[moves_per_thread];
   int64_t from[moves_per_thread];
   UNROLLED for (int k = 0; k < moves_per_thread; ++k) {
-    to[k] = walk.dst;
-    from[k] = walk.src;
-    LOCATE(least(first + k * block_threads, walk.units - 1), 0, to[k], from[k])
+    to[k] = job.dst;
+    from[k] = job.src;
+    LOCATE(least(first + k * block_threads, job.units - 1), 0, to[k], from[k])
   }
 #define MOVE(T) \
   T units[moves_per_thread]; \
   UNROLLED for (int k = 0; k < moves_per_thread; ++k) \
     units[k] = AT(T, src, from[k]); \
   UNROLLED for (int k = 0; k < moves_per_thread; ++k) \
-    if (first + k * block_threads < walk.units) \
+    if (first + k * block_threads < job.units) \
       AT(T, dst, to[k]) = units[k];
-  FOR_UNIT(walk.dst_unit, MOVE)
+  FOR_UNIT(job.dst_unit, MOVE)
 }
 #endif
 
@@ -62,32 +62,32 @@ FERRY_KERNEL void ferry_move(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *sr
 // The padding keeps a column's units in different banks.
 #define IN_TILE(T, column, row) ((FERRY_IN_SHARED T *)tile)[(column) * (SIDE(T) + 1) + (row)]
 
-FERRY_KERNEL void ferry_transpose(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, Walk walk) {
+FERRY_KERNEL void ferry_transpose(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, CopyParameters job) {
   FERRY_SHARED ulong2 tile[narrow_tile * (narrow_tile + 1)];
   const uint32_t thread = (uint32_t)ferry_local_id(0);
-  const uint32_t side = walk.dst_unit <= 4 ? wide_tile : narrow_tile;
+  const uint32_t side = job.dst_unit <= 4 ? wide_tile : narrow_tile;
   const uint32_t block = (uint32_t)ferry_block_id(0);
   const uint32_t band = QUOTIENT(block, 0);
   const uint32_t plane = QUOTIENT(band, 1);
-  const uint32_t column = (block - band * walk.strides[0].count) * side;
-  const uint32_t row = (band - plane * walk.strides[1].count) * side;
-  const uint32_t last_column = walk.columns - column - 1;
-  const uint32_t last_row = walk.rows - row - 1;
-  int64_t to = walk.dst + column * walk.strides[0].dst + row * walk.strides[1].dst;
-  int64_t from = walk.src + column * walk.strides[0].src + row * walk.strides[1].src;
+  const uint32_t column = (block - band * job.strides[0].count) * side;
+  const uint32_t row = (band - plane * job.strides[1].count) * side;
+  const uint32_t last_column = job.columns - column - 1;
+  const uint32_t last_row = job.rows - row - 1;
+  int64_t to = job.dst + column * job.strides[0].dst + row * job.strides[1].dst;
+  int64_t from = job.src + column * job.strides[0].src + row * job.strides[1].src;
   LOCATE(plane, 2, to, from)
 
 #define READ(T) \
   FOR_TILE(T) \
-    IN_TILE(T, far, near) = AT(T, src, from + least(near, last_row) * walk.strides[1].src + \
-                                         least(far, last_column) * walk.strides[0].src);
-  FOR_UNIT(walk.dst_unit, READ)
+    IN_TILE(T, far, near) = AT(T, src, from + least(near, last_row) * job.strides[1].src + \
+                                         least(far, last_column) * job.strides[0].src);
+  FOR_UNIT(job.dst_unit, READ)
   ferry_barrier();
 #define WRITE(T) \
   FOR_TILE(T) \
     if (near <= last_column && far <= last_row) \
-      AT(T, dst, to + near * walk.strides[0].dst + far * walk.strides[1].dst) = IN_TILE(T, near, far);
-  FOR_UNIT(walk.dst_unit, WRITE)
+      AT(T, dst, to + near * job.strides[0].dst + far * job.strides[1].dst) = IN_TILE(T, near, far);
+  FOR_UNIT(job.dst_unit, WRITE)
 }
 #endif
 
@@ -171,51 +171,51 @@ INLINE Element converted_quickly(uint32_t to, uint32_t from, Element value) {
 
 // It converts as many lanes as a unit can have. Those that this one lacks are not stored.
 #define CONVERT_IF(to_type, to_size, from_type, from_size) \
-  if (walk.dst_type == to_type && walk.src_type == from_type) \
+  if (job.dst_type == to_type && job.src_type == from_type) \
     UNROLLED for (uint32_t lane = 0; lane < 16 / (to_size > from_size ? to_size : from_size); ++lane) \
       out = with_lane(out, lane, to_size, converted_quickly(to_type, from_type, lane_of(in, lane, from_size)));
 
 #ifdef KERNEL_convert
-FERRY_KERNEL void ferry_convert(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, Walk walk) {
+FERRY_KERNEL void ferry_convert(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, CopyParameters job) {
 #else
-FERRY_KERNEL void ferry_convert_common(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, Walk walk) {
+FERRY_KERNEL void ferry_convert_common(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, CopyParameters job) {
 #endif
   const uint32_t index = (uint32_t)(ferry_block_id(0) * block_threads + ferry_local_id(0));
-  if (index >= walk.units)
+  if (index >= job.units)
     return;
-  int64_t to = walk.dst;
-  int64_t from = walk.src;
+  int64_t to = job.dst;
+  int64_t from = job.src;
   LOCATE(index, 0, to, from)
   Element out = {0, 0};
 #ifdef KERNEL_convert
-  const Element in = load(src + from, walk.src_unit, walk.aligned);
-  const int halvings = 63 - ferry_leading_zeros(walk.lanes);
-  _Pragma("unroll 1") for (uint32_t lane = 0; lane < walk.lanes; ++lane)
-    out = with_lane(out, lane, walk.dst_unit >> halvings,
-                    converted(walk.dst_type, walk.src_type, lane_of(in, lane, walk.src_unit >> halvings)));
-  store(dst + to, walk.dst_unit, walk.aligned, out);
+  const Element in = load(src + from, job.src_unit, job.aligned);
+  const int halvings = 63 - ferry_leading_zeros(job.lanes);
+  _Pragma("unroll 1") for (uint32_t lane = 0; lane < job.lanes; ++lane)
+    out = with_lane(out, lane, job.dst_unit >> halvings,
+                    converted(job.dst_type, job.src_type, lane_of(in, lane, job.src_unit >> halvings)));
+  store(dst + to, job.dst_unit, job.aligned, out);
 #else
-  const Element in = load(src + from, walk.src_unit, 1);
+  const Element in = load(src + from, job.src_unit, 1);
   FERRY_COMMON_PAIRS(CONVERT_IF)
-  store(dst + to, walk.dst_unit, 1, out);
+  store(dst + to, job.dst_unit, 1, out);
 #endif
 }
 #endif
 
 // Each of `count` entries from `first` on gets a team of 2^team_bits threads.
 #ifdef KERNEL_gather
-FERRY_KERNEL void ferry_gather(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, FERRY_GLOBAL Hop *table,
+FERRY_KERNEL void ferry_gather(FERRY_GLOBAL uint8_t *dst, FERRY_GLOBAL uint8_t *src, FERRY_GLOBAL GatherEntry *table,
                                uint64_t first, uint64_t count, uint32_t team_bits) {
   const uint64_t thread = ferry_block_id(0) * block_threads + ferry_local_id(0);
   if (thread >> team_bits >= count)
     return;
-  const Hop hop = table[first + (thread >> team_bits)];
+  const GatherEntry entry = table[first + (thread >> team_bits)];
   const uint32_t team = 1U << team_bits;
-  FERRY_GLOBAL uint8_t *const to = dst + hop.dst;
-  FERRY_GLOBAL uint8_t *const from = src + hop.src;
-  const uint32_t low = (uint32_t)((size_t)to | (size_t)from | hop.size) | 16;
+  FERRY_GLOBAL uint8_t *const to = dst + entry.dst;
+  FERRY_GLOBAL uint8_t *const from = src + entry.src;
+  const uint32_t low = (uint32_t)((size_t)to | (size_t)from | entry.size) | 16;
 #define GATHER(T) \
-  for (uint64_t at = (thread & (team - 1)) * sizeof(T); at < hop.size; at += team * sizeof(T)) \
+  for (uint64_t at = (thread & (team - 1)) * sizeof(T); at < entry.size; at += team * sizeof(T)) \
     AT(T, to, at) = AT(T, from, at);
   FOR_UNIT(low & (0 - low), GATHER)
 }

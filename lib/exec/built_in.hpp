@@ -1,0 +1,35 @@
+// The library's own kernels, which are in array/device.
+#pragma once
+
+#include "objects/context.hpp"
+
+namespace ferry {
+
+namespace device {
+#include "array/device/arguments.h"
+}
+
+/// Null if the device cannot run it. The first call for each compiles and loads it, and it then lives as long
+/// as the context. `name` is a literal.
+driver::Function *built_in(Context &context, std::string_view name);
+
+/// A built-in kernel is told of device memory by a pointer that any device takes, and the bytes from there.
+driver::Argument pointer_argument(const driver::Address &address) noexcept;
+/// `address` is one that the pointer for `given` reaches.
+int64_t distance(const driver::Address &given, const driver::Address &address);
+/// Whether such a pointer reaches all of the session's memory.
+inline bool reaches_all(const driver::Address &given) noexcept {
+  return !given.session->caps().memory_objects;
+}
+/// A number with the same low bits as the address that the device uses.
+uint64_t number_of(const driver::Address &address);
+
+driver::Argument value_argument(const auto &value) noexcept {
+  return {reinterpret_cast<const std::byte *>(&value), sizeof value, {}};
+}
+
+/// Launches enough blocks for that many threads.
+void launch_built_in(driver::Queue &queue, driver::Function &function, uint64_t threads,
+                     std::initializer_list<driver::Argument> arguments);
+
+} // namespace ferry

@@ -1,0 +1,40 @@
+// Many copies within one device, by one launch of the built-in kernel.
+#pragma once
+
+#include "exec/built_in.hpp"
+
+namespace ferry {
+
+struct Piece {
+  driver::Address dst;
+  driver::Address src;
+  size_t size;
+};
+using Pieces = std::vector<Piece>;
+
+/// Whether a kernel that is given the first piece's memory on that side reaches that of all.
+bool one_pointer_reaches(const Pieces &pieces, driver::Address Piece::*side) noexcept;
+/// Whether one vendor's copy can go on from `size` bytes of device memory at `last` to those at `next`.
+/// Pointers that are neighbours may be of two allocations.
+inline bool follows(const driver::Address &next, const driver::Address &last, size_t size) noexcept {
+  return next.handle && next.handle == last.handle && next.offset == last.offset + size;
+}
+
+/// Entries of a table of device::GatherEntry.
+struct GatherEntries {
+  uint64_t first = 0;
+  uint64_t count = 0;
+  uint32_t team_bits = 0;
+
+  /// For pieces of that average size.
+  static uint32_t team_bits_for(size_t size) noexcept;
+  /// A team that is given more bytes holds up the launch.
+  static constexpr size_t longest(uint32_t team_bits) noexcept { return size_t{128} << team_bits; }
+};
+
+/// `table` is the start of an allocation. Sets `started` once a kernel is queued.
+void launch_gather(driver::Queue &queue, driver::Function &gather, const driver::Address &dst,
+                   const driver::Address &src, const driver::Address &table, GatherEntries entries,
+                   bool &started);
+
+} // namespace ferry

@@ -1,0 +1,164 @@
+#include "exec/pipeline.hpp"
+
+#include "os/host_copy.hpp"
+#include "os/parallel.hpp"
+
+#include <cstring>
+
+namespace ferry {
+namespace {
+
+using driver::Channel;
+
+constexpr size_t slots = StagingLease::slots;
+static_assert(Channel::fences >= 2 * slots, "each slot has a fence for its read and one for its write");
+/// A long copy gives its slab back this often, so that those waiting for one get a turn.
+constexpr size_t chunks_per_lease = 128;
+constexpr size_t least_per_pipeline = 8 * MiB;
+
+driver::Session *session_of(const Context *context) noexcept {
+  return context ? &context->session() : nullptr;
+}
+
+class Pipeline {
+public:
+  Pipeline(ChunkSource &chunks, Context *dst, Context *src)
+      : chunks_(chunks), lease_(session_of(dst), session_of(src)) {
+    if (src)
+      reader_ = &channels_[0].emplace(src->channels());
+    // One allocation must not be used on two queues at once.
+    if (dst)
+      writer_ = dst == src ? reader_ : &channels_[1].emplace(dst->channels());
+  }
+
+  /// Carries one lease's worth.
+  void run() {
+    // A device reads ahead while the host or the other device writes.
+    const size_t lead = reader_ ? slots / 2 : 0;
+    size_t written = 0;
+    size_t begun = 0;
+    while (begun < chunks_per_lease && !chunks_.all_read()) {
+      read(begun++ % slots);
+      if (begun > lead)
+        write(written++ % slots);
+    }
+    while (written < begun)
+      write(written++ % slots);
+    for (std::optional<Channel> &channel : channels_)
+      if (channel)
+        channel->finish();
+  }
+
+private:
+  void read(size_t slot) {
+    process::check_running();
+    if (writer_)
+      writer_->await(slots + slot);
+    chunks_.read({slot, lease_.slot(slot), reader_ ? &reader_->queue() : nullptr});
+    if (reader_)
+      reader_->signal(slot);
+  }
+
+  void write(size_t slot) {
+    if (reader_)
+      reader_->await(slot);
+    chunks_.write({slot, lease_.slot(slot), writer_ ? &writer_->queue() : nullptr});
+    if (writer_)
+      writer_->signal(slots + slot);
+  }
+
+  ChunkSource &chunks_;
+  const StagingLease lease_; // Before the channels, which drain when they are destroyed.
+  std::array<std::optional<Channel>, 2> channels_;
+  Channel *reader_ = nullptr;
+  Channel *writer_ = nullptr;
+};
+
+/// A flat copy. Each of its pipelines takes the next chunk that no other has.
+struct FlatCopy {
+  [[nodiscard]] size_t claim() noexcept { return claimed.fetch_add(chunk_bytes, std::memory_order_relaxed); }
+
+  const driver::Address dst;
+  const driver::Address src;
+  const size_t size;
+  const bool backwards;
+  const size_t chunk_bytes = StagingLease::slot_bytes();
+  std::atomic<size_t> claimed{0};
+  std::atomic<bool> started{false};
+};
+
+class FlatChunks final : public ChunkSource {
+public:
+  explicit FlatChunks(FlatCopy &copy) : copy_(copy), next_(copy.claim()) {}
+
+  [[nodiscard]] bool all_read() const noexcept override { return next_ >= copy_.size; }
+
+  void read(const Slot &slot) override {
+    const size_t size = std::min(copy_.chunk_bytes, copy_.size - next_);
+    const size_t offset = copy_.backwards ? copy_.size - next_ - size : next_;
+    chunks_[slot.index] = {offset, size};
+    if (slot.queue)
+      slot.queue->copy({slot.bytes}, copy_.src + offset, size);
+    else
+      std::memcpy(slot.bytes, copy_.src.host + offset, size);
+    next_ = copy_.claim();
+  }
+
+  void write(const Slot &slot) override {
+    const auto [offset, size] = chunks_[slot.index];
+    if (slot.queue)
+      slot.queue->copy(copy_.dst + offset, {slot.bytes}, size);
+    else
+      copy_host_part(copy_.dst.host + offset, slot.bytes, size, copy_.size);
+    copy_.started = true;
+  }
+
+private:
+  struct Chunk {
+    size_t offset;
+    size_t size;
+  };
+
+  FlatCopy &copy_;
+  size_t next_;
+  std::array<Chunk, slots> chunks_{};
+};
+
+/// One core cannot fill or empty slots as fast as a device's bus moves them, so a large copy between a
+/// device and the host runs several pipelines, each with a thread, a slab and a queue. They never wait for
+/// each other, which threads that shared each slot would do every few microseconds.
+size_t pipelines_for(const Endpoint &dst, const Endpoint &src, size_t size) {
+  if (dst.on_host == src.on_host || (!dst.on_host && dst.context->caps().whole_object_hazards))
+    return 1;
+  const size_t spare_slabs = StagingLease::most_at_once() * 3 / 4; // The rest are for other copies.
+  return std::clamp<size_t>(size / least_per_pipeline, 1,
+                            std::min(spare_slabs, Workers::assistants().width() + 1));
+}
+
+} // namespace
+
+void carry(ChunkSource &chunks, Context *dst, Context *src) {
+  while (!chunks.all_read())
+    Pipeline(chunks, dst, src).run();
+}
+
+void copy_staged(const Endpoint &dst, const Endpoint &src, size_t size, bool &started) {
+  FlatCopy copy{dst.address, src.address, size,
+                overlap(dst, size, src, size) && location_of(dst.address) > location_of(src.address)};
+  std::atomic<bool> failed{false};
+  Failure first_failure;
+  in_parallel(Workers::assistants(), pipelines_for(dst, src, size), 1, [&](size_t, size_t) {
+    Failure failure = attempt([&] {
+      FlatChunks chunks(copy);
+      carry(chunks, dst.device(), src.device());
+    });
+    if (failure && !failed.exchange(true)) {
+      copy.claimed = size; // The others stop.
+      first_failure = std::move(failure);
+    }
+  });
+  started |= copy.started;
+  first_failure.check();
+}
+
+} // namespace ferry

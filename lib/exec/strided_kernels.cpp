@@ -1,0 +1,140 @@
+#include "exec/strided_kernels.hpp"
+
+#include "array/cutter.hpp"
+
+#include <bit>
+
+namespace ferry {
+namespace {
+
+using device::CopyParameters;
+
+constexpr uint64_t most_units = uint64_t{1} << 30;
+constexpr uint64_t largest_unit = 16;
+/// Along a shorter axis, most of a tile would be empty.
+constexpr uint64_t least_tiled = 16;
+
+uint64_t lowest_bit(uint64_t bits) noexcept { return uint64_t{1} << std::countr_zero(bits); }
+
+bool is_common(const Layout &layout) noexcept {
+#define FERRY_OR_IS(to, to_size, from, from_size) || (layout.dst_type == (to) && layout.src_type == (from))
+  return false FERRY_COMMON_PAIRS(FERRY_OR_IS);
+#undef FERRY_OR_IS
+}
+
+/// A part whose elements have been grouped into the units that a thread loads and stores.
+struct Units {
+  Part part;
+  uint32_t dst_size;
+  uint32_t src_size;
+  uint32_t lanes;
+  bool aligned;
+};
+
+/// The addresses are those that the part is measured from, or have the same low bits.
+Units group(const Part &given, uint64_t dst, uint64_t src) {
+  Part part = given.converts() ? given : as_runs(given);
+  const uint32_t to = size_of(part.dst_type);
+  const uint32_t from = size_of(part.src_type);
+  auto &axes = part.axes;
+  const bool run = !axes.empty() && axes.back().dst == to && axes.back().src == from;
+  dst += part.dst;
+  src += part.src;
+  for (size_t index = 0; index + (run ? 1 : 0) < axes.size(); ++index) {
+    dst |= axes[index].dst;
+    src |= axes[index].src;
+  }
+  const bool aligned = dst % to == 0 && src % from == 0;
+  uint32_t lanes = 1;
+  if (run && aligned) {
+    Axis &last = axes.back();
+    lanes = lowest_bit(last.count | dst / to | src / from | largest_unit / std::max(to, from));
+    last = {last.count / lanes, last.dst * lanes, last.src * lanes};
+    if (last.count == 1)
+      axes.truncate(&last);
+  }
+  return {part, to * lanes, from * lanes, lanes, aligned};
+}
+
+/// The axis along which the source's units are neighbours, if the destination's are along the last.
+const Axis *crossing_axis(const Layout &layout, int64_t unit) noexcept {
+  const auto &axes = layout.axes;
+  if (axes.empty() || axes.back().dst != unit || axes.back().count < least_tiled ||
+      std::abs(axes.back().src) <= unit)
+    return nullptr;
+  const Axis *found = std::find_if(axes.begin(), axes.end(), [&](const Axis &axis) {
+    return std::abs(axis.src) == unit && axis.count >= least_tiled;
+  });
+  return found == axes.end() ? nullptr : found;
+}
+
+/// Adds an axis, slower than those that it has.
+void add(CopyParameters &parameters, const Axis &axis) noexcept {
+  const uint32_t shift = 31 + std::bit_width(axis.count - 1);
+  const uint64_t magic = ((uint64_t{1} << shift) - 1) / axis.count + 1;
+  parameters.strides[parameters.rank++] = {
+      axis.dst, axis.src, static_cast<uint32_t>(axis.count), static_cast<uint32_t>(magic), shift, 0};
+  parameters.units *= axis.count;
+}
+
+/// For the first two axes of a transpose. Returns how many units there are along it.
+uint32_t add_tiles(CopyParameters &parameters, Axis axis) noexcept {
+  const uint64_t side = parameters.dst_unit <= 4 ? device::wide_tile : device::narrow_tile;
+  const uint64_t units = std::exchange(axis.count, (axis.count - 1) / side + 1);
+  add(parameters, axis);
+  return units;
+}
+
+} // namespace
+
+StridedKernels::StridedKernels(Context &context, const Layout &layout)
+    : general_(built_in(context, layout.converts() ? "convert" : "move")) {
+  if (!general_)
+    return;
+  if (is_common(layout)) {
+    special_ = built_in(context, "convert_common");
+  } else if (!layout.converts()) {
+    const Units units = group({layout}, 0, 0);
+    special_ = crossing_axis(units.part, units.dst_size) ? built_in(context, "transpose") : nullptr;
+  }
+}
+
+void StridedKernels::launch(driver::Queue &queue, const driver::Address &dst, const driver::Address &src,
+                            const Part &part, bool &started) const {
+  const Units units = group(part, number_of(dst), number_of(src));
+  for (Cutter cutter(units.part, most_units, device::most_strides); !cutter.done();) {
+    const Part box = cutter.next();
+    CopyParameters parameters{};
+    parameters.dst = distance(dst, dst) + box.dst;
+    parameters.src = distance(src, src) + box.src;
+    parameters.units = 1;
+    parameters.dst_unit = units.dst_size;
+    parameters.src_unit = units.src_size;
+    parameters.dst_type = part.dst_type;
+    parameters.src_type = part.src_type;
+    parameters.lanes = units.lanes;
+    parameters.aligned = units.aligned ? 1 : 0;
+
+    const Axis *const crossing = special_ && !part.converts() ? crossing_axis(box, units.dst_size) : nullptr;
+    size_t left = box.axes.size();
+    if (crossing) {
+      parameters.columns = add_tiles(parameters, box.axes[--left]);
+      parameters.rows = add_tiles(parameters, *crossing);
+    }
+    while (left-- != 0)
+      if (&box.axes[left] != crossing)
+        add(parameters, box.axes[left]);
+
+    constexpr uint64_t per_block = uint64_t{device::block_threads} * device::moves_per_thread;
+    const uint64_t threads = crossing ? uint64_t{parameters.units} * device::block_threads
+                             : part.converts()
+                                 ? parameters.units
+                                 : ((parameters.units - 1) / per_block + 1) * device::block_threads;
+    const bool special = crossing || (special_ && part.converts() && units.aligned);
+    launch_built_in(queue, special ? *special_ : *general_, threads,
+                    {pointer_argument(dst), pointer_argument(src), value_argument(parameters)});
+    started = true;
+  }
+}
+
+} // namespace ferry

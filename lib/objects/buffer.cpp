@@ -1,0 +1,126 @@
+#include "objects/buffer.hpp"
+
+#include "interop/adoption.hpp"
+
+namespace ferry {
+namespace {
+
+/// It lives in memory that its block keeps, so that a cached allocation does not touch the heap.
+class PoolBuffer final : public Buffer {
+public:
+  PoolBuffer(Context &context, TrackedBlock &block, size_t size) noexcept
+      : Buffer(context, &block, block.address(), size, block.pinned() ? FERRY_BUFFER_PINNED : 0, false) {
+    context.retain();
+  }
+
+private:
+  void last_release() noexcept override {
+    Context &owner = context();
+    TrackedBlock &memory = *block();
+    if (memory.lent_as.load(std::memory_order_relaxed) != 0) [[unlikely]]
+      forget_lent(memory);
+    this->~PoolBuffer();
+    owner.allocator(memory.pinned()).pool().give(memory);
+    owner.release();
+  }
+};
+static_assert(sizeof(PoolBuffer) <= sizeof(TrackedBlock::handle_room));
+
+class Empty final : public Buffer {
+public:
+  Empty(Context &context, bool pinned) noexcept
+      : Buffer(context, nullptr, {}, 0, pinned ? FERRY_BUFFER_PINNED : 0, false), owner_(context) {}
+
+private:
+  const Ref<Context> owner_;
+};
+
+class View final : public Buffer {
+public:
+  View(const Buffer &whole, Buffer &owner, size_t offset, size_t size, uint32_t flags) noexcept
+      : Buffer(whole, offset, size, flags), root_(owner) {}
+
+private:
+  Buffer &root() noexcept override { return *root_; }
+  void add_blockless_use(Range bytes, Access access, Footprint &footprint) const override {
+    root_->add_blockless_use(bytes, access, footprint);
+  }
+
+  const Ref<Buffer> root_;
+};
+
+/// A name for bytes that does not depend on how a buffer came by them.
+struct Identity {
+  const void *object; ///< Null for the process's address space, which devices with pointers share.
+  Range bytes;
+};
+
+Identity identity_of(const Buffer &buffer) {
+  const driver::Address &address = buffer.address();
+  const Range offsets{address.offset, address.offset + buffer.size()};
+  if (address.host)
+    return {nullptr, Range::at(address.host, buffer.size())};
+  if (address.is_adopted_pointer())
+    return {nullptr, offsets};
+  driver::Session &session = buffer.context().session();
+  if (!session.caps().memory_objects)
+    return {nullptr, Range::at(session.native_pointer(address), buffer.size())};
+  if (const std::byte *storage = session.storage_of(address.handle))
+    return {nullptr, Range::at(storage + address.offset, buffer.size())};
+  return {address.handle, offsets};
+}
+
+} // namespace
+
+Buffer::Buffer(Context &context, TrackedBlock *block, const driver::Address &address, size_t size,
+               uint32_t flags, bool wrapped) noexcept
+    : Handle(type_tag), context_(context), block_(block), address_(address), size_(size), flags_(flags),
+      wrapped_(wrapped) {}
+
+Buffer::Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) noexcept
+    : Handle(type_tag), context_(whole.context_), block_(whole.block_), address_(whole.address_ + offset),
+      size_(size), flags_(whole.flags_ | flags), wrapped_(whole.wrapped_) {}
+
+Ref<Buffer> Buffer::allocate(Context &context, size_t size, bool pinned, const Lane *stream,
+                             Pool::WaitPolicy policy) {
+  if (size == 0)
+    return make_ref<Empty>(context, pinned);
+  TrackedBlock &block = context.allocator(pinned).take(size, stream, policy);
+  return Ref<Buffer>::adopt(new (block.handle_room) PoolBuffer(context, block, size));
+}
+
+Ref<Buffer> Buffer::view(size_t offset, size_t size, uint32_t flags) {
+  return make_ref<View>(*this, root(), offset, size, flags);
+}
+
+bool Buffer::overlaps(const Buffer &other) const {
+  if (size_ == 0 || other.size_ == 0)
+    return false;
+  const Identity mine = identity_of(*this);
+  const Identity theirs = identity_of(other);
+  return mine.object == theirs.object && mine.bytes.overlaps(theirs.bytes);
+}
+
+std::byte *Buffer::host_pointer() {
+  if (!on_host())
+    fail(FERRY_ERR_UNSUPPORTED, "the buffer is device memory on ", context_.description(),
+         ", which the host cannot address; allocate with FERRY_BUFFER_PINNED, or use ferry_buffer_read");
+  if (block_)
+    block_->publish();
+  return address_.host;
+}
+
+void Buffer::sync(size_t offset, size_t size, Access access) const {
+  Footprint footprint;
+  if (size != 0)
+    add_use(offset, size, access, footprint);
+  Marks waits;
+  footprint.collect(waits);
+  wait_for_all(waits);
+  context_.health().check();
+  find_failure(footprint.uses()).check();
+  if (on_host())
+    settle(footprint.uses(), {});
+}
+
+} // namespace ferry

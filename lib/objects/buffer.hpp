@@ -1,0 +1,82 @@
+// The object behind ferry_buffer.
+#pragma once
+
+#include "memory/address_index.hpp"
+#include "objects/context.hpp"
+
+#include <gpuferry/buffer.h>
+
+namespace ferry {
+
+class Buffer : public Handle {
+public:
+  static constexpr Tag type_tag = Tag::buffer;
+
+  /// Its contents are unspecified. With a `stream`, the block may still be busy there.
+  static Ref<Buffer> allocate(Context &context, size_t size, bool pinned, const Lane *stream,
+                              Pool::WaitPolicy policy);
+  /// The range has been checked.
+  Ref<Buffer> view(size_t offset, size_t size, uint32_t flags);
+
+  [[nodiscard]] Context &context() const noexcept { return context_; }
+  [[nodiscard]] size_t size() const noexcept { return size_; }
+  [[nodiscard]] uint32_t flags() const noexcept { return flags_; }
+  [[nodiscard]] const driver::Address &address() const noexcept { return address_; }
+  /// Whether the host can address it. Unlike address(), this holds for an empty buffer too.
+  [[nodiscard]] bool on_host() const noexcept { return on_host_; }
+  [[nodiscard]] bool wrapped() const noexcept { return wrapped_; }
+
+  /// Whether any byte is in both.
+  [[nodiscard]] bool overlaps(const Buffer &other) const;
+
+  /// The buffer that owns the memory.
+  virtual Buffer &root() noexcept { return *this; }
+  /// Null for memory that is tracked by its address, or by the task that has it on loan.
+  [[nodiscard]] TrackedBlock *block() const noexcept { return block_; }
+
+  /// Only wraps are kept in tables, so the last reference to another buffer needs no atomic operation.
+  void release() noexcept {
+    if (!wrapped_ && references() == 1)
+      last_release();
+    else
+      Handle::release();
+  }
+
+  std::byte *host_pointer();
+  /// The range has been checked, and is not empty.
+  void add_use(size_t offset, size_t size, Access access, Footprint &footprint) const {
+    const uint64_t begin = start_ + offset;
+    if (block_)
+      footprint.add(block_->allocation(), {begin, begin + size}, access, context_.id());
+    else
+      add_blockless_use({begin, begin + size}, access, footprint);
+  }
+  /// The same, for a buffer that has no block.
+  virtual void add_blockless_use(Range bytes, Access access, Footprint &footprint) const {
+    address_index::add_uses(bytes, access, context_.id(), footprint);
+  }
+  /// The same, for a buffer that has a block.
+  [[nodiscard]] Use use(size_t offset, size_t size, Access access) const noexcept {
+    Allocation &record = block_->allocation();
+    return {&record, record.poison.get(), {start_ + offset, start_ + offset + size}, context_.id(), access};
+  }
+  void sync(size_t offset, size_t size, Access access) const;
+
+protected:
+  /// With no block, it is tracked by its address, or empty.
+  Buffer(Context &context, TrackedBlock *block, const driver::Address &address, size_t size, uint32_t flags,
+         bool wrapped) noexcept;
+  Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) noexcept;
+
+private:
+  Context &context_;
+  TrackedBlock *const block_;
+  const driver::Address address_;
+  const uint64_t start_ = address_.host ? reinterpret_cast<uintptr_t>(address_.host) : address_.offset;
+  const size_t size_;
+  const uint32_t flags_;
+  const bool wrapped_;
+  const bool on_host_ = wrapped_ || (flags_ & FERRY_BUFFER_PINNED) != 0 || context_.caps().host_memory;
+};
+
+} // namespace ferry

@@ -1,0 +1,54 @@
+// The object behind ferry_kernel.
+#pragma once
+
+#include "compiler/source.hpp"
+#include "objects/context.hpp"
+
+namespace ferry {
+
+enum class SourceKind : uint8_t { portable, native, binary };
+
+class Kernel final : public Handle, private Continuation {
+public:
+  static constexpr Tag type_tag = Tag::kernel;
+
+  /// One that the user gives an argument for.
+  struct Parameter : driver::Parameter {
+    size_t position = 0;     ///< In the function's signature.
+    bool has_offset = false; ///< See Extras.
+  };
+
+  /// For a binary, `source.text` is its bytes.
+  static Ref<Kernel> make(Context &context, SourceKind kind, driver::Source source);
+
+  [[nodiscard]] Context &context() const noexcept { return *context_; }
+  [[nodiscard]] const std::string &name() const noexcept { return name_; }
+  [[nodiscard]] driver::Function &function() const noexcept { return *function_; }
+  /// Absent if the vendor does not tell.
+  [[nodiscard]] const std::optional<std::vector<Parameter>> &parameters() const noexcept {
+    return parameters_;
+  }
+  [[nodiscard]] bool portable() const noexcept { return portable_; }
+  [[nodiscard]] const Extras &extras() const noexcept { return extras_; }
+
+  /// Keeps the code loaded until the operation has finished.
+  void add_use(Footprint &footprint) const {
+    footprint.add(*allocation_, {0, 1}, Access::read, context_->id());
+  }
+
+private:
+  Kernel(Context &context, std::unique_ptr<driver::Function> function, const PreparedSource &prepared);
+  void last_release() noexcept override;
+  void run() noexcept override;
+  bool suspend_while_in_use() noexcept;
+
+  const Ref<Context> context_; // First, so that it outlives the function.
+  const std::unique_ptr<driver::Function> function_;
+  const Ref<Allocation> allocation_; // Launches read it.
+  const std::string name_;
+  const bool portable_;
+  const Extras extras_;
+  std::optional<std::vector<Parameter>> parameters_;
+};
+
+} // namespace ferry

@@ -1,0 +1,13 @@
+// User code that runs in a stream, and queues work of its own on the bytes that it holds.
+#pragma once
+
+#include "objects/host_function.hpp"
+
+#include <gpuferry/task.h>
+
+namespace ferry {
+
+void queue_task(Stream &stream, ferry_task_fn function, void *user,
+                const std::vector<BufferArgument> &arguments);
+
+} // namespace ferry

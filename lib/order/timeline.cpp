@@ -1,0 +1,348 @@
+#include "order/timeline.hpp"
+
+#include "exec/channel.hpp"
+#include "order/progress.hpp"
+#include "os/process.hpp"
+#include "support/scope_exit.hpp"
+
+#include <thread>
+
+namespace ferry {
+namespace {
+
+using std::chrono::steady_clock;
+
+/// With this many fences in flight, making another first looks for one that can be reused.
+constexpr uint64_t fences_before_reuse = 8;
+/// But no more often than this: asking about a running command contends with the vendor's own threads.
+constexpr uint64_t operations_between_looks = 64;
+
+struct Sleeper final : Waiter {
+  Condition woken;
+  void wake() noexcept override { woken.notify_all(); }
+};
+
+} // namespace
+
+void Timeline::open(driver::Session &session, std::unique_ptr<driver::Queue> adopted) {
+  std::unique_ptr<driver::Queue> own = !adopted && session.caps().queued ? session.make_queue() : nullptr;
+  const std::lock_guard lock(mutex_);
+  adopted_ = adopted != nullptr;
+  queue_ = std::move(adopted ? adopted : own);
+  session_ = &session;
+}
+
+void Timeline::close() noexcept {
+  Lock lock(mutex_);
+  // Their work is done: they are on their way.
+  returned_.wait_until(lock, Deadline::max(), [&] { return borrowers_ == 0; });
+  while (first_live_fence_ != fences_.tail())
+    retire_next();
+  for (; !spare_fences_.empty(); spare_fences_.pop())
+    queue_->destroy(spare_fences_.front());
+  fences_.shrink();
+  spare_fences_.shrink();
+  external_writes_.shrink();
+  if (track_)
+    track_->close();
+  queue_.reset();
+  session_ = nullptr;
+  troubled_ = false;
+}
+
+// ---- Submitting ----
+
+driver::Queue &Timeline::Submission::begin(uint64_t number, size_t bytes, Uses uses) {
+  Timeline &self = timeline_;
+  driver::Queue &queue = begin(bytes);
+  const Health *own = &self.session_.load(std::memory_order_relaxed)->health();
+  for (const Use &use : uses) {
+    if (writes(use.access) && use.allocation && use.poison->owner() != own) {
+      self.external_writes_.make_room(1);
+      self.external_writes_.push({number, Ref(*use.poison), use.bytes});
+    }
+  }
+  if (self.track_)
+    self.track_->starting(number, &queue);
+  return queue;
+}
+
+void Timeline::announce(uint64_t number) noexcept {
+  if (track_ && queue_)
+    track_->submitted(number, *queue_);
+  if (adopted_)
+    record_fence_if_possible();
+  while (!waiters_.empty() && waiters_.front()->awaited.number <= number)
+    waiters_.pop_front()->wake();
+}
+
+void Timeline::publish_finished(uint64_t number) noexcept {
+  fenced_ = number;
+  unfenced_bytes_ = 0;
+  advance(number);
+  publish(number);
+}
+
+void Timeline::Submission::publish_nothing(uint64_t number, bool followed_nothing) noexcept {
+  if (followed_nothing && timeline_.finished() == number - 1)
+    timeline_.publish_finished(number);
+  else
+    timeline_.publish(number);
+}
+
+void Timeline::finish(uint64_t number) noexcept {
+  const std::lock_guard lock(mutex_);
+  publish_finished(number);
+}
+
+void Timeline::follow(Mark mark) noexcept {
+  auto *known = std::find_if(followed_.begin(), followed_.end(),
+                             [&](Mark followed) { return followed.clock == mark.clock; });
+  if (known != followed_.end() && known->number >= mark.number)
+    return;
+
+  Timeline &other = of(mark);
+  const Failure failure = attempt([&] {
+    Lock lock(other.mutex_);
+    if (!mark.pending())
+      return;
+    const uint64_t index = other.fence_for(mark.number);
+    mark.number = other.fences_[index].number;
+    other
+        .borrow(lock, index,
+                [&](driver::Fence fence) {
+                  const std::lock_guard own_lock(mutex_);
+                  record_fence_if_possible(); // Consumers of earlier work must not inherit this wait.
+                  queue_->follow(fence);
+                })
+        .check();
+  });
+  if (failure) // Slow, but right. The mark has been submitted, so no host function is in the way.
+    attempt([&] { other.wait(mark.number); });
+
+  if (known == followed_.end()) {
+    std::rotate(followed_.begin(), followed_.begin() + 1, followed_.end());
+    known = &followed_.back();
+  }
+  *known = mark;
+}
+
+// ---- Fences ----
+
+void Timeline::record_fence() {
+  if (fenced_ == submitted())
+    return;
+  if (fences_.tail() - first_live_fence_ >= fences_before_reuse && spare_fences_.empty() &&
+      submitted() >= next_look_) {
+    next_look_ = submitted() + operations_between_looks;
+    retire_reached(UINT64_MAX);
+  }
+  fences_.make_room(1);
+  spare_fences_.make_room(fences_.tail() - fences_.head() + 1); // So that retiring cannot fail.
+  if (spare_fences_.empty())
+    spare_fences_.push(queue_->make_fence());
+  queue_->record(spare_fences_.front());
+  fenced_ = submitted();
+  unfenced_bytes_ = 0;
+  fences_.push({spare_fences_.front(), fenced_});
+  spare_fences_.pop();
+}
+
+// Whoever needs this fence will try again, and deal with the failure.
+void Timeline::record_fence_if_possible() noexcept {
+  attempt([&] { record_fence(); });
+}
+
+/// The first fence at or after a submitted operation that is not known to have finished.
+uint64_t Timeline::fence_for(uint64_t number) {
+  if (fenced_ < number)
+    record_fence();
+  uint64_t low = first_live_fence_;
+  for (uint64_t high = fences_.tail() - 1; low < high;) {
+    const uint64_t middle = low + (high - low) / 2;
+    if (fences_[middle].number < number)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+Failure Timeline::borrow(Lock &lock, uint64_t index, const auto &use) noexcept {
+  const driver::Fence fence = fences_[index].fence;
+  ++fences_[index].borrowers;
+  ++borrowers_;
+  lock.unlock();
+  Failure failure = attempt([&] { use(fence); });
+  lock.lock();
+  --fences_[index].borrowers;
+  if (--borrowers_ == 0)
+    returned_.notify_all();
+  recycle_fences();
+  return failure;
+}
+
+// One at a time and in order, since a fence reports only the failures since the one before it.
+void Timeline::retire_reached(uint64_t up_to) {
+  while (finished() < up_to && first_live_fence_ != fences_.tail() &&
+         queue_->reached(fences_[first_live_fence_].fence))
+    retire_next();
+}
+
+void Timeline::retire_next() noexcept {
+  advance(fences_[first_live_fence_++].number);
+  recycle_fences();
+}
+
+void Timeline::recycle_fences() noexcept {
+  for (; fences_.head() != first_live_fence_ && fences_.front().borrowers == 0; fences_.pop())
+    spare_fences_.push(fences_.front().fence);
+}
+
+void Timeline::advance(uint64_t number) noexcept {
+  for (; !external_writes_.empty() && external_writes_.front().number <= number; external_writes_.pop())
+    if (const Failure lost = session_.load()->health().failure())
+      external_writes_.front().poison->add(external_writes_.front().bytes, lost);
+  if (track_)
+    track_->finished(number);
+  set_finished(std::max(number, finished()));
+}
+
+// ---- Waiting ----
+
+bool Timeline::poll(uint64_t number) noexcept {
+  if (finished() >= number)
+    return true;
+  const Lock lock(mutex_, std::try_to_lock); // Its holder may be blocked in the vendor's call.
+  const uint64_t up_to = std::min(number, submitted());
+  if (lock && !troubled_ && finished() < up_to && !process::stopped()) {
+    const Failure failure = attempt([&] {
+      if (fenced_ < up_to)
+        record_fence();
+      retire_reached(up_to);
+    });
+    if (failure)
+      note_trouble();
+  }
+  return finished() >= number;
+}
+
+void Timeline::add_waiter(Waiter &waiter) noexcept {
+  Waiter *earlier = waiters_.back();
+  while (earlier && earlier->awaited.number > waiter.awaited.number)
+    earlier = waiters_.before(*earlier);
+  waiters_.insert_after(earlier, waiter);
+}
+
+bool Timeline::wake_when_submitted(Waiter &waiter) noexcept {
+  if (submitted() >= waiter.awaited.number)
+    return false;
+  const std::lock_guard lock(mutex_);
+  if (submitted() >= waiter.awaited.number)
+    return false;
+  add_waiter(waiter);
+  return true;
+}
+
+bool Timeline::wait_until_submitted(Lock &lock, uint64_t number, Deadline deadline) {
+  const auto done = [&] { return submitted() >= number; };
+  if (done())
+    return true;
+  Sleeper sleeper;
+  sleeper.awaited = {this, number};
+  add_waiter(sleeper);
+  const ScopeExit leave([&] {
+    if (!done())
+      waiters_.remove(sleeper);
+  });
+  process::wait(sleeper.woken, lock, done, deadline);
+  return done();
+}
+
+void Timeline::wait_until_submitted(uint64_t number) {
+  Lock lock(mutex_);
+  wait_until_submitted(lock, number, Deadline::max());
+}
+
+void Timeline::wait(uint64_t number) {
+  if (finished() >= number)
+    return;
+  Lock lock(mutex_);
+  wait_until_submitted(lock, number, Deadline::max());
+  while (finished() < number) {
+    process::check_running();
+    if (troubled_) {
+      recover(lock);
+      continue;
+    }
+    const Failure failure = attempt([&] {
+      const uint64_t index = fence_for(number);
+      driver::Queue &queue = *queue_;
+      borrow(lock, index, [&](driver::Fence fence) { queue.await(fence); }).check();
+      if (index == first_live_fence_)
+        retire_next();
+      else
+        retire_reached(number);
+    });
+    troubled_ = troubled_ || (failure && finished() < number);
+  }
+}
+
+void wait_for_all(const Marks &marks) {
+  for (const Mark mark : marks)
+    Timeline::of(mark).wait(mark.number);
+}
+
+// Vendors' waits have no timeout, so this one polls.
+bool Timeline::wait_for(uint64_t number, std::chrono::nanoseconds timeout) {
+  const Deadline start = steady_clock::now();
+  const Deadline deadline = timeout < Deadline::max() - start ? start + timeout : Deadline::max();
+  if (Lock lock(mutex_); !wait_until_submitted(lock, number, deadline))
+    return false;
+  while (!poll(number)) {
+    process::check_running();
+    const Deadline now = steady_clock::now();
+    if (now >= deadline)
+      return false;
+    std::this_thread::sleep_for(std::min(poll_interval(now - start), deadline - now));
+  }
+  return true;
+}
+
+// ---- When fences fail ----
+
+// Waiting for the queue is no job for a thread that only polls.
+void Timeline::note_trouble() noexcept {
+  troubled_ = true;
+  if (!std::exchange(recovery_posted_, true))
+    Workers::copiers().post(recovery_);
+}
+
+void Timeline::Recovery::run() noexcept {
+  Lock lock(timeline.mutex_);
+  timeline.recovery_posted_ = false;
+  if (timeline.troubled_)
+    timeline.recover(lock);
+}
+
+void Timeline::recover(Lock &lock) noexcept {
+  const uint64_t number = submitted();
+  driver::Queue &queue = *queue_;
+  Health &health = session_.load()->health();
+  ++borrowers_;
+  lock.unlock();
+  driver::drain(queue, health);
+  lock.lock();
+  // The fences are still asked, because some vendors report failed work in no other way.
+  while (first_live_fence_ != fences_.tail() && fences_[first_live_fence_].number <= number) {
+    attempt([&] { queue.reached(fences_[first_live_fence_].fence); });
+    retire_next();
+  }
+  advance(number);
+  fenced_ = std::max(fenced_, number);
+  troubled_ = false;
+  if (--borrowers_ == 0)
+    returned_.notify_all();
+}
+
+} // namespace ferry

@@ -1,0 +1,170 @@
+// What a stream has handed to its vendor, and how anyone finds out that it has finished.
+#pragma once
+
+#include "driver/driver.hpp"
+#include "order/footprint.hpp"
+#include "order/work.hpp"
+#include "os/workers.hpp"
+#include "support/fifo.hpp"
+#include "trace/trace.hpp"
+
+namespace ferry {
+
+/// Is woken once when a mark moves on: when it has been submitted, or when it has finished.
+struct Waiter : Link<Waiter> {
+  Mark awaited;
+  /// Called under a lock, so it may only index a job or notify a thread.
+  virtual void wake() noexcept = 0;
+
+protected:
+  ~Waiter() = default;
+};
+
+/// An operation is queued, then submitted (given to the vendor's queue), then finished. One that a
+/// library thread runs is submitted and finished at once, when it ends.
+///
+/// Fences are recorded only when someone needs one. Every mark's clock is a Timeline, and its mutex is
+/// never held together with another's.
+class Timeline : public Clock {
+public:
+  static Timeline &of(Mark mark) noexcept { return static_cast<Timeline &>(*mark.clock); }
+
+  [[nodiscard]] uint64_t submitted() const noexcept { return submitted_.load(std::memory_order_acquire); }
+
+  /// Whether operation `number` has finished. It never waits, and comes true by polling alone.
+  bool poll(uint64_t number) noexcept;
+  /// Blocks until it has. Throws only if the process is exiting.
+  void wait(uint64_t number);
+  /// Blocks until it has been submitted.
+  void wait_until_submitted(uint64_t number);
+  bool wait_for(uint64_t number, std::chrono::nanoseconds timeout);
+  /// Wakes the waiter when its mark has been submitted. False, with no waking, if it has been already.
+  bool wake_when_submitted(Waiter &waiter) noexcept;
+
+  /// The vendor's queue, for the calls that may be made at any time. Null without Caps::queued.
+  [[nodiscard]] const driver::Queue *queue() const noexcept { return queue_.get(); }
+
+  /// Null unless FERRY_TRACE is set.
+  [[nodiscard]] trace::Track *track() const noexcept { return track_; }
+  /// Gives its work a track of its own, once it is open.
+  void name_track(std::string name) noexcept { track_->open(std::move(name), *session_, queue_.get()); }
+
+protected:
+  /// An `adopted` queue gets a fence after every operation, since its owner's work may come next.
+  void open(driver::Session &session, std::unique_ptr<driver::Queue> adopted);
+  /// Once all work has finished. Frees the vendor's objects.
+  void close() noexcept;
+
+  /// Whether the vendor can make this queue wait for the mark, once that is submitted.
+  [[nodiscard]] bool can_follow(Mark mark) const noexcept {
+    return of(mark).session_.load(std::memory_order_relaxed) == session_.load(std::memory_order_relaxed);
+  }
+  /// Makes later work wait for such a mark.
+  void follow(Mark mark) noexcept;
+  /// For an operation that ran outside the vendor's queue, after all before it had finished.
+  void finish(uint64_t number) noexcept;
+
+  /// Sole use of the vendor's queue.
+  class Submission {
+  public:
+    explicit Submission(Timeline &timeline) : timeline_(timeline), lock_(timeline.mutex_) {}
+    /// The queue, for operation `number`, which moves that many bytes.
+    driver::Queue &begin(uint64_t number, size_t bytes, Uses uses);
+    /// The same, with no trace, for one that writes only memory of this context.
+    driver::Queue &begin(size_t bytes) noexcept {
+      const bool endless = bytes == Work::unknown_length;
+      bytes = std::max(endless ? 0 : bytes, least_operation_bytes);
+      if (endless || timeline_.unfenced_bytes_ + bytes > most_unfenced_bytes) [[unlikely]]
+        timeline_.record_fence_if_possible();
+      timeline_.unfenced_bytes_ += bytes;
+      return *timeline_.queue_;
+    }
+    /// The number from which operations will get no fence before the next one, of that many bytes, does.
+    [[nodiscard]] uint64_t first_to_share_fence(size_t bytes) const noexcept {
+      const bool fits =
+          timeline_.unfenced_bytes_ + std::max(bytes, least_operation_bytes) <= most_unfenced_bytes;
+      return fits ? timeline_.fenced_ + 1 : UINT64_MAX;
+    }
+    void publish(uint64_t number) noexcept { timeline_.publish(number); }
+    /// For an operation that the vendor refused. If it followed nothing, it may have finished already.
+    void publish_nothing(uint64_t number, bool followed_nothing) noexcept;
+
+  private:
+    Timeline &timeline_;
+    const std::lock_guard<Mutex> lock_;
+  };
+
+private:
+  /// The most later work that a consumer can be made to wait for, because no fence came sooner.
+  static constexpr size_t most_unfenced_bytes = MiB;
+  /// What an operation counts for at least: it takes time however small it is.
+  static constexpr size_t least_operation_bytes = 4 * KiB;
+
+  /// A recorded fence.
+  struct FenceRecord {
+    driver::Fence fence = nullptr;
+    uint64_t number = 0;
+    size_t borrowers = 0; // Threads that use the fence without the mutex.
+  };
+  /// Memory that outlives this context and that work in flight is writing.
+  struct ExternalWrite {
+    uint64_t number = 0;
+    Ref<Poison> poison;
+    Range bytes;
+  };
+  struct Recovery final : Job {
+    explicit Recovery(Timeline &owner) noexcept : timeline(owner) {}
+    void run() noexcept override;
+    Timeline &timeline;
+  };
+  using Lock = std::unique_lock<Mutex>;
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  // These need the mutex.
+  bool wait_until_submitted(Lock &lock, uint64_t number, Deadline deadline);
+  void add_waiter(Waiter &waiter) noexcept;
+  void publish(uint64_t number) noexcept {
+    submitted_.store(number, std::memory_order_release);
+    if (track_ || adopted_ || !waiters_.empty()) [[unlikely]]
+      announce(number);
+  }
+  void announce(uint64_t number) noexcept;
+  void publish_finished(uint64_t number) noexcept;
+  void record_fence();
+  void record_fence_if_possible() noexcept;
+  uint64_t fence_for(uint64_t number);
+  Failure borrow(Lock &lock, uint64_t index, const auto &use) noexcept;
+  void retire_reached(uint64_t up_to);
+  void retire_next() noexcept;
+  void recycle_fences() noexcept;
+  void advance(uint64_t number) noexcept;
+  void note_trouble() noexcept;
+  void recover(Lock &lock) noexcept;
+
+  trace::Track *const track_ = trace::Track::make();
+  std::atomic<uint64_t> submitted_{0};
+  std::atomic<driver::Session *> session_{nullptr};
+  /// Marks of other queues that this one already waits for. Only the submitting thread uses it.
+  std::array<Mark, 4> followed_{};
+
+  Mutex mutex_;
+  std::unique_ptr<driver::Queue> queue_;
+  List<Waiter> waiters_; // By number.
+  Fifo<FenceRecord> fences_;
+  uint64_t first_live_fence_ = 0; // Those before it have been reached, but are still borrowed.
+  Fifo<driver::Fence> spare_fences_;
+  Fifo<ExternalWrite> external_writes_;
+  uint64_t fenced_ = 0;
+  uint64_t next_look_ = 0;
+  size_t unfenced_bytes_ = 0;
+  size_t borrowers_ = 0;
+  Condition returned_;
+  bool adopted_ = false;
+  bool troubled_ = false; // A fence has failed, so the whole queue has to be waited for.
+  bool recovery_posted_ = false;
+  Recovery recovery_{*this};
+};
+
+void wait_for_all(const Marks &marks);
+
+} // namespace ferry

@@ -1,0 +1,73 @@
+#include "os/locks.hpp"
+
+#include <chrono>
+#include <climits>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <thread>
+#include <unistd.h>
+
+namespace ferry {
+namespace {
+
+void futex(std::atomic<uint32_t> &word, int operation, uint32_t value,
+           const timespec *timeout = nullptr) noexcept {
+  syscall(SYS_futex, &word, operation, value, timeout);
+}
+
+} // namespace
+
+size_t thread_slot() noexcept {
+  static constinit std::atomic<size_t> threads_seen{0};
+  static thread_local constinit size_t slot = thread_slots;
+  if (slot == thread_slots)
+    slot = threads_seen.fetch_add(1, std::memory_order_relaxed) % thread_slots;
+  return slot;
+}
+
+void Mutex::contend() noexcept {
+  while (state_.exchange(awaited, std::memory_order_acquire) != unlocked)
+    futex(state_, FUTEX_WAIT_PRIVATE, awaited);
+}
+
+void Mutex::wake_one() noexcept { futex(state_, FUTEX_WAKE_PRIVATE, 1); }
+
+bool Condition::sleep(std::unique_lock<Mutex> &lock, Deadline deadline) {
+  const int64_t left = std::chrono::nanoseconds(deadline - std::chrono::steady_clock::now()).count();
+  if (left <= 0)
+    return false;
+  const timespec timeout{left / std::nano::den, left % std::nano::den};
+  const uint32_t seen = notifications_.load(std::memory_order_relaxed);
+  ++sleepers_;
+  lock.unlock();
+  futex(notifications_, FUTEX_WAIT_PRIVATE, seen, &timeout);
+  lock.lock();
+  --sleepers_;
+  return true;
+}
+
+void Condition::notify_all() noexcept {
+  if (sleepers_ == 0)
+    return;
+  notifications_.fetch_add(1, std::memory_order_relaxed);
+  futex(notifications_, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void SpinLock::contend() noexcept {
+  constexpr unsigned spins = 100;
+  constexpr unsigned yields = 20;
+  for (unsigned round = 0;; ++round) {
+    if (!held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire))
+      return;
+    if (round >= spins + yields)
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    else if (round >= spins)
+      std::this_thread::yield();
+#ifdef __x86_64__
+    else
+      __builtin_ia32_pause();
+#endif
+  }
+}
+
+} // namespace ferry

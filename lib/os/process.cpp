@@ -1,0 +1,99 @@
+#include "os/process.hpp"
+
+#include "os/workers.hpp"
+#include "support/error.hpp"
+#include "support/scope_exit.hpp"
+
+#include <cstdlib>
+#include <new>
+#include <pthread.h>
+#include <thread>
+#include <unistd.h>
+
+namespace ferry::process {
+
+constinit std::atomic<uint32_t> detail::epoch{1};
+constinit std::atomic<bool> detail::stopped{false};
+
+namespace {
+
+constinit std::atomic<int> forks_under_way{0}, fork_delays{0};
+
+constexpr std::chrono::microseconds nap(200);
+
+// It gives up, because a holder may be waiting for this thread: a library's constructor can fork while it
+// holds the loader's lock.
+void before_fork() {
+  ++forks_under_way;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  while (fork_delays != 0 && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(nap);
+}
+
+void after_fork_in_parent() { --forks_under_way; }
+
+void after_fork_in_child() {
+  forks_under_way = fork_delays = 0;
+  detail::epoch.fetch_add(1, std::memory_order_relaxed);
+}
+
+[[gnu::constructor]] void notice_forks() {
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+constinit std::atomic<void (*)() noexcept> exit_step{nullptr};
+
+void take_exit_step() noexcept {
+  if (const auto step = exit_step.exchange(nullptr))
+    step();
+}
+
+// A thread's own destructors are the only code that exit() runs before handlers registered after ours.
+[[gnu::constructor]] void notice_main_threads_exit() {
+  if (gettid() == getpid()) {
+    [[maybe_unused]] thread_local const ScopeExit at_end(take_exit_step);
+  }
+}
+
+void stop() {
+  take_exit_step();
+  if (!detail::stopped.exchange(true))
+    Workers::stop_all();
+}
+
+} // namespace
+
+void fail_stopped() {
+  Failure(FERRY_ERR_DEVICE_LOST, "the library has stopped, because the process is exiting").raise();
+}
+
+void abandon(const void *allocation) noexcept {
+  struct Entry {
+    const void *allocation;
+    const Entry *next;
+  };
+  static constinit std::atomic<const Entry *> newest{nullptr};
+  if (Entry *entry = allocation ? new (std::nothrow) Entry{allocation, nullptr} : nullptr)
+    entry->next = newest.exchange(entry);
+}
+
+void before_exit(void (*step)() noexcept) noexcept { exit_step = step; }
+
+void stop_first_at_exit() noexcept {
+  const ForkDelay delay;
+  std::atexit(stop);
+}
+
+ForkDelay::ForkDelay() noexcept {
+  for (++fork_delays; forks_under_way != 0; ++fork_delays) {
+    --fork_delays;
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+ForkDelay::~ForkDelay() {
+  if (epoch_ == epoch())
+    --fork_delays;
+}
+
+} // namespace ferry::process

@@ -1,0 +1,160 @@
+#include "plan/bounce_buffers.hpp"
+
+#include "array/dtype.hpp"
+#include "objects/host_function.hpp"
+#include "plan/copy.hpp"
+
+#include <functional>
+
+namespace ferry {
+namespace {
+
+/// Overlapping arguments keep their alignment up to this.
+constexpr size_t widest_element = 128;
+
+/// The memory of one argument.
+struct MemoryArgument {
+  size_t index;
+  const KernelArgument *argument;
+  driver::Argument *slot;
+  uintptr_t allocation; ///< As in a Location.
+  Range bytes;
+  size_t alignment; ///< That its start must have: a power of two.
+  bool reachable;   ///< By the kernel, where it is.
+
+  [[nodiscard]] bool aligned() const noexcept { return (bytes.begin & (alignment - 1)) == 0; }
+  [[nodiscard]] bool must_move() const noexcept { return !reachable || !aligned(); }
+  [[nodiscard]] Place place() const noexcept {
+    return argument->buffer ? Place(*argument->buffer, argument->offset) : Place(argument->data);
+  }
+};
+/// Arguments that overlap, in the order of their starts.
+using Group = std::span<const MemoryArgument>;
+
+/// How far into its bounce buffer the group must start, for all its members to be aligned.
+std::optional<size_t> lead_for(Group group) noexcept {
+  const uint64_t start = group.front().bytes.begin;
+  const auto strict = std::max_element(group.begin(), group.end(),
+                                       [](auto &a, auto &b) { return a.alignment < b.alignment; });
+  if (strict->alignment <= widest_element &&
+      std::all_of(group.begin(), group.end(), std::mem_fn(&MemoryArgument::aligned)))
+    return group.back().bytes.begin == start ? 0 : start % widest_element;
+  const auto fits = [&](const MemoryArgument &member) {
+    return (member.bytes.begin - strict->bytes.begin) % member.alignment == 0;
+  };
+  if (!std::all_of(group.begin(), group.end(), fits))
+    return std::nullopt;
+  return (start - strict->bytes.begin) % strict->alignment;
+}
+
+/// What the elements behind a parameter need. A GPU faults on less, and that loses its context.
+size_t element_alignment(const Kernel &kernel, size_t index) noexcept {
+  const ferry_dtype dtype = kernel.parameters() ? (*kernel.parameters())[index].dtype : 0;
+  return dtype == 0 ? 1 : size_of(dtype);
+}
+
+class Mover {
+public:
+  Mover(Stream &stream, LaunchPlan &plan, Footprint &footprint) noexcept
+      : stream_(stream), plan_(plan), footprint_(footprint) {}
+
+  void move(Group group, uint64_t end) {
+    if (std::none_of(group.begin(), group.end(),
+                     [](const MemoryArgument &member) { return member.must_move(); }))
+      return;
+    if (const auto lead = lead_for(group))
+      return move_as_one(group, end, *lead);
+    if (std::any_of(group.begin(), group.end(), [](auto &member) { return writes(member.argument->access); }))
+      fail(FERRY_ERR_UNSUPPORTED, "args[", group[0].index, "] and args[", group[1].index,
+           "] overlap in memory that is written, and on ", plan_.context.info().name,
+           " they must then start a multiple of ", std::max(group[0].alignment, group[1].alignment),
+           " bytes apart",
+           std::max(group[0].alignment, group[1].alignment) == plan_.context.caps().argument_alignment
+               ? ", unless the kernel is portable"
+               : "");
+    for (const MemoryArgument &member : group)
+      move({&member, 1}, member.bytes.end);
+  }
+
+  std::vector<Ref<Buffer>> bounce_buffers;
+
+private:
+  void move_as_one(Group group, uint64_t end, size_t lead) {
+    const uint64_t origin = group.front().bytes.begin - lead;
+    const Buffer &bounce = *bounce_buffers.emplace_back(add_temporary(end - origin, stream_, footprint_));
+    for (const MemoryArgument &member : group)
+      member.slot->address = bounce.address() + (member.bytes.begin - origin);
+    for_each_run(group, reads, [&](const MemoryArgument &first, size_t size) {
+      plan_.before.push_back(
+          plan_copy({bounce, first.bytes.begin - origin}, first.place(), size, footprint_));
+    });
+    for_each_run(group, writes, [&](const MemoryArgument &first, size_t size) {
+      plan_.after.push_back(plan_copy(first.place(), {bounce, first.bytes.begin - origin}, size, footprint_));
+    });
+  }
+
+  /// Visits each unbroken run of the bytes that have that kind of access.
+  static void for_each_run(Group group, bool (*counts)(Access), const auto &visit) {
+    const MemoryArgument *first = nullptr;
+    uint64_t end = 0;
+    for (const MemoryArgument &member : group) {
+      if (!counts(member.argument->access))
+        continue;
+      if (first && member.bytes.begin >= end)
+        visit(*first, end - first->bytes.begin);
+      first = !first || member.bytes.begin >= end ? &member : first;
+      end = std::max(end, member.bytes.end);
+    }
+    if (first)
+      visit(*first, end - first->bytes.begin);
+  }
+
+  Stream &stream_;
+  LaunchPlan &plan_;
+  Footprint &footprint_;
+};
+
+} // namespace
+
+Ref<Buffer> add_temporary(size_t size, Stream &stream, Footprint &footprint) {
+  Ref<Buffer> memory = Buffer::allocate(stream.context(), size, false, &stream.lane(), callers_wait_policy());
+  memory->add_use(0, size, Access::write, footprint);
+  return memory;
+}
+
+std::vector<Ref<Buffer>> add_bounce_buffers(const Kernel &kernel, std::span<const KernelArgument> arguments,
+                                            size_t first, Stream &stream, LaunchPlan &plan,
+                                            Footprint &footprint) {
+  const driver::Caps &caps = plan.context.caps();
+  SmallVector<MemoryArgument, 8> members;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    driver::Argument &slot = plan.arguments[first + index];
+    if (slot.value || slot.size == 0)
+      continue;
+    const auto [allocation, begin] = location_of(slot.address);
+    const bool anywhere = slot.address.is_adopted_pointer() ||
+                          (kernel.parameters() && (*kernel.parameters())[index].has_offset);
+    members.push_back({index,
+                       &arguments[index],
+                       &slot,
+                       allocation,
+                       {begin, begin + slot.size},
+                       std::max(element_alignment(kernel, index), anywhere ? 1 : caps.argument_alignment),
+                       caps.host_kernels || !slot.address.host});
+  }
+  if (std::none_of(members.begin(), members.end(), std::mem_fn(&MemoryArgument::must_move)))
+    return {};
+  std::sort(members.begin(), members.end(), [](const MemoryArgument &a, const MemoryArgument &b) {
+    return std::tie(a.allocation, a.bytes.begin, a.index) < std::tie(b.allocation, b.bytes.begin, b.index);
+  });
+  Mover mover(stream, plan, footprint);
+  for (const MemoryArgument *start = members.begin(), *next = start; start != members.end(); start = next) {
+    uint64_t end = start->bytes.end;
+    for (; next != members.end() && next->allocation == start->allocation && next->bytes.begin < end; ++next)
+      end = std::max(end, next->bytes.end);
+    mover.move({start, next}, end);
+  }
+  return std::move(mover.bounce_buffers);
+}
+
+} // namespace ferry

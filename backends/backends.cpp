@@ -32,11 +32,10 @@ std::unique_ptr<driver::Driver> load();
 } // namespace host
 
 std::span<const driver::Backend> driver::backends() noexcept {
-  static constexpr Backend all[] = {{"cuda", cuda::load, cuda::gpu_is_installed},
+  static constinit Backend all[] = {{"cuda", cuda::load, cuda::gpu_is_installed},
                                     {"hsa", hsa::load, hsa::gpu_is_installed},
                                     {"opencl", opencl::load, opencl::gpu_is_installed},
                                     {"host", host::load, [] { return false; }, true}};
-  static_assert(std::size(all) <= Workers::most_vendors);
   return all;
 }
 

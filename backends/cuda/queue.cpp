@@ -1,22 +1,13 @@
 // A CUDA stream, with events as its fences.
 #include "cuda/function.hpp"
-#include "os/workers.hpp"
 
-#include <chrono>
 #include <cstring>
-#include <thread>
 
 namespace ferry::cuda {
 namespace {
 
 using Current = Session::Current;
 using Relaxed = Session::Relaxed;
-
-/// How long a wait polls before it sleeps. Waking from a sleep takes longer than a small copy.
-constexpr std::chrono::microseconds spin_time{30};
-/// With cores to spare it polls on, yielding, until waking would add under 1%. CUDA's own waits never sleep.
-constexpr std::chrono::microseconds yield_time{10'000};
-constexpr size_t least_spare_cores = 3;
 
 CUevent event_of(driver::Fence fence) noexcept { return reinterpret_cast<CUevent>(fence); }
 
@@ -161,14 +152,9 @@ public:
 
   void await(driver::Fence fence) override {
     const Relaxed current(session_);
-    const auto patience = Workers::cores().width() >= least_spare_cores ? yield_time : spin_time;
-    const auto start = std::chrono::steady_clock::now();
-    for (auto now = start; now - start < patience; now = std::chrono::steady_clock::now()) {
+    for (const Backoff backoff; backoff.spin_for_device();)
       if (query(fence))
         return;
-      if (now - start > spin_time)
-        std::this_thread::yield();
-    }
     session_.check(cu_.EventSynchronize(event_of(fence)), "cuEventSynchronize");
   }
 

@@ -13,6 +13,7 @@ constexpr driver::Caps capabilities{.queued = true,
                                     .max_box_pitch = INT32_MAX,
                                     .can_pin = true,
                                     .max_fill_pattern = 4,
+                                    .can_capture = true,
                                     .share_unit = 2 * MiB};
 
 /// Waits for all streams of a device's primary context, where the CUDA runtime's users work, if it exists.

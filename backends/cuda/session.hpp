@@ -53,6 +53,10 @@ public:
   void detach(void *pointer) noexcept override;
   [[nodiscard]] driver::NativeContext native() const noexcept override { return {context_}; }
   void make_current() override;
+  [[nodiscard]] bool is_current() const noexcept override {
+    CUcontext current = nullptr;
+    return cu.CtxGetCurrent(&current) == CUDA_SUCCESS && current == context_;
+  }
   void restore_current() noexcept override;
   [[nodiscard]] bool is_primary() const noexcept override { return kind_ == Kind::primary; }
   driver::Toolchain &toolchain() override { return *toolchain_; }
@@ -69,9 +73,7 @@ public:
   /// Makes the context current for its own lifetime.
   class Current {
   public:
-    explicit Current(const Session &session) : cu_(session.cu) {
-      CUcontext before = nullptr;
-      pushed_ = cu_.CtxGetCurrent(&before) != CUDA_SUCCESS || before != session.context_;
+    explicit Current(const Session &session) : cu_(session.cu), pushed_(!session.is_current()) {
       if (pushed_)
         session.check(cu_.CtxPushCurrent(session.context_), "cuCtxPushCurrent");
     }

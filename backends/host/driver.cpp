@@ -1,6 +1,8 @@
-// The device that is always there. Its memory is the host's, so lib/ does all the copying.
-#include "driver/driver.hpp"
+// The device that is always there. Its memory is the host's, and its queue runs each command at once.
+#include "host/kernel.hpp"
+#include "host/toolchain.hpp"
 #include "os/files.hpp"
+#include "os/host_copy.hpp"
 #include "os/host_memory.hpp"
 
 #include <cstdio>
@@ -8,6 +10,33 @@
 
 namespace ferry::host {
 namespace {
+
+class Queue final : public driver::Queue {
+public:
+  explicit Queue(const driver::Session &session) noexcept : session_(session) {}
+
+  void copy(const driver::Address &dst, const driver::Address &src, size_t size) override {
+    copy_host(dst.host, src.host, size);
+  }
+  void fill(const driver::Address &dst, size_t size, const std::byte *pattern, size_t pattern_size) override {
+    fill_host(dst.host, size, pattern, pattern_size);
+  }
+  void launch(driver::Function &function, const driver::Grid &grid,
+              std::span<const driver::Argument> arguments) override {
+    static_cast<const Kernel &>(function).run(session_, grid, arguments);
+  }
+
+  // No work is ever outstanding, so every fence has been reached.
+  driver::Fence make_fence() override { return reinterpret_cast<driver::Fence>(this); }
+  void destroy(driver::Fence) noexcept override {}
+  void record(driver::Fence) override {}
+  bool reached(driver::Fence) override { return true; }
+  void await(driver::Fence) override {}
+  void finish() override {}
+
+private:
+  const driver::Session &session_;
+};
 
 class Session final : public driver::Session {
 public:
@@ -23,9 +52,8 @@ public:
   void free_pinned(const driver::Memory &memory) noexcept override { free_device(memory); }
   std::optional<uint64_t> free_bytes() override { return available_memory_bytes(); }
 
-  std::unique_ptr<driver::Queue> make_queue() override {
-    fail(FERRY_ERR_INTERNAL, "a device with Caps::host_memory has no queues");
-  }
+  std::unique_ptr<driver::Queue> make_queue() override { return std::make_unique<Queue>(*this); }
+  driver::Toolchain &toolchain() override { return c_toolchain(); }
 };
 
 std::string processor_name() {

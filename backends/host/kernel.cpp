@@ -1,14 +1,14 @@
 #include "host/kernel.hpp"
 
 #include "os/files.hpp"
-#include "os/float_mode.hpp"
 #include "os/parallel.hpp"
 #include "os/process.hpp"
+#include "support/small_vector.hpp"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
 
-namespace ferry {
+namespace ferry::host {
 namespace {
 
 /// As on most GPUs, so that what runs here runs there.
@@ -82,9 +82,9 @@ thread_local Stacks own_stacks; // Only library threads run kernels.
 
 } // namespace
 
-HostKernel::HostKernel(std::string_view image)
+Kernel::Kernel(std::string_view image)
     : library_(open_image(image), close_image),
-      module_(static_cast<const host_source::Module *>(dlsym(library_.get(), "ferry_module"))) {
+      module_(static_cast<const Module *>(dlsym(library_.get(), "ferry_module"))) {
   if (!module_)
     driver::fail_to_load("the host", "it does not export ferry_module");
   using Kind = driver::Parameter::Kind;
@@ -95,16 +95,24 @@ HostKernel::HostKernel(std::string_view image)
   limits.threads.fill(most_threads);
 }
 
-void HostKernel::run(const driver::Grid &grid, const void *const *values) const {
+void Kernel::run(const driver::Session &session, const driver::Grid &grid,
+                 std::span<const driver::Argument> arguments) const {
+  SmallVector<void *, 8> pointers;
+  SmallVector<const void *, 8> values;
+  pointers.reserve(arguments.size());
+  for (const driver::Argument &argument : arguments) {
+    pointers.push_back(!argument.value && argument.size != 0 ? session.host_address(argument.address)
+                                                             : nullptr);
+    values.push_back(argument.value ? static_cast<const void *>(argument.value) : &pointers.back());
+  }
   const auto &[x, y, z] = grid.threads;
-  const host_source::Module::Job job{{grid.blocks[0], grid.blocks[1], grid.blocks[2]}, {x, y, z}, values};
+  const Module::Job job{{grid.blocks[0], grid.blocks[1], grid.blocks[2]}, {x, y, z}, values.begin()};
   const uint64_t blocks = grid.blocks[0] * grid.blocks[1] * grid.blocks[2];
   const size_t stack_bytes = module_->stack_bytes * x * y * z;
   Workers &cores = Workers::cores();
   const uint64_t grain = std::max<uint64_t>(1, blocks / (pieces_per_core * (cores.width() + 1)));
   std::atomic<bool> no_stacks{false};
   in_parallel(cores, blocks, grain, [&](uint64_t first, uint64_t end) {
-    const DefaultFloatMode mode; // A host function may have changed this thread's.
     void *stacks = stack_bytes != 0 ? own_stacks.at_least(stack_bytes) : nullptr;
     if (stack_bytes != 0 && !stacks)
       no_stacks = true;
@@ -117,4 +125,4 @@ void HostKernel::run(const driver::Grid &grid, const void *const *values) const 
          x * y * z, " threads; use smaller blocks");
 }
 
-} // namespace ferry
+} // namespace ferry::host

@@ -6,7 +6,7 @@
 #include "os/settings.hpp"
 #include "os/subprocess.hpp"
 
-namespace ferry {
+namespace ferry::host {
 namespace {
 
 constexpr const char *flags[] = {
@@ -91,7 +91,7 @@ public:
   }
 
   std::unique_ptr<driver::Function> load(const driver::Binary &binary) override {
-    return std::make_unique<HostKernel>(binary.code);
+    return std::make_unique<Kernel>(binary.code);
   }
 
 private:
@@ -101,6 +101,6 @@ constinit process::Global<Toolchain> system_toolchain;
 
 } // namespace
 
-driver::Toolchain &host_toolchain() { return *system_toolchain; }
+driver::Toolchain &c_toolchain() { return *system_toolchain; }
 
-} // namespace ferry
+} // namespace ferry::host

@@ -3,9 +3,9 @@
 
 #include "driver/kernel.hpp"
 
-namespace ferry {
+namespace ferry::host {
 
-/// Its functions are HostKernels.
-driver::Toolchain &host_toolchain();
+/// Its functions are Kernels.
+driver::Toolchain &c_toolchain();
 
-} // namespace ferry
+} // namespace ferry::host

@@ -4,7 +4,6 @@
 #include "support/scope_exit.hpp"
 
 #include <cstring>
-#include <thread>
 
 namespace ferry::hsa {
 namespace {
@@ -68,11 +67,10 @@ void AqlQueue::dispatch(const Function &function, const driver::Grid &grid,
 void AqlQueue::push(const void *packet, hsa_packet_type_t type, uint16_t setup) noexcept {
   const uint64_t index = api_.queue_add_write_index_relaxed(queue_, 1);
   // The slot's last packet finished long ago, but only the read index says that it may be written.
-  while (index - api_.queue_load_read_index_scacquire(queue_) >= queue_->size) {
+  for (const Backoff backoff; index - api_.queue_load_read_index_scacquire(queue_) >= queue_->size;
+       backoff.pause())
     if (error() != HSA_STATUS_SUCCESS || agent_.faulted())
       return; // Whoever waits for the kernel finds that too.
-    std::this_thread::yield();
-  }
   // Copy engines and the host are outside the GPU's caches, so both fences are of system scope.
   const uint32_t header = type << HSA_PACKET_HEADER_TYPE | 1U << HSA_PACKET_HEADER_BARRIER |
                           HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE |

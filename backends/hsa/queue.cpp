@@ -4,6 +4,7 @@
 //
 // A kernel goes to a borrowed AQL queue, where a barrier packet holds it until the copy before it has
 // finished. So at most one copy and one kernel are running, in that order.
+#include "host/kernel.hpp"
 #include "hsa/aql.hpp"
 #include "hsa/session.hpp"
 #include "support/scope_exit.hpp"
@@ -66,8 +67,10 @@ public:
 
   void launch(driver::Function &function, const driver::Grid &grid,
               std::span<const driver::Argument> arguments) override {
-    if (kernel_)
+    if (kernel_ || !session_.agent.is_gpu)
       finish();
+    if (!session_.agent.is_gpu)
+      return static_cast<const host::Kernel &>(function).run(session_, grid, arguments);
     AqlQueues::Lease queue = session_.aql_queues->borrow();
     if (copying_)
       advance(false);

@@ -1,6 +1,7 @@
 // One user of an HSA agent, and its memory. ROCr itself has no contexts.
 #pragma once
 
+#include "host/toolchain.hpp"
 #include "hsa/host_memory.hpp"
 #include "hsa/toolchain.hpp"
 
@@ -50,7 +51,7 @@ public:
   void unpin(std::byte *host) noexcept override { host_memory.unlock(host); }
   std::optional<uint64_t> free_bytes() override;
   std::unique_ptr<driver::Queue> make_queue() override;
-  driver::Toolchain &toolchain() override { return toolchain_; }
+  driver::Toolchain &toolchain() override { return agent.is_gpu ? toolchain_ : host::c_toolchain(); }
   bool connect(driver::Session &other) override;
   [[nodiscard]] std::byte *host_address(const driver::Address &address) const noexcept override {
     return address.host ? address.host : bytes_of(address);

@@ -47,7 +47,7 @@ ferry_status ferry_buffer_wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t
     check_flags(flags, FERRY_BUFFER_PINNED | FERRY_BUFFER_READ_ONLY,
                 "FERRY_BUFFER_PINNED and FERRY_BUFFER_READ_ONLY");
     check_raw(host, size, "host");
-    result.set(wrap(context, static_cast<std::byte *>(host), size, flags, release, user));
+    result.set(wrap(context, {static_cast<std::byte *>(host)}, size, flags, {release, user}));
   });
 }
 
@@ -93,7 +93,7 @@ ferry_status ferry_buffer_host_pointer(ferry_buffer *buffer, void **out) {
 }
 
 ferry_status ferry_buffer_sync(ferry_buffer *buffer, size_t offset, size_t size, ferry_access access) {
-  return guard(__func__, [&] {
+  return guard_wait(__func__, [&] {
     const Buffer &object = unwrap_any(buffer, "buffer");
     const Access wanted = to_access(access, "access");
     check_access(object, offset, size, wanted, "buffer");

@@ -66,8 +66,10 @@ inline void check_argument_context(const Buffer &buffer, size_t index, const Con
 [[noreturn]] void fail_mismatch(const Stream &stream, const Context &expected, const Context &other);
 /// The given stream, which must be of one of the contexts, or the first one's default stream.
 inline Stream &stream_for(const ferry_stream *handle, Context &expected, const Context &other) {
-  if (!handle)
+  if (!handle) {
+    expected.default_stream().check_not_captured();
     return expected.default_stream();
+  }
   Stream &stream = unwrap(handle, "stream");
   if (&stream.context() != &expected && &stream.context() != &other)
     fail_mismatch(stream, expected, other);

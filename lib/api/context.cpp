@@ -26,7 +26,7 @@ ferry_status ferry_ctx_get_stats(ferry_ctx *ctx, ferry_ctx_stats *stats) {
 }
 
 ferry_status ferry_ctx_sync(ferry_ctx *ctx) {
-  return guard(__func__, [&] {
+  return guard_wait(__func__, [&] {
     Context &context = unwrap_any(ctx, "ctx");
     check_may_block();
     const trace::Waiting waiting("ferry_ctx_sync");

@@ -72,13 +72,13 @@ std::vector<Entry> checked_entries(std::span<const ferry_copy> copies) {
 } // namespace
 
 ferry_status ferry_buffer_write(ferry_buffer *dst, size_t offset, const void *src, size_t size) {
-  return guard(__func__, [&] {
+  return guard_wait(__func__, [&] {
     Ends{destination(dst, offset, size), raw(src, size, "src")}.copy_blocking(size);
   });
 }
 
 ferry_status ferry_buffer_read(void *dst, ferry_buffer *src, size_t offset, size_t size) {
-  return guard(__func__, [&] {
+  return guard_wait(__func__, [&] {
     const Place from = source(src, offset, size);
     Ends{raw(dst, size, "dst"), from}.copy_blocking(size);
   });
@@ -86,7 +86,7 @@ ferry_status ferry_buffer_read(void *dst, ferry_buffer *src, size_t offset, size
 
 ferry_status ferry_buffer_copy(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src, size_t src_offset,
                                size_t size) {
-  return guard(__func__, [&] {
+  return guard_wait(__func__, [&] {
     Ends{destination(dst, dst_offset, size), source(src, src_offset, size)}.copy_blocking(size);
   });
 }
@@ -106,14 +106,10 @@ ferry_status ferry_buffer_read_async(void *dst, ferry_buffer *src, size_t offset
   });
 }
 
-[[gnu::flatten]] ferry_status ferry_buffer_copy_async(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src,
-                                                      size_t src_offset, size_t size, ferry_stream *stream) {
+ferry_status ferry_buffer_copy_async(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src,
+                                     size_t src_offset, size_t size, ferry_stream *stream) {
   return guard(__func__, [&] {
-    const Buffer &to = *destination(dst, dst_offset, size).buffer;
-    const Buffer &from = *source(src, src_offset, size).buffer;
-    Stream &chosen = stream_for(stream, to.context(), from.context());
-    if (!repeat_copy(to, dst_offset, from, src_offset, size, chosen))
-      copy({to, dst_offset}, {from, src_offset}, size, &chosen);
+    Ends{destination(dst, dst_offset, size), source(src, src_offset, size)}.copy_on(stream, size);
   });
 }
 
@@ -126,8 +122,10 @@ ferry_status ferry_buffer_copy_batch_async(const ferry_copy *copies, size_t coun
       return;
     }
     const std::vector<Entry> entries = checked_entries({copies, count});
-    copy_batch(entries, stream_for(stream, unwrap(copies->dst, "dst").context(),
-                                   unwrap(copies->src, "src").context()));
+    Operation operation(
+        &stream_for(stream, unwrap(copies->dst, "dst").context(), unwrap(copies->src, "src").context()));
+    if (!entries.empty())
+      operation.submit("batch", plan_batch(entries, operation));
   });
 }
 
@@ -136,7 +134,7 @@ ferry_status ferry_buffer_fill_async(ferry_buffer *dst, size_t offset, size_t si
   return guard(__func__, [&] {
     const Buffer &buffer = unwrap(dst, "dst");
     check_access(buffer, offset, size, Access::write, "buffer");
-    if (!std::has_single_bit(pattern_size) || pattern_size > longest_pattern)
+    if (!std::has_single_bit(pattern_size) || pattern_size > Fill::longest_pattern)
       fail(FERRY_ERR_INVALID, "pattern_size is ", pattern_size, "; it must be 1, 2, 4, 8 or 16");
     if (size % pattern_size != 0)
       fail(FERRY_ERR_INVALID, "size ", size, " is not a multiple of pattern_size ", pattern_size);

@@ -19,7 +19,7 @@ ferry_status ferry_stream_wait(ferry_stream *stream, ferry_event *event) {
 }
 
 ferry_status ferry_event_wait(ferry_event *event, uint64_t timeout_ns) {
-  return guard(__func__, [&] {
+  return guard_wait(__func__, [&] {
     const Event &object = unwrap_any(event, "event");
     if (timeout_ns != 0)
       check_may_block();
@@ -28,7 +28,7 @@ ferry_status ferry_event_wait(ferry_event *event, uint64_t timeout_ns) {
 }
 
 ferry_status ferry_event_elapsed(ferry_event *start, ferry_event *end, uint64_t *ns) {
-  return guard(__func__, [&] {
+  return guard_wait(__func__, [&] {
     const Event &from = unwrap(start, "start");
     const Event &to = unwrap(end, "end");
     check_given(ns, "ns");

@@ -26,6 +26,7 @@ void retain(const auto *handle) noexcept {
 }
 
 void release(const auto *handle) noexcept {
+  const process::CancelDelay uncancelled;
   if (auto *object = usable(handle))
     object->release();
 }
@@ -40,6 +41,9 @@ void fail_unusable(const void *handle, Tag expected, const char *name) {
     fail(FERRY_ERR_INVALID, name, " is a ", type_name(tag), ", not a ", type_name(expected));
   if (tag != expected)
     fail(FERRY_ERR_INVALID, name, " is not a ", type_name(expected), ", or has been released");
+  if (!static_cast<const Handle *>(handle)->is_ours())
+    fail(FERRY_ERR_INVALID, name, " belongs to another copy of libgpuferry in this process; link everything ",
+         "that shares handles with the same one");
   process::check_running();
   fail(FERRY_ERR_FORKED, name, " belongs to the parent process, and cannot be used after fork(); start the ",
        "child with exec or spawn, or make a new \"host\" context");

@@ -26,14 +26,18 @@ Opaque *to_handle(Object<Opaque> *object) noexcept {
 template <class Opaque>
 Object<Opaque> *peek(const Opaque *handle) noexcept {
   auto *base = reinterpret_cast<Handle *>(const_cast<Opaque *>(handle));
-  return base && base->tag() == Object<Opaque>::type_tag ? static_cast<Object<Opaque> *>(base) : nullptr;
+  const bool fits =
+      base && base->tag() == Object<Opaque>::type_tag && (!base->inherited() || base->is_ours());
+  return fits ? static_cast<Object<Opaque> *>(base) : nullptr;
 }
 
 /// Null unless the handle can be used.
 template <class Opaque>
 Object<Opaque> *usable(const Opaque *handle) noexcept {
-  auto *object = peek(handle);
-  return object && !object->inherited() && !process::stopped() ? object : nullptr;
+  auto *base = reinterpret_cast<Handle *>(const_cast<Opaque *>(handle));
+  const bool fits =
+      base && base->tag() == Object<Opaque>::type_tag && !base->inherited() && !process::stopped();
+  return fits ? static_cast<Object<Opaque> *>(base) : nullptr;
 }
 
 [[noreturn]] void fail_unusable(const void *handle, Tag expected, const char *name);

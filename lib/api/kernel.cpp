@@ -29,10 +29,7 @@ KernelArgument checked_argument(const ferry_arg &arg, size_t index, const Kernel
     fail(FERRY_ERR_INVALID, "args[", index, "].offset is ", arg.offset,
          "; it must be 0 unless it is a buffer");
   if (arg.kind == FERRY_ARG_HOST) {
-    const std::string name = concat("args[", index, "].data");
-    check_raw(arg.data, arg.size, name.c_str());
-    if (writes(access))
-      address_index::check_writable(Range::at(arg.data, arg.size), name);
+    check_raw(arg.data, arg.size, concat("args[", index, "].data").c_str());
     return {Kind::host, access, nullptr, arg.data, 0, arg.size};
   }
   if (!arg.data)

@@ -103,6 +103,7 @@ ferry_status ferry_stream_native(ferry_stream *stream, void **native) {
     if (!object.lane().queue())
       fail(FERRY_ERR_UNSUPPORTED, object.context().info().name, " has no streams of the vendor's; there, do ",
            "the work and wait for it between ferry_stream_begin_native and ferry_stream_end_native");
+    object.lane().note_exported();
     *native = object.lane().queue()->native();
   });
 }
@@ -143,8 +144,7 @@ ferry_status ferry_stream_begin_native(ferry_stream *stream, const ferry_arg *ar
     for (size_t index = 0; index < count; ++index) {
       const BufferArgument argument = checked_buffer_argument(args[index], index, "foreign work");
       check_argument_context(*argument.buffer, index, object.context());
-      if (argument.size != 0)
-        argument.buffer->add_use(argument.offset, argument.size, argument.access, footprint);
+      argument.add_use(footprint);
     }
     check_may_block();
     open_bracket(object, footprint);

@@ -40,7 +40,7 @@ ferry_ctx *ferry_stream_ctx(const ferry_stream *stream) {
 }
 
 ferry_status ferry_stream_sync(ferry_stream *stream) {
-  return guard(__func__, [&] {
+  return guard_wait(__func__, [&] {
     Stream &object = unwrap_any(stream, "stream");
     check_may_block();
     const trace::Waiting waiting("ferry_stream_sync");

@@ -40,13 +40,13 @@ std::vector<bool> CompilerMacros::evaluate(std::string_view name,
   source.text += concat("FERRY_KERNEL void ferry_question(", list, ") {}\n");
   if (language == driver::Language::c)
     source.text += host_source::runner(source.entry, conditions.size(), {});
-  const auto function = compile_and_load(context_, toolchain_, source, name, cacheable_);
+  const auto function = compile_and_load(session_, toolchain_, source, name, cacheable_);
   std::vector<bool> answers;
   for (const driver::Parameter &parameter : function->signature.value_or(std::vector<driver::Parameter>()))
     if (parameter.size != 0)
       answers.push_back(parameter.size == sizeof(short));
   if (answers.size() != conditions.size())
-    fail(FERRY_ERR_UNSUPPORTED, "the compiler of ", context_.info().name,
+    fail(FERRY_ERR_UNSUPPORTED, "the compiler of ", session_.info().name,
          " does not tell whether it defines ", name, "; give the option -D", name, " or -U", name);
   return answers;
 }

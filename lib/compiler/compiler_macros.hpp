@@ -2,16 +2,16 @@
 #pragma once
 
 #include "dialect/token.hpp"
-#include "objects/context.hpp"
+#include "driver/driver.hpp"
 
 namespace ferry {
 
 class CompilerMacros {
 public:
   /// `options` must outlive it. Answers are cached like kernels, if `cacheable`.
-  CompilerMacros(const Context &context, driver::Toolchain &toolchain,
+  CompilerMacros(const driver::Session &session, driver::Toolchain &toolchain,
                  const std::vector<std::string> &options, bool cacheable) noexcept
-      : context_(context), toolchain_(toolchain), options_(options), cacheable_(cacheable) {}
+      : session_(session), toolchain_(toolchain), options_(options), cacheable_(cacheable) {}
 
   /// The macro's text, or nothing if the compiler does not define it.
   std::optional<std::string> operator()(const dialect::Token &name);
@@ -21,7 +21,7 @@ private:
   [[nodiscard]] std::vector<bool> evaluate(std::string_view name,
                                            const std::vector<std::string> &conditions) const;
 
-  const Context &context_;
+  const driver::Session &session_;
   driver::Toolchain &toolchain_;
   const std::vector<std::string> &options_;
   bool cacheable_;

@@ -35,11 +35,11 @@ void add_native_text(PreparedSource &result, const SortedOptions &options, const
 }
 
 void add_portable_text(PreparedSource &result, const SortedOptions &options, std::string text,
-                       const Context &context, driver::Toolchain &toolchain) {
+                       const driver::Session &session, driver::Toolchain &toolchain) {
   const driver::Language language = toolchain.language();
-  const bool with_offsets = context.caps().argument_alignment > 1;
+  const bool with_offsets = session.caps().argument_alignment > 1;
   const dialect::Input input{std::move(text), options.directives + options.includes, options.folders,
-                             CompilerMacros(context, toolchain, options.others, result.self_contained)};
+                             CompilerMacros(session, toolchain, options.others, result.self_contained)};
   dialect::Translation translation = dialect::translate(input, result.name, language, with_offsets);
   result.parameters = std::move(translation.parameters);
   result.extras.error_word = translation.uses.fail;
@@ -58,7 +58,7 @@ void add_portable_text(PreparedSource &result, const SortedOptions &options, std
 
 } // namespace
 
-PreparedSource prepare_source(const Context &context, driver::Toolchain &toolchain,
+PreparedSource prepare_source(const driver::Session &session, driver::Toolchain &toolchain,
                               const driver::Source &given) {
   const SortedOptions options = sort_options(given.options, given.portable);
   PreparedSource result;
@@ -67,7 +67,7 @@ PreparedSource prepare_source(const Context &context, driver::Toolchain &toolcha
   result.self_contained = std::none_of(options.others.begin(), options.others.end(), names_file);
   std::string text = dialect::plain_text(given.text, "the source");
   if (given.portable)
-    add_portable_text(result, options, std::move(text), context, toolchain);
+    add_portable_text(result, options, std::move(text), session, toolchain);
   else
     add_native_text(result, options, text);
   return result;

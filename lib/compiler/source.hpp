@@ -1,7 +1,7 @@
 // From the text that a user gives to the text that a compiler gets.
 #pragma once
 
-#include "objects/context.hpp"
+#include "driver/driver.hpp"
 
 namespace ferry {
 
@@ -25,7 +25,7 @@ struct PreparedSource {
 };
 
 /// The user's lines keep their numbers.
-PreparedSource prepare_source(const Context &context, driver::Toolchain &toolchain,
+PreparedSource prepare_source(const driver::Session &session, driver::Toolchain &toolchain,
                               const driver::Source &given);
 
 } // namespace ferry

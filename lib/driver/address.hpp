@@ -1,7 +1,9 @@
 // Where bytes are.
 #pragma once
 
+#include <compare>
 #include <cstddef>
+#include <cstdint>
 
 namespace ferry::driver {
 
@@ -15,11 +17,34 @@ struct Address {
   void *handle = nullptr;
   size_t offset = 0;
 
+  [[nodiscard]] bool on_host() const noexcept { return !session; }
   [[nodiscard]] bool is_adopted_pointer() const noexcept { return !host && !handle; }
 
   Address operator+(size_t bytes) const noexcept {
     return host ? Address{host + bytes} : Address{nullptr, session, handle, offset + bytes};
   }
 };
+
+/// Two addresses have the same location exactly if they are the same byte.
+struct Location {
+  uintptr_t space;
+  uint64_t position;
+
+  auto operator<=>(const Location &) const = default;
+};
+inline Location location_of(const Address &address) noexcept {
+  if (address.host)
+    return {0, reinterpret_cast<uintptr_t>(address.host)};
+  return {address.handle ? reinterpret_cast<uintptr_t>(address.handle) : 1, address.offset};
+}
+
+/// Whether that many bytes at each address share any.
+inline bool overlap(const Address &one, size_t one_size, const Address &other, size_t other_size) noexcept {
+  if (one.handle != other.handle || one.session != other.session)
+    return false;
+  const uint64_t first = location_of(one).position;
+  const uint64_t second = location_of(other).position;
+  return first < second + other_size && second < first + one_size;
+}
 
 } // namespace ferry::driver

@@ -16,6 +16,10 @@
 #include <optional>
 #include <vector>
 
+namespace ferry {
+class Engine;
+}
+
 namespace ferry::driver {
 
 /// What a device can do. lib/ asks this, never who made it.
@@ -23,7 +27,7 @@ struct Caps {
   /// Queues take work and return at once. Without this their calls may block, and lib/ makes them
   /// from its own threads, each when all that it depends on has finished.
   bool queued = false;
-  /// Device memory is ordinary host memory, so lib/ copies and fills it and needs no Queue.
+  /// Device memory is ordinary host memory, so the CPU copies and fills it.
   bool host_memory = false;
   /// A write conflicts with any use of the same allocation.
   bool whole_object_hazards = false;
@@ -42,11 +46,13 @@ struct Caps {
   /// Queue::fill() takes only offsets and sizes that are multiples of this. Above 1, the device is
   /// not `queued`, since other fills start with a copy from the ring.
   size_t fill_unit = 1;
-  /// Its kernels are the host's own code, which lib/ compiles and runs, so it needs no Toolchain. They
-  /// reach any host memory, and device memory through Session::host_address().
+  /// Its kernels are the host's own code, so they reach any host memory. The CPU reaches its memory through
+  /// Session::host_address().
   bool host_kernels = false;
   /// The vendor may compile on threads of its own, in this process, when a launch comes to run.
   bool compiles_late = false;
+  /// A stream can be made to record work instead of running it: see Queue::check_not_captured().
+  bool can_capture = false;
   /// A kernel's memory argument starts at a multiple of this within its allocation.
   size_t argument_alignment = 1;
   /// Session::share() takes allocations whose size is a multiple of this power of two. 0 if it does not work.
@@ -162,7 +168,7 @@ public:
   /// Caps::queued. Another library is about to add work, which must come after all so far, waits included,
   /// and before the next fence.
   virtual void hand_over() {}
-  /// For an adopted queue: throws FERRY_ERR_UNSUPPORTED if its owner is recording work instead of running
+  /// Caps::can_capture. Throws FERRY_ERR_UNSUPPORTED while the stream records work instead of running
   /// it. May be called at any time.
   virtual void check_not_captured() const {}
 
@@ -248,6 +254,7 @@ public:
   /// Where the vendor's calls go to a context that is current on their thread: makes that this one. Unlike
   /// any other call, it leaves the thread so, until the same thread calls restore_current().
   virtual void make_current() {}
+  [[nodiscard]] virtual bool is_current() const noexcept { return true; }
   virtual void restore_current() noexcept {}
   /// Whether the vendor keeps this context for all users of the device.
   [[nodiscard]] virtual bool is_primary() const noexcept { return false; }
@@ -259,8 +266,8 @@ public:
                : reinterpret_cast<void *>(reinterpret_cast<uintptr_t>(address.handle) + address.offset);
   }
 
-  /// Unless Caps::host_kernels. It lives as long as the session.
-  virtual Toolchain &toolchain() { fail(FERRY_ERR_UNSUPPORTED, info_.name, " cannot run kernels"); }
+  /// It lives as long as the session.
+  virtual Toolchain &toolchain() = 0;
   /// Caps::host_kernels.
   [[nodiscard]] virtual std::byte *host_address(const Address &address) const noexcept {
     return address.host;
@@ -270,11 +277,31 @@ public:
   /// Returns false if there can be none. `other` may be of any driver.
   virtual bool connect(Session & /*other*/) { return false; }
 
+  Engine *engine = nullptr; ///< Its owner in lib/. Backends leave it alone.
+
 private:
   const ferry_device_info info_;
   const Caps caps_;
   const int numa_node_;
   const Ref<Health> health_;
+};
+
+/// Around several calls on a session's queues, so that they need not each make its context current.
+class CurrentScope {
+public:
+  CurrentScope(Session &session, bool wanted) noexcept {
+    if (wanted && !session.is_current() && !attempt([&] { session.make_current(); }))
+      session_ = &session;
+  }
+  CurrentScope(const CurrentScope &) = delete;
+  CurrentScope &operator=(const CurrentScope &) = delete;
+  ~CurrentScope() {
+    if (session_)
+      session_->restore_current();
+  }
+
+private:
+  Session *session_ = nullptr;
 };
 
 /// A vendor's library, loaded. It is never destroyed.
@@ -312,6 +339,11 @@ struct Backend {
   bool (*gpu_is_installed)();
   /// It has one device, named like the driver, and no vendor state that fork() could break.
   bool embedded = false;
+
+  // The registry's. These carry over into a forked child, which has to know what its parent loaded.
+  mutable std::atomic<const struct Loaded *> loaded{nullptr};
+  mutable std::atomic<uint32_t> started_in{0};
+  mutable std::atomic<bool> opened{false};
 };
 
 } // namespace ferry::driver

@@ -8,14 +8,10 @@
 namespace ferry::driver {
 namespace {
 
-// Unlike the locks, these carry over into a forked child, which has to know what its parent loaded.
-struct Slot {
-  std::atomic<const Loaded *> loaded{nullptr};
-  std::atomic<uint32_t> started_in{0};
-  std::atomic<bool> opened{false};
+struct LoadingLocks {
+  std::vector<std::mutex> each = std::vector<std::mutex>(backends().size());
 };
-constinit std::array<Slot, Workers::most_vendors> slots;
-constinit process::Global<std::array<std::mutex, Workers::most_vendors>> loading;
+constinit process::Global<LoadingLocks> loading;
 
 [[noreturn]] void fail_forked(const Backend &backend) {
   fail(FERRY_ERR_FORKED, "the ", backend.name, " driver was loaded before fork(), and cannot be used in the ",
@@ -139,7 +135,7 @@ void check_not_inherited(const Loaded &loaded) {
 
 // Vendors finish setting up, exit handlers included, with their first context.
 std::unique_ptr<Session> opened(const Device &device, std::unique_ptr<Session> session) noexcept {
-  if (!slots[device.backend_index()].opened.exchange(true))
+  if (!device.loaded->backend->opened.exchange(true))
     process::stop_first_at_exit();
   return session;
 }
@@ -147,20 +143,19 @@ std::unique_ptr<Session> opened(const Device &device, std::unique_ptr<Session> s
 } // namespace
 
 const Loaded &load(size_t backend) {
-  Slot &slot = slots.at(backend);
-  if (const Loaded *loaded = slot.loaded.load(std::memory_order_acquire))
+  const Backend &entry = backends()[backend];
+  if (const Loaded *loaded = entry.loaded.load(std::memory_order_acquire))
     return *loaded;
-  const std::lock_guard lock((*loading)[backend]);
-  if (const Loaded *loaded = slot.loaded.load(std::memory_order_acquire))
+  const std::lock_guard lock(loading->each[backend]);
+  if (const Loaded *loaded = entry.loaded.load(std::memory_order_acquire))
     return *loaded;
 
-  const Backend &entry = backends()[backend];
-  if (slot.started_in != 0 && slot.started_in != process::epoch() && !entry.embedded)
+  if (entry.started_in != 0 && entry.started_in != process::epoch() && !entry.embedded)
     fail_forked(entry); // Another thread of the parent was half way through.
-  slot.started_in = process::epoch();
+  entry.started_in = process::epoch();
   const Loaded *loaded = load_now(entry).release();
   process::stop_first_at_exit();
-  slot.loaded.store(loaded, std::memory_order_release);
+  entry.loaded.store(loaded, std::memory_order_release);
   log_debug(entry.name, ": ", loaded->devices().size(), " device(s)", loaded->problem.empty() ? "" : "; ",
             loaded->problem);
   return *loaded;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "driver/driver.hpp"
-#include "os/workers.hpp"
 
 #include <span>
 
@@ -29,9 +28,6 @@ struct Device {
   const Loaded *loaded;
   const ferry_device_info *info; ///< The same pointer for the same device.
 
-  [[nodiscard]] size_t backend_index() const noexcept {
-    return static_cast<size_t>(loaded->backend - backends().data());
-  }
   [[nodiscard]] std::unique_ptr<Session> open(bool exclusive) const;
   [[nodiscard]] std::unique_ptr<Session> adopt(NativeContext native) const;
 };

@@ -1,6 +1,7 @@
 #include "exec/batch_chunks.hpp"
 
-#include "exec/pipeline.hpp"
+#include "os/host_copy.hpp"
+#include "os/parallel.hpp"
 
 #include <cstring>
 
@@ -32,10 +33,11 @@ void for_each_run(const Pieces &chunk, PieceSide side, auto visit) {
 
 class BatchChunks final : public ChunkSource {
 public:
-  BatchChunks(const BatchEnd &dst, const BatchEnd &src, const Pieces &pieces, bool &started)
-      : dst_(dst), src_(src), next_(pieces.begin()), end_(pieces.end()), started_(started) {}
+  BatchChunks(const Batch &batch, const HostView &view, bool &started)
+      : ChunkSource(batch.dst.device, batch.src.device), dst_(batch.dst), src_(batch.src), view_(view),
+        next_(batch.pieces->begin()), end_(batch.pieces->end()), started_(started) {}
 
-  [[nodiscard]] bool all_read() const noexcept override { return next_ == end_; }
+  bool has_next() noexcept override { return next_ != end_; }
 
   void read(const Slot &slot) override {
     Chunk &chunk = chunks_[slot.index];
@@ -43,13 +45,13 @@ public:
     std::byte *bytes = slot.bytes + 2 * table_;
     if (!slot.queue) {
       for (const Piece &piece : chunk.pieces)
-        std::memcpy(std::exchange(bytes, bytes + piece.size), piece.src.host, piece.size);
+        std::memcpy(std::exchange(bytes, bytes + piece.size), view_.pointer(piece.src), piece.size);
     } else if (wants_kernel(src_, chunk, &Piece::src)) {
       const GatherEntries entries = write_table(slot.bytes, table_, chunk, &Piece::src);
       bool queued = false;
       slot.queue->copy(src_.scratch, {slot.bytes}, entries.count * sizeof(GatherEntry));
-      launch_gather(*slot.queue, *src_.gather, src_.scratch, chunk.pieces[0].src, src_.scratch, entries,
-                    queued);
+      Gather{src_.gather, src_.scratch, chunk.pieces[0].src, src_.scratch, entries}.submit(*slot.queue,
+                                                                                           queued);
       slot.queue->copy({bytes}, src_.scratch + table_, chunk.size);
     } else {
       for_each_run(chunk.pieces, &Piece::src, [&](const driver::Address &from, size_t position, size_t size) {
@@ -64,14 +66,14 @@ public:
     if (!slot.queue) {
       started_ = true;
       for (const Piece &piece : chunk.pieces)
-        std::memcpy(piece.dst.host, std::exchange(bytes, bytes + piece.size), piece.size);
+        std::memcpy(view_.pointer(piece.dst), std::exchange(bytes, bytes + piece.size), piece.size);
     } else if (wants_kernel(dst_, chunk, &Piece::dst)) {
       // The table ends where the bytes begin, so one copy takes both and little else.
       const size_t lead = std::min(table_, (chunk.pieces.size() * sizeof(GatherEntry) + 255) / 256 * 256);
       const GatherEntries entries = write_table(bytes - lead, lead, chunk, &Piece::dst);
       slot.queue->copy(dst_.scratch, {bytes - lead}, lead + chunk.size);
-      launch_gather(*slot.queue, *dst_.gather, chunk.pieces[0].dst, dst_.scratch, dst_.scratch, entries,
-                    started_);
+      Gather{dst_.gather, chunk.pieces[0].dst, dst_.scratch, dst_.scratch, entries}.submit(*slot.queue,
+                                                                                           started_);
     } else {
       for_each_run(chunk.pieces, &Piece::dst, [&](const driver::Address &to, size_t position, size_t size) {
         slot.queue->copy(to, {bytes + position}, size);
@@ -125,6 +127,7 @@ private:
 
   const BatchEnd &dst_;
   const BatchEnd &src_;
+  const HostView &view_;
   const size_t table_ = table_bytes();
   Pieces::const_iterator next_;
   const Pieces::const_iterator end_;
@@ -139,9 +142,25 @@ size_t batch_chunk_bytes(size_t total) {
   return std::min(table_bytes() + total, StagingLease::slot_bytes() - table_bytes());
 }
 
-void copy_batch_staged(const BatchEnd &dst, const BatchEnd &src, const Pieces &pieces, bool &started) {
-  BatchChunks chunks(dst, src, pieces, started);
-  carry(chunks, dst.device, src.device);
+std::unique_ptr<ChunkSource> chunks_of(const Batch &batch, const HostView &view, bool &started) {
+  return std::make_unique<BatchChunks>(batch, view, started);
+}
+
+void copy_on_cpu(const Pieces &pieces, size_t bytes, const HostView &view) noexcept {
+  constexpr size_t least_per_thread = 512 * KiB; // Less is not worth waking one for.
+  const size_t grain = least_per_thread / (bytes / pieces.size()) + 1;
+  const bool past_cache = bytes >= least_large_copy;
+  in_parallel(Workers::assistants(), pieces.size(), grain, [&](size_t index, size_t end) {
+    for (; index != end; ++index) {
+      const Piece &piece = pieces[index];
+      if (index + 1 != end) // The CPU cannot foresee where the next begins.
+        __builtin_prefetch(view.pointer(pieces[index + 1].src));
+      const bool streams = past_cache && piece.size >= least_streamed_run && piece.size < least_large_copy;
+      (streams ? stream_host : copy_host)(view.pointer(piece.dst), view.pointer(piece.src), piece.size);
+    }
+    if (past_cache)
+      finish_streaming();
+  });
 }
 
 } // namespace ferry

@@ -1,17 +1,13 @@
-// The library's own kernels, which are in array/device.
+// Launching the library's own kernels, which are in array/device.
 #pragma once
 
-#include "objects/context.hpp"
+#include "exec/engine.hpp"
 
 namespace ferry {
 
 namespace device {
 #include "array/device/arguments.h"
 }
-
-/// Null if the device cannot run it. The first call for each compiles and loads it, and it then lives as long
-/// as the context. `name` is a literal.
-driver::Function *built_in(Context &context, std::string_view name);
 
 /// A built-in kernel is told of device memory by a pointer that any device takes, and the bytes from there.
 driver::Argument pointer_argument(const driver::Address &address) noexcept;

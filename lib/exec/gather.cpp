@@ -14,19 +14,14 @@ uint32_t GatherEntries::team_bits_for(size_t size) noexcept {
   return std::countr_zero(std::bit_floor(std::clamp<size_t>(size / 16, 1, device::block_threads)));
 }
 
-void launch_gather(driver::Queue &queue, driver::Function &gather, const driver::Address &dst,
-                   const driver::Address &src, const driver::Address &table, GatherEntries entries,
-                   bool &started) {
+void Gather::submit(driver::Queue &queue, bool &started) const {
   constexpr uint64_t most_threads = uint64_t{1} << 31;
-  while (entries.count != 0) {
-    const uint64_t count = std::min(entries.count, most_threads >> entries.team_bits);
-    launch_built_in(queue, gather, count << entries.team_bits,
+  for (uint64_t first = entries.first, end = first + entries.count, count = 0; first != end; first += count) {
+    count = std::min(end - first, most_threads >> entries.team_bits);
+    launch_built_in(queue, *kernel, count << entries.team_bits,
                     {pointer_argument(dst), pointer_argument(src), pointer_argument(table),
-                     value_argument(entries.first), value_argument(count),
-                     value_argument(entries.team_bits)});
+                     value_argument(first), value_argument(count), value_argument(entries.team_bits)});
     started = true;
-    entries.first += count;
-    entries.count -= count;
   }
 }
 

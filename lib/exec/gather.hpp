@@ -32,9 +32,15 @@ struct GatherEntries {
   static constexpr size_t longest(uint32_t team_bits) noexcept { return size_t{128} << team_bits; }
 };
 
-/// `table` is the start of an allocation. Sets `started` once a kernel is queued.
-void launch_gather(driver::Queue &queue, driver::Function &gather, const driver::Address &dst,
-                   const driver::Address &src, const driver::Address &table, GatherEntries entries,
-                   bool &started);
+struct Gather {
+  driver::Function *kernel;
+  driver::Address dst;
+  driver::Address src;
+  driver::Address table; ///< The start of an allocation.
+  GatherEntries entries;
+
+  /// Sets `started` once a kernel is queued.
+  void submit(driver::Queue &queue, bool &started) const;
+};
 
 } // namespace ferry

@@ -6,11 +6,9 @@ namespace ferry {
 
 using driver::MapFor;
 
-bool suits_cpu(const Endpoint &end) noexcept {
-  if (end.on_host)
-    return true;
-  return end.context->caps().host_kernels ||
-         (!settings().force_staging && end.mappable() && !end.context->info().is_gpu);
+bool suits_cpu(const driver::Address &address) noexcept {
+  return address.on_host() || address.session->caps().host_kernels ||
+         (mappable(address) && !address.session->info().is_gpu && !settings().force_staging);
 }
 
 HostView::~HostView() {
@@ -19,15 +17,9 @@ HostView::~HostView() {
       attempt([&] { region.channel->queue().unmap(region.start, region.bytes); });
 }
 
-void HostView::add(const Endpoint &end, size_t size, Access access) {
-  if (end.on_host || end.context->caps().host_kernels)
-    return;
-  const driver::Address &start = end.address;
-  const MapFor use = !writes(access) ? MapFor::reading
-                     : reads(access) ? MapFor::updating
-                                     : MapFor::overwriting;
+void HostView::add_region(const driver::Address &start, size_t size, MapFor use) {
   for (Region &region : regions_) {
-    if (region.start.handle == start.handle && region.context == end.context) {
+    if (region.start.handle == start.handle && region.start.session == start.session) {
       const size_t last = std::max(region.start.offset + region.size, start.offset + size);
       region.start.offset = std::min(region.start.offset, start.offset);
       region.size = last - region.start.offset;
@@ -35,13 +27,14 @@ void HostView::add(const Endpoint &end, size_t size, Access access) {
       return;
     }
   }
-  regions_.push_back({end.context, start, size, use, nullptr, nullptr});
+  regions_.push_back({start, size, use, nullptr, nullptr});
 }
 
 void HostView::open() {
   for (Region &region : regions_) {
-    std::optional<driver::Channel> &channel = channels_[region.context == regions_[0].context ? 0 : 1];
-    region.channel = channel ? &*channel : &channel.emplace(region.context->channels());
+    std::optional<driver::Channel> &channel =
+        channels_[region.start.session == regions_[0].start.session ? 0 : 1];
+    region.channel = channel ? &*channel : &channel.emplace(Engine::of(region.start)->channels());
     region.bytes = region.channel->queue().map(region.start, region.size, region.use);
   }
 }

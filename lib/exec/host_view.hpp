@@ -1,12 +1,17 @@
 // Device memory, for as long as the CPU may address it.
 #pragma once
 
-#include "plan/route.hpp"
+#include "exec/engine.hpp"
+#include "support/small_vector.hpp"
 
 namespace ferry {
 
-/// Whether it is the CPU that should move that end's elements about. A GPU that can be mapped is faster.
-bool suits_cpu(const Endpoint &end) noexcept;
+/// For device memory.
+inline bool mappable(const driver::Address &address) noexcept {
+  return address.session->caps().mappable && !address.is_adopted_pointer();
+}
+/// Whether the CPU, and not a device, should move the elements there. A GPU that can be mapped is faster.
+bool suits_cpu(const driver::Address &address) noexcept;
 
 /// Up to two contexts' memory. Each allocation is mapped once, and only if the CPU has no other way to it.
 class HostView {
@@ -16,9 +21,11 @@ public:
   HostView &operator=(const HostView &) = delete;
   ~HostView();
 
-  /// The end is on the host, or its device has Caps::host_kernels or Caps::mappable. Access::write is for
-  /// writing every byte.
-  void add(const Endpoint &end, size_t size, Access access);
+  /// The memory is the host's, or its device has Caps::host_kernels or Caps::mappable.
+  void add(const driver::Address &start, size_t size, driver::MapFor use) {
+    if (!start.on_host() && !start.session->caps().host_kernels)
+      add_region(start, size, use);
+  }
   [[nodiscard]] size_t mappings() const noexcept { return regions_.size(); }
 
   /// Blocks until pointer() may be used for what was added.
@@ -29,13 +36,14 @@ public:
 
 private:
   struct Region {
-    Context *context;
     driver::Address start;
     size_t size;
     driver::MapFor use;
     std::byte *bytes;
     driver::Channel *channel;
   };
+
+  void add_region(const driver::Address &start, size_t size, driver::MapFor use);
 
   SmallVector<Region, 2> regions_;
   std::array<std::optional<driver::Channel>, 2> channels_;

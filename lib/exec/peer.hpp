@@ -2,14 +2,14 @@
 // the data, so each ordered pair is tried once with bytes of our own.
 #pragma once
 
-#include "objects/context.hpp"
+#include "exec/engine.hpp"
 
 namespace ferry {
 
 /// Empty if that has not been tried yet.
-std::optional<bool> known_peer_copy(Context &dst, Context &src) noexcept;
+std::optional<bool> known_peer_copy(Engine &dst, Engine &src) noexcept;
 
 /// Tries it if need be, which waits for a few small copies.
-bool peer_copy_works(Context &dst, Context &src) noexcept;
+bool peer_copy_works(Engine &dst, Engine &src) noexcept;
 
 } // namespace ferry

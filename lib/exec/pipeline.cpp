@@ -2,6 +2,7 @@
 
 #include "os/host_copy.hpp"
 #include "os/parallel.hpp"
+#include "os/process.hpp"
 
 #include <cstring>
 
@@ -12,41 +13,43 @@ using driver::Channel;
 
 constexpr size_t slots = StagingLease::slots;
 static_assert(Channel::fences >= 2 * slots, "each slot has a fence for its read and one for its write");
-/// A long copy gives its slab back this often, so that those waiting for one get a turn.
-constexpr size_t chunks_per_lease = 128;
+/// A transfer that others are waiting for gives up its slab after this many. Fewer would leave the ring
+/// empty for much of the time.
+constexpr size_t chunks_per_turn = 8;
 constexpr size_t least_per_pipeline = 8 * MiB;
 
-driver::Session *session_of(const Context *context) noexcept {
-  return context ? &context->session() : nullptr;
-}
+driver::Session *session_of(const Engine *engine) noexcept { return engine ? &engine->session() : nullptr; }
 
 class Pipeline {
 public:
-  Pipeline(ChunkSource &chunks, Context *dst, Context *src)
-      : chunks_(chunks), lease_(session_of(dst), session_of(src)) {
-    if (src)
-      reader_ = &channels_[0].emplace(src->channels());
+  Pipeline(ChunkSource &chunks, size_t bytes)
+      : chunks_(chunks), lease_(session_of(chunks.dst), session_of(chunks.src), bytes) {
+    if (chunks.src)
+      reader_ = &channels_[0].emplace(chunks.src->channels());
     // One allocation must not be used on two queues at once.
-    if (dst)
-      writer_ = dst == src ? reader_ : &channels_[1].emplace(dst->channels());
+    if (chunks.dst)
+      writer_ = chunks.dst == chunks.src ? reader_ : &channels_[1].emplace(chunks.dst->channels());
   }
 
-  /// Carries one lease's worth.
-  void run() {
+  /// Returns false if it has stopped early, because others want its slab or its thread.
+  bool run(Yield &yield) {
     // A device reads ahead while the host or the other device writes.
     const size_t lead = reader_ ? slots / 2 : 0;
     size_t written = 0;
     size_t begun = 0;
-    while (begun < chunks_per_lease && !chunks_.all_read()) {
+    bool interrupted = false;
+    while (!interrupted && chunks_.has_next()) {
       read(begun++ % slots);
       if (begun > lead)
         write(written++ % slots);
+      interrupted = begun >= chunks_per_turn && (StagingLease::wanted() || yield.requested());
     }
     while (written < begun)
       write(written++ % slots);
     for (std::optional<Channel> &channel : channels_)
       if (channel)
         channel->finish();
+    return !interrupted;
   }
 
 private:
@@ -82,16 +85,21 @@ struct FlatCopy {
   const driver::Address src;
   const size_t size;
   const bool backwards;
+  std::atomic<size_t> claimed;
   const size_t chunk_bytes = StagingLease::slot_bytes();
-  std::atomic<size_t> claimed{0};
   std::atomic<bool> started{false};
 };
 
 class FlatChunks final : public ChunkSource {
 public:
-  explicit FlatChunks(FlatCopy &copy) : copy_(copy), next_(copy.claim()) {}
+  explicit FlatChunks(FlatCopy &copy)
+      : ChunkSource(Engine::of(copy.dst), Engine::of(copy.src)), copy_(copy) {}
 
-  [[nodiscard]] bool all_read() const noexcept override { return next_ >= copy_.size; }
+  bool has_next() noexcept override {
+    if (!std::exchange(claimed_, true))
+      next_ = copy_.claim();
+    return next_ < copy_.size;
+  }
 
   void read(const Slot &slot) override {
     const size_t size = std::min(copy_.chunk_bytes, copy_.size - next_);
@@ -101,7 +109,7 @@ public:
       slot.queue->copy({slot.bytes}, copy_.src + offset, size);
     else
       std::memcpy(slot.bytes, copy_.src.host + offset, size);
-    next_ = copy_.claim();
+    claimed_ = false;
   }
 
   void write(const Slot &slot) override {
@@ -120,15 +128,16 @@ private:
   };
 
   FlatCopy &copy_;
-  size_t next_;
+  size_t next_ = 0;
+  bool claimed_ = false;
   std::array<Chunk, slots> chunks_{};
 };
 
 /// One core cannot fill or empty slots as fast as a device's bus moves them, so a large copy between a
 /// device and the host runs several pipelines, each with a thread, a slab and a queue. They never wait for
 /// each other, which threads that shared each slot would do every few microseconds.
-size_t pipelines_for(const Endpoint &dst, const Endpoint &src, size_t size) {
-  if (dst.on_host == src.on_host || (!dst.on_host && dst.context->caps().whole_object_hazards))
+size_t pipelines_for(const driver::Address &dst, const driver::Address &src, size_t size) {
+  if (dst.on_host() == src.on_host() || (!dst.on_host() && dst.session->caps().whole_object_hazards))
     return 1;
   const size_t spare_slabs = StagingLease::most_at_once() * 3 / 4; // The rest are for other copies.
   return std::clamp<size_t>(size / least_per_pipeline, 1,
@@ -137,20 +146,23 @@ size_t pipelines_for(const Endpoint &dst, const Endpoint &src, size_t size) {
 
 } // namespace
 
-void carry(ChunkSource &chunks, Context *dst, Context *src) {
-  while (!chunks.all_read())
-    Pipeline(chunks, dst, src).run();
+bool run_pipeline(ChunkSource &chunks, size_t bytes, Yield &yield) {
+  while (chunks.has_next())
+    if (!Pipeline(chunks, bytes).run(yield) && yield.requested())
+      return false;
+  return true;
 }
 
-void copy_staged(const Endpoint &dst, const Endpoint &src, size_t size, bool &started) {
-  FlatCopy copy{dst.address, src.address, size,
-                overlap(dst, size, src, size) && location_of(dst.address) > location_of(src.address)};
+bool copy_staged(const driver::Address &dst, const driver::Address &src, size_t size, size_t &done,
+                 Yield &yield, bool &started) {
+  FlatCopy copy{dst, src, size, overlap(dst, size, src, size) && location_of(dst) > location_of(src), done};
   std::atomic<bool> failed{false};
   Failure first_failure;
-  in_parallel(Workers::assistants(), pipelines_for(dst, src, size), 1, [&](size_t, size_t) {
+  in_parallel(Workers::assistants(), pipelines_for(dst, src, size - done), 1, [&](size_t index, size_t) {
     Failure failure = attempt([&] {
       FlatChunks chunks(copy);
-      carry(chunks, dst.device(), src.device());
+      if (index == 0 || !yield.requested())
+        run_pipeline(chunks, size, yield);
     });
     if (failure && !failed.exchange(true)) {
       copy.claimed = size; // The others stop.
@@ -159,6 +171,8 @@ void copy_staged(const Endpoint &dst, const Endpoint &src, size_t size, bool &st
   });
   started |= copy.started;
   first_failure.check();
+  done = std::min<size_t>(copy.claimed, size);
+  return done == size;
 }
 
 } // namespace ferry

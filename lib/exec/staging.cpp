@@ -21,6 +21,7 @@ struct Slab : Link<Slab> {
   SmallVector<Session *, 4> pinners;
   int numa_node = no_numa_node;
   bool lent = false;
+  bool lent_for_long = false;
   /// Sessions that are waiting to detach from it. They come before transfers.
   size_t detaching = 0;
   /// A lost session cannot unpin it. Nobody may use it until that pin has died with the session.
@@ -55,7 +56,9 @@ struct Store {
   std::condition_variable changed;
   List<Slab> slabs; // Never removed: one that loses its memory gets more when it is next lent.
   size_t slab_count = 0;
-  List<Turn> turns;
+  List<Turn> long_turns, small_turns;
+  size_t lent_for_long = 0;
+  std::atomic<size_t> waiting{0};
 };
 constinit process::Global<Store> store;
 
@@ -124,23 +127,35 @@ void pin(Slab &slab, Session *session) noexcept {
 void give_back(Slab &slab) noexcept {
   const std::lock_guard lock(store->mutex);
   slab.lent = false;
+  store->lent_for_long -= std::exchange(slab.lent_for_long, false) ? 1 : 0;
   store->changed.notify_all();
 }
 
 } // namespace
 
-StagingLease::StagingLease(Session *first, Session *second) {
+StagingLease::StagingLease(Session *first, Session *second, size_t bytes) {
   {
+    const bool is_long = bytes > most_small_bytes;
+    List<Turn> &turns = is_long ? store->long_turns : store->small_turns;
+    const auto served = [&](const Turn &turn) {
+      return turns.front() == &turn && (!is_long || store->lent_for_long + 1 < store->most_slabs) &&
+             (slab_ = choose(first, second));
+    };
     std::unique_lock lock(store->mutex);
     Turn turn;
-    store->turns.push_back(turn);
+    turns.push_back(turn);
     const ScopeExit leave([&] {
-      store->turns.remove(turn);
+      turns.remove(turn);
       store->changed.notify_all();
     });
-    process::wait(store->changed, lock,
-                  [&] { return store->turns.front() == &turn && (slab_ = choose(first, second)); });
+    if (!served(turn)) {
+      ++store->waiting;
+      const ScopeExit done([] { --store->waiting; });
+      process::wait(store->changed, lock, [&] { return served(turn); });
+    }
     slab_->lent = true;
+    slab_->lent_for_long = is_long;
+    store->lent_for_long += is_long ? 1 : 0;
   }
   ScopeExit undo([&] { give_back(*slab_); });
   if (!slab_->memory.host)
@@ -156,6 +171,7 @@ StagingLease::StagingLease(Session *first, Session *second) {
 
 StagingLease::~StagingLease() { give_back(*slab_); }
 
+bool StagingLease::wanted() { return store->waiting != 0; }
 size_t StagingLease::most_at_once() { return store->most_slabs; }
 size_t StagingLease::slot_bytes() { return store->slab_bytes / slots; }
 std::byte *StagingLease::slot(size_t index) const noexcept {
@@ -182,7 +198,9 @@ bool detach_staging(Session &session, bool may_wait) noexcept {
     if (slab.lent && !may_wait)
       return false;
     ++slab.detaching;
+    ++store->waiting;
     store->changed.wait(lock, [&] { return !slab.lent; });
+    --store->waiting;
     --slab.detaching;
     slab.lent = true;
     lock.unlock();

@@ -7,14 +7,16 @@ namespace ferry {
 
 struct Slab;
 
-/// A slab, cut into the slots of a ring. Transfers get slabs in the order they asked.
+/// A slab, cut into the slots of a ring. Transfers get slabs in the order they asked, but small
+/// ones have a line of their own, and long ones leave a slab for them.
 class StagingLease {
 public:
   static constexpr size_t slots = 4;
+  static constexpr size_t most_small_bytes = MiB;
 
   /// Blocks while every slab is lent. The slab is pinned, if that can be done, for the sessions that
-  /// will use it; either may be null.
-  StagingLease(driver::Session *first, driver::Session *second);
+  /// will use it; either may be null. `bytes` are those of the whole transfer.
+  StagingLease(driver::Session *first, driver::Session *second, size_t bytes);
   StagingLease(const StagingLease &) = delete;
   StagingLease &operator=(const StagingLease &) = delete;
   ~StagingLease();
@@ -22,6 +24,8 @@ public:
   /// These two throw if there is no memory, since the first use of either sets staging up.
   static size_t most_at_once();
   static size_t slot_bytes();
+  /// Whether anyone is waiting for a slab.
+  static bool wanted();
   [[nodiscard]] std::byte *slot(size_t index) const noexcept;
 
 private:

@@ -3,7 +3,6 @@
 #include "array/cpu.hpp"
 #include "array/cutter.hpp"
 #include "exec/boxes.hpp"
-#include "exec/pipeline.hpp"
 
 namespace ferry {
 namespace {
@@ -81,25 +80,26 @@ Wire kernels_wire(const Layout &layout, bool dst_is_device) noexcept {
 /// kernel dictates its own. Where the two differ, each has half of the slot, and the CPU is between them.
 class StridedChunks final : public ChunkSource {
 public:
-  StridedChunks(const StridedEnd &dst, const StridedEnd &src, const Part &part, bool &started)
-      : dst_(dst), src_(src), started_(started), in_(kernels_wire(part, !dst.start.on_host)), out_(in_) {
-    if (!src.start.on_host && !src.kernels)
+  StridedChunks(const StridedEnd &to, const StridedEnd &from, const Part &part, bool &started)
+      : ChunkSource(Engine::of(to.start), Engine::of(from.start)), dst_(to), src_(from), started_(started),
+        in_(kernels_wire(part, !to.start.on_host())), out_(in_) {
+    if (!from.start.on_host() && !from.kernels)
       in_ = {part.src_type, &Axis::src, false};
-    if (!dst.start.on_host && !dst.kernels)
+    if (!to.start.on_host() && !to.kernels)
       out_ = {part.dst_type, &Axis::dst, part.source_elements() != part.elements()};
-    if (src.start.on_host)
+    if (from.start.on_host())
       in_ = out_;
-    else if (dst.start.on_host || is_identity(leg(part, &out_, &in_).part))
+    else if (to.start.on_host() || is_identity(leg(part, &out_, &in_).part))
       out_ = in_;
     second_half_ = in_ == out_ ? 0 : StagingLease::slot_bytes() / 2;
     cut(part);
   }
 
-  [[nodiscard]] bool all_read() const noexcept override { return cutter_->done(); }
+  bool has_next() noexcept override { return !cutter_->done(); }
 
   void read(const Slot &slot) override {
     const auto [part, bytes] = leg(boxes_[slot.index] = cutter_->next(), &in_, nullptr);
-    const driver::Address &array = src_.start.address;
+    const driver::Address &array = src_.start;
     bool queued = false;
     if (!slot.queue) {
       copy_on_cpu(slot.bytes + part.dst, array.host + part.src, part);
@@ -119,7 +119,7 @@ public:
       copy_on_cpu(wire + between.dst, slot.bytes + between.src, between);
     }
     const auto [part, bytes] = leg(box, nullptr, &out_);
-    const driver::Address &array = dst_.start.address;
+    const driver::Address &array = dst_.start;
     if (!slot.queue) {
       started_ = true;
       copy_on_cpu(array.host + part.dst, wire + part.src, part);
@@ -143,8 +143,8 @@ private:
                     std::count_if(part.axes.begin(), part.axes.end(), is_free));
   }
 
-  const StridedEnd &dst_;
-  const StridedEnd &src_;
+  const StridedEnd dst_;
+  const StridedEnd src_;
   bool &started_;
   Wire in_;
   Wire out_;
@@ -170,9 +170,8 @@ size_t packed_chunk_bytes(const Part &part) {
                   StagingLease::slot_bytes());
 }
 
-void copy_strided_staged(const StridedEnd &dst, const StridedEnd &src, const Part &part, bool &started) {
-  StridedChunks chunks(dst, src, part, started);
-  carry(chunks, dst.start.device(), src.start.device());
+std::unique_ptr<ChunkSource> chunks_of(const Strided &copy, bool &started) {
+  return std::make_unique<StridedChunks>(copy.dst, copy.src, copy.part, started);
 }
 
 } // namespace ferry

@@ -1,19 +1,29 @@
 // Strided copies through the staging ring. Only the elements travel, packed, and in the narrower type.
 #pragma once
 
+#include "exec/pipeline.hpp"
 #include "exec/strided_kernels.hpp"
-#include "plan/route.hpp"
 
 namespace ferry {
 
 /// One array of a strided copy.
 struct StridedEnd {
-  Endpoint start; ///< Of its span. Parts are measured from here.
+  driver::Address start; ///< Of its span. Parts are measured from here.
   size_t span = 0;
   /// For a staged copy, the kernels that pack or unpack a chunk in `scratch`. Without them the vendor's
   /// copies do, or on the host the CPU.
   StridedKernels kernels{};
   driver::Address scratch{};
+
+  /// Arrays that overlap pass through another. On the host, that is allocated only while the copy runs.
+  [[nodiscard]] bool is_temporary() const noexcept { return !start.host && !start.session; }
+};
+
+/// A copy whose two sides share no byte. On a queue, `dst.kernels` do it, or else the vendor's box copies.
+struct Strided {
+  StridedEnd dst;
+  StridedEnd src;
+  Part part; ///< Simplified.
 };
 
 /// What a kernel on the source's or the destination's device would do to stage a simplified part.
@@ -22,8 +32,7 @@ Part unpacking(const Part &part);
 /// The scratch memory that either needs.
 size_t packed_chunk_bytes(const Part &part);
 
-/// Blocks until it has finished. The part is simplified, and the ends share no byte. Sets `started` once
-/// `dst` may have changed.
-void copy_strided_staged(const StridedEnd &dst, const StridedEnd &src, const Part &part, bool &started);
+/// Sets `started` once `dst` may have changed.
+std::unique_ptr<ChunkSource> chunks_of(const Strided &copy, bool &started);
 
 } // namespace ferry

@@ -87,16 +87,14 @@ uint32_t add_tiles(CopyParameters &parameters, Axis axis) noexcept {
 
 } // namespace
 
-StridedKernels::StridedKernels(Context &context, const Layout &layout)
-    : general_(built_in(context, layout.converts() ? "convert" : "move")) {
-  if (!general_)
-    return;
-  if (is_common(layout)) {
-    special_ = built_in(context, "convert_common");
-  } else if (!layout.converts()) {
-    const Units units = group({layout}, 0, 0);
-    special_ = crossing_axis(units.part, units.dst_size) ? built_in(context, "transpose") : nullptr;
-  }
+std::optional<BuiltIn> StridedKernels::special_for(const Layout &layout) {
+  if (layout.converts())
+    return is_common(layout) ? std::optional(BuiltIn::convert_common) : std::nullopt;
+  const auto long_enough = [](const Axis &axis) { return axis.count >= least_tiled; };
+  if (std::count_if(layout.axes.begin(), layout.axes.end(), long_enough) < 2)
+    return std::nullopt;
+  const Units units = group({layout}, 0, 0);
+  return crossing_axis(units.part, units.dst_size) ? std::optional(BuiltIn::transpose) : std::nullopt;
 }
 
 void StridedKernels::launch(driver::Queue &queue, const driver::Address &dst, const driver::Address &src,
@@ -115,7 +113,7 @@ void StridedKernels::launch(driver::Queue &queue, const driver::Address &dst, co
     parameters.lanes = units.lanes;
     parameters.aligned = units.aligned ? 1 : 0;
 
-    const Axis *const crossing = special_ && !part.converts() ? crossing_axis(box, units.dst_size) : nullptr;
+    const Axis *const crossing = special && !part.converts() ? crossing_axis(box, units.dst_size) : nullptr;
     size_t left = box.axes.size();
     if (crossing) {
       parameters.columns = add_tiles(parameters, box.axes[--left]);
@@ -130,8 +128,8 @@ void StridedKernels::launch(driver::Queue &queue, const driver::Address &dst, co
                              : part.converts()
                                  ? parameters.units
                                  : ((parameters.units - 1) / per_block + 1) * device::block_threads;
-    const bool special = crossing || (special_ && part.converts() && units.aligned);
-    launch_built_in(queue, special ? *special_ : *general_, threads,
+    const bool is_special = crossing || (special && part.converts() && units.aligned);
+    launch_built_in(queue, is_special ? *special : *general, threads,
                     {pointer_argument(dst), pointer_argument(src), value_argument(parameters)});
     started = true;
   }

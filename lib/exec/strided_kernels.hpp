@@ -6,21 +6,17 @@
 
 namespace ferry {
 
-class StridedKernels {
-public:
-  /// None: it converts to false.
-  StridedKernels() = default;
-  /// Those for a simplified layout, and for any box that is cut from it, if the device can run them.
-  StridedKernels(Context &context, const Layout &layout);
+struct StridedKernels {
+  /// The kernel that is faster than the general one for a simplified layout, if there is one.
+  static std::optional<BuiltIn> special_for(const Layout &layout);
 
-  explicit operator bool() const noexcept { return general_ != nullptr; }
+  driver::Function *general = nullptr; ///< `move` or `convert`. It takes any box that is cut from the layout.
+  driver::Function *special = nullptr;
+
+  explicit operator bool() const noexcept { return general != nullptr; }
   /// The part is simplified, and its two sides share no byte. Sets `started` once a kernel is queued.
   void launch(driver::Queue &queue, const driver::Address &dst, const driver::Address &src, const Part &part,
               bool &started) const;
-
-private:
-  driver::Function *general_ = nullptr;
-  driver::Function *special_ = nullptr; // Faster, for transposes or for the common conversions.
 };
 
 } // namespace ferry

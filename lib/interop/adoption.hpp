@@ -1,6 +1,5 @@
-// Device memory that passes between this library and others. Whoever names the same bytes gets the same
-// record: a pool's block is found by what it was lent as, another library's object by its handle, and
-// another library's pointer by address_index.
+// Device memory that passes between this library and others. Whoever names the same bytes is ordered alike:
+// the address index finds a pool's block by what it was lent as, and another library's object by its handle.
 #pragma once
 
 #include "objects/buffer.hpp"
@@ -17,7 +16,5 @@ struct NativeMemory {
 };
 /// See ferry_buffer_native(). From now on the buffer's memory is recognised if it is adopted.
 NativeMemory lend(Buffer &buffer);
-/// For a block that was lent, when its buffer has gone.
-void forget_lent(TrackedBlock &block) noexcept;
 
 } // namespace ferry

@@ -28,6 +28,7 @@ void open_bracket(Stream &stream, const Footprint &footprint) {
   undo.dismiss();
   stream.retain();
   this_caller.bracketed = &stream;
+  this_caller.bracketed_in = process::epoch();
 }
 
 void close_bracket(Stream &stream, ferry_status result) {
@@ -35,10 +36,14 @@ void close_bracket(Stream &stream, ferry_status result) {
     fail(FERRY_ERR_INVALID, "this thread has no bracket open on the stream; end one on the thread, and the ",
          "stream, that ferry_stream_begin_native was called with");
   // Its fence would become part of the graph. Any other failure must not keep the bracket open.
-  if (const Failure failure = attempt([&] { stream.check_not_captured(); });
+  if (const Failure failure = attempt([&] {
+        if (stream.lane().exported())
+          stream.lane().queue()->check_not_captured();
+      });
       failure.status() == FERRY_ERR_UNSUPPORTED)
     failure.raise();
-  const auto reference = Ref<Stream>::adopt(std::exchange(this_caller.bracketed, nullptr));
+  const auto reference = Ref<Stream>::adopt(&stream);
+  this_caller.bracketed = nullptr;
   stream.lane().end_foreign(outcome_of(result));
   stream.context().session().restore_current();
   stream.context().health().check();

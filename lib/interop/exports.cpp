@@ -1,6 +1,5 @@
 #include "interop/exports.hpp"
 
-#include "interop/adoption.hpp"
 #include "support/scope_exit.hpp"
 
 namespace ferry::exports {
@@ -59,19 +58,19 @@ struct Parts {
 
   std::unique_ptr<Block> make_block(size_t size) {
     driver::Session &session = context.session();
-    auto record = make_ref<Allocation>(context.id(), Ref(session.health()), false);
+    auto allocation = make_ref<Allocation>(make_ref<Poison>(Ref(session.health())));
     file.reset();
     file = std::make_unique<OfferedFile>(on_host() ? size : 0);
     if (on_host()) {
       auto pages = std::make_unique<HostPages>(session, file->file(), size, pinned);
       const driver::Memory memory{nullptr, pages->bytes(), size};
       const bool locked = pages->pinned();
-      return std::make_unique<TrackedBlock>(session, locked, memory, std::move(record), std::move(pages));
+      return std::make_unique<TrackedBlock>(session, locked, memory, std::move(allocation), std::move(pages));
     }
     const driver::Memory memory = session.allocate(size);
     ScopeExit undo([&] { session.free_device(memory); });
     handle = session.share(memory);
-    auto made = std::make_unique<TrackedBlock>(session, false, memory, std::move(record));
+    auto made = std::make_unique<TrackedBlock>(session, false, memory, std::move(allocation));
     undo.dismiss();
     return made;
   }
@@ -105,8 +104,8 @@ private:
       return;
     }
     revoke();
-    if (parts_.block->lent_as != 0)
-      forget_lent(*parts_.block);
+    if (parts_.block->lent)
+      parts_.block->forget_lent(*parts_.block);
     parts_.file->withdraw();
     // Importers' mappings keep host memory by themselves. Freeing device memory under them is undefined.
     if (on_host() || parts_.file->unused(false))
@@ -126,7 +125,7 @@ private:
 
   // The wait is for other processes' code, which may take for ever.
   void run() noexcept override {
-    Workers::call_user([](void *file) { static_cast<OfferedFile *>(file)->unused(true); }, parts_.file.get());
+    Workers::call_user([&] { parts_.file->unused(true); }, nullptr);
     if (process::stopped())
       process::abandon(this);
     else

@@ -55,7 +55,7 @@ public:
       const Ref<Context> context = given ? Ref(*given) : contexts::open("host", false);
       if (!pages_)
         pages_.emplace(file->file(), size_);
-      return wrap(*context, pages_->bytes() + ticket.offset, ticket.size, flags, done.function, done.user);
+      return wrap(*context, {pages_->bytes() + ticket.offset}, ticket.size, flags, done);
     }
     if (!context_) {
       Ref<Context> context = given ? Ref(*given) : context_of_device(ticket.device);
@@ -67,7 +67,7 @@ public:
     context_->health().check();
     const driver::Address start{nullptr, &context_->session(), nullptr,
                                 reinterpret_cast<uintptr_t>(pointer_)};
-    return wrap_device_memory(*context_, start + ticket.offset, ticket.size, flags, done);
+    return wrap(*context_, start + ticket.offset, ticket.size, flags, done);
   }
 
   void leave() noexcept {
@@ -122,7 +122,7 @@ Ref<Buffer> import_own(Context *given, Buffer &whole, const Ticket &ticket, uint
     return whole.view(ticket.offset, ticket.size, flags);
   const ferry_release_fn release = [](void *held) { static_cast<Buffer *>(held)->release(); };
   Ref<Buffer> buffer =
-      wrap(*context, whole.host_pointer() + ticket.offset, ticket.size, flags, release, &whole);
+      wrap(*context, {whole.host_pointer() + ticket.offset}, ticket.size, flags, {release, &whole});
   whole.retain();
   return buffer;
 }

@@ -1,236 +1,170 @@
 #include "memory/address_index.hpp"
 
-#include "os/process.hpp"
+#include "order/caller.hpp"
 #include "support/scope_exit.hpp"
 
 namespace ferry::address_index {
 namespace {
 
-/// Bytes that the same covers lie over.
-struct Piece {
-  uint64_t end;
-  Ref<Allocation> allocation;
-  size_t covers = 0;
-  size_t covers_starting = 0; // While any starts or ends here, this edge stays.
-  size_t covers_ending = 0;
-  size_t read_only_covers = 0;
+/// Memory that is not a pool's is ordered by several allocations, so that unrelated threads seldom share a
+/// lock. An access is entered, whole, in the shard of each granule that it touches; two that overlap have one
+/// in common.
+constexpr size_t shard_count = 31;
+constexpr uint64_t granule = 2 * MiB;
+
+/// The sum of the entries, from one boundary to the next.
+struct Facts {
+  Allocation *block = nullptr;
+  KnownBlock *known = nullptr;
+  uint64_t context = 0;
+  size_t wraps = 0;
+  size_t read_only = 0;
+  SmallVector<Pin, 2> pins;
+  size_t boundaries = 0; ///< How many entries begin or end at its start.
 };
 
-class Map {
-public:
+struct Index {
+  using Map = std::map<uint64_t, Facts, std::less<>, RecyclingAllocator<std::pair<const uint64_t, Facts>>>;
+
+  Index() { facts[0].boundaries = 1; }
+
+  Map::iterator at(uint64_t address) noexcept { return std::prev(facts.upper_bound(address)); }
+
+  Map::iterator add_boundary(uint64_t address) {
+    auto boundary = at(address);
+    if (boundary->first != address) {
+      boundary = facts.emplace_hint(std::next(boundary), address, boundary->second);
+      boundary->second.boundaries = 0;
+    }
+    ++boundary->second.boundaries;
+    return boundary;
+  }
+  void remove_boundary(Map::iterator boundary) noexcept {
+    if (--boundary->second.boundaries == 0)
+      facts.erase(boundary);
+  }
+
+  /// Calls `visit(bytes, facts)` for each part of the range, under the lock.
+  void for_each(Range range, const auto &visit) {
+    const std::lock_guard guard(lock.for_reading());
+    for (auto next = at(range.begin); !range.empty();) {
+      const Facts &here = (next++)->second;
+      const uint64_t end = next == facts.end() ? range.end : std::min(range.end, next->first);
+      visit(Range{std::exchange(range.begin, end), end}, here);
+    }
+  }
+
   ShardedLock lock;
-  std::map<uint64_t, Piece> pieces;
-
-  /// Gaps get `record`, and so does the rest if `replace` is set.
-  void cover(Range range, Allocation &record, bool replace, CoverKind kind) {
-    const std::lock_guard guard(lock);
-    ScopeExit undo([&] { tidy(range); });
-    split_at(range.begin);
-    split_at(range.end);
-    auto piece = pieces.lower_bound(range.begin);
-    for (uint64_t at = range.begin; at != range.end; at = (piece++)->second.end) {
-      if (piece == pieces.end() || piece->first != at) {
-        const uint64_t end = piece == pieces.end() ? range.end : std::min(range.end, piece->first);
-        piece = pieces.emplace_hint(piece, at, Piece{end, Ref(record)});
-      }
-      if (Allocation &found = *piece->second.allocation; found.temporary && !record.temporary)
-        found.temporary = false;
-    }
-    undo.dismiss();
-    count(range, 1, replace ? &record : nullptr);
-    count_read_only(range, kind, 1);
-  }
-
-  void uncover(Range range, CoverKind kind) noexcept {
-    const std::lock_guard guard(lock);
-    count_read_only(range, kind, -1);
-    remove_cover(range);
-  }
-
-  void linger(Lingering &cover) noexcept {
-    const std::lock_guard guard(lock);
-    count_read_only(cover.range, cover.kind, -1);
-    cover.covering = true;
-    lingering_.push_back(cover);
-  }
-
-  void uncover(Lingering &cover) noexcept {
-    const std::lock_guard guard(lock);
-    end(cover);
-  }
-
-  /// Once a released wrap's work has finished, its owner may use the memory for something else, before
-  /// any library thread has noticed. Only poison could show that, so only poison prompts this.
-  void end_finished(Range range) noexcept {
-    const std::lock_guard guard(lock);
-    const auto pending = [](Mark mark) { return mark.pending(); };
-    for (Lingering &cover : lingering_)
-      if (cover.range.overlaps(range) && std::none_of(cover.uses.begin(), cover.uses.end(), pending))
-        end(cover);
-  }
-
-  /// Needs the lock, for reading.
-  bool may_have_stale_poison(Range range) noexcept {
-    if (lingering_.empty())
-      return false;
-    for (auto piece = first_ending_after(pieces, range.begin);
-         piece != pieces.end() && piece->first < range.end; ++piece)
-      if (!piece->second.allocation->poison->clean())
-        return true;
-    return false;
-  }
-
-private:
-  void remove_cover(Range range) noexcept {
-    count(range, -1, nullptr);
-    tidy(range);
-  }
-
-  void end(Lingering &cover) noexcept {
-    if (std::exchange(cover.covering, false)) {
-      lingering_.remove(cover);
-      remove_cover(cover.range);
-    }
-  }
-
-  void split_at(uint64_t position) {
-    const auto piece = first_ending_after(pieces, position);
-    if (piece == pieces.end() || piece->first >= position)
-      return;
-    Piece &first = piece->second;
-    pieces.emplace(position, Piece{first.end, first.allocation, first.covers, 0, first.covers_ending,
-                                   first.read_only_covers});
-    first.end = position;
-    first.covers_ending = 0;
-  }
-
-  void count(Range range, int change, Allocation *replacement) noexcept {
-    auto piece = pieces.find(range.begin);
-    piece->second.covers_starting += change;
-    for (;; ++piece) {
-      piece->second.covers += change;
-      if (replacement)
-        piece->second.allocation = Ref(*replacement);
-      if (piece->second.end == range.end)
-        break;
-    }
-    piece->second.covers_ending += change;
-  }
-
-  void count_read_only(Range range, CoverKind kind, int change) noexcept {
-    if (kind != CoverKind::read_only)
-      return;
-    for (auto piece = pieces.find(range.begin); piece != pieces.end() && piece->first < range.end; ++piece)
-      piece->second.read_only_covers += change;
-  }
-
-  /// Drops uncovered pieces, and the edges that no cover needs, in and at the ends of the range.
-  void tidy(Range range) noexcept {
-    auto kept = pieces.end();
-    auto piece = first_ending_after(pieces, range.begin - 1);
-    while (piece != pieces.end() && piece->first <= range.end) {
-      Piece &next = piece->second;
-      const bool joins = kept != pieces.end() && kept->second.end == piece->first &&
-                         kept->second.allocation.get() == next.allocation.get() &&
-                         kept->second.covers_ending == 0 && next.covers_starting == 0;
-      if (next.covers != 0 && !joins) {
-        kept = piece++;
-        continue;
-      }
-      if (next.covers != 0) {
-        kept->second.end = next.end;
-        kept->second.covers_ending = next.covers_ending;
-      }
-      piece = pieces.erase(piece);
-    }
-  }
-
-  List<Lingering> lingering_;
+  NodeRecycler nodes;
+  Map facts{Map::allocator_type(nodes)};
+  const Ref<Poison> poison = make_ref<Poison>();
+  std::array<Allocation, shard_count> shards;
 };
-constinit process::Global<Map> map;
-
-std::unique_lock<SpinLock> lock_without_stale_poison(Map &tracked, Range range) noexcept {
-  std::unique_lock lock(tracked.lock.for_reading());
-  if (tracked.may_have_stale_poison(range)) {
-    lock.unlock();
-    tracked.end_finished(range);
-    lock.lock();
-  }
-  return lock;
-}
-
-[[noreturn]] void fail_read_only(std::string_view name, uint64_t offset) {
-  fail(
-      FERRY_ERR_READ_ONLY, "byte ", offset, " of ", name,
-      " is in a read-only wrap (FERRY_BUFFER_READ_ONLY), and cannot be written; release that wrap first, or ",
-      "write through a wrap that is not read-only");
-}
-
-void add_uses_of_pieces(Range range, Access access, uint64_t context, bool must_be_writable,
-                        Footprint &footprint) {
-  uint64_t at = range.begin;
-  if (Map *tracked = map.peek()) {
-    const auto lock = lock_without_stale_poison(*tracked, range);
-    auto &pieces = tracked->pieces;
-    for (auto piece = first_ending_after(pieces, at); piece != pieces.end() && piece->first < range.end;
-         ++piece) {
-      const Range part = range.within({piece->first, piece->second.end});
-      if (must_be_writable && piece->second.read_only_covers != 0) [[unlikely]]
-        fail_read_only("dst", part.begin - range.begin);
-      Allocation &record = *piece->second.allocation;
-      if (at != part.begin)
-        footprint.add_untracked({at, part.begin}, access);
-      footprint.keep(record);
-      footprint.add(record, part, access, context != 0 ? context : record.context);
-      if (record.temporary)
-        footprint.add_untracked(part, access, true);
-      at = part.end;
-    }
-  }
-  if (at != range.end)
-    footprint.add_untracked({at, range.end}, access);
-}
+constinit process::Global<Index> index;
 
 } // namespace
 
-void cover(Range range, uint64_t context, CoverKind kind) {
-  lock_without_stale_poison(*map, range);
-  const auto record = make_ref<Allocation>(context, Ref<Health>(), false);
-  record->temporary = kind == CoverKind::temporary;
-  map->cover(range, *record, false, kind);
+void prepare() { *index; }
+Poison &poison() noexcept { return *index->poison; }
+
+void add(const Entry &entry) {
+  Index &all = *index;
+  const std::lock_guard guard(all.lock);
+  const auto first = all.add_boundary(entry.range.begin);
+  ScopeExit undo_first([&] { all.remove_boundary(first); });
+  const auto end = all.add_boundary(entry.range.end);
+  ScopeExit undo_end([&] { all.remove_boundary(end); });
+  for (auto part = first; entry.pin.domain && part != end; ++part)
+    part->second.pins.reserve(part->second.pins.size() + 1);
+  undo_first.dismiss();
+  undo_end.dismiss();
+  for (auto part = first; part != end; ++part) {
+    Facts &facts = part->second;
+    if (entry.block || (entry.wrap && !facts.block && facts.wraps == 0))
+      facts.context = entry.context;
+    facts.block = entry.block ? entry.block : facts.block;
+    facts.known = entry.known ? entry.known : facts.known;
+    facts.wraps += entry.wrap ? 1 : 0;
+    facts.read_only += entry.read_only ? 1 : 0;
+    if (entry.pin.domain)
+      facts.pins.push_reserved(entry.pin);
+  }
 }
 
-// Any cover that is there already is a released wrap of memory that has been freed since.
-void cover(Range range, Allocation &record) { map->cover(range, record, true, CoverKind::writable); }
-
-void uncover(Range range, CoverKind kind) noexcept { map->uncover(range, kind); }
-
-void linger(Lingering &cover) {
-  Footprint footprint;
-  add_uses(cover.range, Access::write, 0, footprint);
-  footprint.collect(cover.uses);
-  map->linger(cover);
+void remove(const Entry &entry) noexcept {
+  Index &all = *index;
+  const std::lock_guard guard(all.lock);
+  const auto first = all.facts.find(entry.range.begin);
+  auto part = first;
+  for (; part->first != entry.range.end; ++part) {
+    Facts &facts = part->second;
+    facts.block = facts.block == entry.block ? nullptr : facts.block;
+    facts.known = facts.known == entry.known ? nullptr : facts.known;
+    facts.wraps -= entry.wrap ? 1 : 0;
+    facts.read_only -= entry.read_only ? 1 : 0;
+    facts.context = facts.block || facts.wraps != 0 ? facts.context : 0;
+    facts.pins.erase_if([&](const Pin &pin) { return pin == entry.pin; });
+  }
+  all.remove_boundary(first);
+  all.remove_boundary(part);
 }
 
-void uncover(Lingering &cover) noexcept { map->uncover(cover); }
-
-void add_uses(Range range, Access access, uint64_t context, Footprint &footprint) {
-  add_uses_of_pieces(range, access, context, false, footprint);
+void add_uses(Range range, Access access, uint64_t context, const char *name, Footprint &footprint) {
+  Index &all = *index;
+  all.for_each(range, [&](Range bytes, const Facts &facts) {
+    if (name && writes(access) && facts.read_only != 0) [[unlikely]]
+      fail(FERRY_ERR_READ_ONLY, "byte ", bytes.begin - range.begin, " of ", name,
+           " is in a read-only wrap (FERRY_BUFFER_READ_ONLY), and cannot be written; release that wrap "
+           "first, or ",
+           "write through a wrap that is not read-only");
+    const uint64_t owner = context != 0 ? context : facts.context;
+    if (facts.block) {
+      footprint.keep(*facts.block);
+      return footprint.add(*facts.block, bytes, access, owner);
+    }
+    const uint64_t first = bytes.begin / granule;
+    const uint64_t end = std::min((bytes.end - 1) / granule + 1, first + shard_count);
+    for (uint64_t shard = first; shard != end; ++shard)
+      footprint.uses.push_back({&all.shards[shard % shard_count], all.poison.get(), bytes, owner, access});
+  });
 }
 
-void add_raw_uses(Range range, Access access, Footprint &footprint) {
-  add_uses_of_pieces(range, access, 0, writes(access), footprint);
+bool is_pinned(const void *domain, Range range, Footprint &footprint) {
+  Index &all = *index;
+  const std::lock_guard guard(all.lock.for_reading());
+  for (const Pin &pin : all.at(range.begin)->second.pins)
+    if (pin.domain == domain && pin.range.contains(range) && (!pin.wrap || footprint.keep(*pin.wrap)))
+      return true;
+  return false;
 }
 
-void check_writable(Range range, std::string_view name) {
-  Map *tracked = map.peek();
-  if (!tracked || range.empty())
+bool overlaps_pin(const void *domain, Range range) noexcept {
+  bool found = false;
+  index->for_each(range, [&](Range, const Facts &facts) {
+    for (const Pin &pin : facts.pins)
+      found = found || pin.domain == domain;
+  });
+  return found;
+}
+
+KnownBlock *known_at(uint64_t address) noexcept {
+  const std::lock_guard guard(index->lock.for_reading());
+  return index->at(address)->second.known;
+}
+
+void acknowledge(std::span<const Stretch> told) noexcept {
+  if (poison().any() && poison().acknowledge(told))
+    expire_poison(Range::everything(), true);
+}
+
+void expire_poison(Range range, bool only_acknowledged) noexcept {
+  if (!poison().any())
     return;
-  const std::lock_guard lock(tracked->lock.for_reading());
-  for (auto piece = first_ending_after(tracked->pieces, range.begin);
-       piece != tracked->pieces.end() && piece->first < range.end; ++piece)
-    if (piece->second.read_only_covers != 0)
-      fail_read_only(name, std::max(piece->first, range.begin) - range.begin);
+  const uint64_t epoch = call_epoch++;
+  index->for_each(range, [&](Range bytes, const Facts &facts) {
+    if (facts.wraps == 0)
+      poison().expire(bytes, only_acknowledged, epoch);
+  });
 }
 
 } // namespace ferry::address_index

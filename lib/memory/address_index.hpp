@@ -1,44 +1,55 @@
-// The process's tracked host memory, and the device memory that was adopted by its pointer, by address.
+// All that the library knows about the process's addresses. Devices that have pointers share that address
+// space.
 #pragma once
 
 #include "order/footprint.hpp"
-#include "support/list.hpp"
+
+namespace ferry {
+struct KnownBlock;
+}
 
 namespace ferry::address_index {
 
-enum class CoverKind : uint8_t {
-  writable,
-  read_only, ///< No raw pointer may write the bytes, until the cover lingers or is undone.
-  /// For one operation on a raw pointer, whose failure has to outlive it: the bytes count as untracked too,
-  /// until a user wraps them.
-  temporary
-};
-
-/// Tracks a wrap's bytes. Those that are tracked already keep their record.
-void cover(Range range, uint64_t context, CoverKind kind = CoverKind::writable);
-/// Tracks the bytes of a pool's block by its own record.
-void cover(Range range, Allocation &record);
-/// Undoes one cover() of exactly that range.
-void uncover(Range range, CoverKind kind = CoverKind::writable) noexcept;
-
-/// The cover of a wrap that has been released. It stays while the wrap's work is unfinished, so that a
-/// new wrap of the same memory is ordered after that work.
-struct Lingering : Link<Lingering> {
+struct Pin {
+  const void *domain = nullptr; ///< See Session::pin_domain(). Null for no pin.
+  RefCounted *wrap = nullptr;   ///< The pin is used only while this has references. Null for a pool's block.
   Range range;
-  CoverKind kind = CoverKind::writable;
-  Marks uses; ///< Taken once: later work on an overlapping wrap is not this one's to wait for.
-  bool covering = false;
-};
-/// Fills in `uses`.
-void linger(Lingering &cover);
-void uncover(Lingering &cover) noexcept;
 
-/// Adds a use of each record in the range, and of the untracked bytes between them. They count as
-/// uses of `context`'s buffers or, if that is 0, of the context that first tracked them.
-void add_uses(Range range, Access access, uint64_t context, Footprint &footprint);
-/// The same for a raw pointer, which is also checked as by check_writable() if the access writes.
-void add_raw_uses(Range range, Access access, Footprint &footprint);
-/// Throws FERRY_ERR_READ_ONLY if a read-only wrap has any of the bytes, which `name` points to.
-void check_writable(Range range, std::string_view name);
+  bool operator==(const Pin &) const = default;
+};
+
+/// What holds for a range from add() until remove(). Ranges may overlap in any way.
+struct Entry {
+  Range range;
+  Allocation *block = nullptr; ///< It is a pool's block, and its bytes are ordered as that.
+  uint64_t context = 0;        ///< Of that block, or of a wrap.
+  bool wrap = false;      ///< A live buffer has the bytes, so their poison stays until they are overwritten.
+  bool read_only = false; ///< No raw pointer may write them.
+  Pin pin{};
+  KnownBlock *known = nullptr; ///< Other libraries know a block by these addresses.
+};
+
+/// Allocates the index, so that only add() and add_uses() can fail afterwards.
+void prepare();
+void add(const Entry &entry);
+void remove(const Entry &entry) noexcept;
+
+/// Adds the uses that order an access to those bytes. They count as uses of `context`'s buffers or, if that
+/// is 0, of whichever context's buffer they are in. A raw pointer has a `name`, and may not write a read-only
+/// wrap.
+void add_uses(Range range, Access access, uint64_t context, const char *name, Footprint &footprint);
+/// Whether one pin of the domain has the whole range. If so, it lasts for the operation that `footprint` is
+/// of.
+bool is_pinned(const void *domain, Range range, Footprint &footprint);
+/// Whether any has a byte of it.
+bool overlaps_pin(const void *domain, Range range) noexcept;
+KnownBlock *known_at(uint64_t address) noexcept;
+
+/// The poison of all memory that is not a pool's.
+Poison &poison() noexcept;
+/// The caller has been told how those operations ended. Their poison expires, except in live buffers.
+void acknowledge(std::span<const Stretch> told) noexcept;
+/// Makes the poison in the range expire, except in live buffers.
+void expire_poison(Range range, bool only_acknowledged) noexcept;
 
 } // namespace ferry::address_index

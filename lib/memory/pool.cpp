@@ -50,41 +50,81 @@ void Pool::remove_busy(Block &block) noexcept {
   cached_ -= block.memory.size;
 }
 
-bool Pool::reap(Block &block) noexcept {
-  if (!block.poll_idle())
-    return false;
-  remove_busy(block);
-  add_idle(block);
-  return true;
-}
-
-void Pool::reap_all() noexcept {
-  for (Block &block : busy_)
-    reap(block);
-}
-
-Block *Pool::oldest_busy() noexcept {
-  while (!busy_.empty() && reap(*busy_.front())) {
+/// Makes a busy block idle if its work is known to have finished, or else returns some of that work.
+Mark Pool::reap(Block &block) noexcept {
+  const Mark mark = block.any_pending();
+  if (mark.number == 0) {
+    remove_busy(block);
+    add_idle(block);
   }
-  return busy_.front();
+  return mark;
+}
+
+/// `search` tries to reap some blocks, and adds the work that is in its way. It is called again for as long
+/// as polling shows that such work has moved on, up to a few times.
+void Pool::reap_polling(Lock &lock, const auto &search) noexcept {
+  for (size_t round = 0, moved = 1; moved != 0; ++round) {
+    Marks marks;
+    attempt([&] { search(marks); });
+    if (marks.empty() || round == search_depth)
+      return;
+    lock.unlock();
+    moved = 0;
+    for (const Mark mark : marks) {
+      const uint64_t before = mark.clock->finished();
+      supplier_.poll(mark);
+      moved += mark.clock->finished() != before || !mark.pending() ? 1 : 0;
+    }
+    lock.lock();
+  }
+}
+
+void Pool::reap_all(Lock &lock) noexcept {
+  reap_polling(lock, [&](Marks &marks) {
+    for (Block &block : busy_)
+      marks.add(reap(block));
+  });
+}
+
+void Pool::reap_oldest(Lock &lock) noexcept {
+  reap_polling(lock, [&](Marks &marks) {
+    while (!busy_.empty() && marks.empty())
+      marks.add(reap(*busy_.front()));
+  });
 }
 
 // The oldest is the likeliest to be idle. If it is stuck, others may be.
-void Pool::reap_one(SizeClass &sized) noexcept {
-  if (reap(*sized.busy.front()))
-    return;
-  Block *const first = sized.cursor ? sized.cursor : sized.busy.front();
-  Block *block = first;
-  for (size_t seen = 0; seen < search_depth && (seen == 0 || block != first); ++seen) {
-    sized.cursor = sized.busy.after(*block);
-    if (reap(*block))
-      return;
-    block = sized.cursor ? sized.cursor : sized.busy.front();
-  }
+void Pool::reap_one(Lock &lock, SizeClass &sized) noexcept {
+  const auto wanted = [&] { return sized.idle.empty() && !sized.busy.empty(); };
+  reap_polling(lock, [&](Marks &marks) {
+    if (wanted())
+      marks.add(reap(*sized.busy.front()));
+  });
+  reap_polling(lock, [&](Marks &marks) {
+    Block *const first = sized.cursor ? sized.cursor : sized.busy.front();
+    Block *block = first;
+    for (size_t seen = 0; wanted() && seen < search_depth && (seen == 0 || block != first); ++seen) {
+      Block *const next = sized.busy.after(*block);
+      marks.add(reap(*block));
+      block = next ? next : sized.busy.front();
+    }
+    if (!wanted())
+      marks.clear();
+  });
+  for (size_t step = 0; wanted() && step < search_depth; ++step)
+    sized.cursor = sized.cursor ? sized.busy.after(*sized.cursor) : sized.busy.front();
+}
+
+Mark Pool::oldest_pending() noexcept {
+  const std::lock_guard lock(lock_);
+  Mark mark;
+  while (!busy_.empty() && mark.number == 0)
+    mark = reap(*busy_.front());
+  return mark;
 }
 
 // A class can hold a block smaller than the request: one that was not rounded, for want of room.
-Block *Pool::reuse(size_t size, const void *stream) noexcept {
+Block *Pool::reuse(Lock &lock, size_t size, const Clock *stream) noexcept {
   SizeClass &sized = classes_[class_index(size)];
   if (sized.idle.empty() && !sized.busy.empty()) {
     Block *block = stream ? sized.busy.back() : nullptr;
@@ -94,7 +134,7 @@ Block *Pool::reuse(size_t size, const void *stream) noexcept {
         return block;
       }
     }
-    reap_one(sized);
+    reap_one(lock, sized);
   }
   Block *block = sized.idle.back();
   if (!block || block->memory.size < size)
@@ -103,12 +143,12 @@ Block *Pool::reuse(size_t size, const void *stream) noexcept {
   return block;
 }
 
-Block *Pool::try_reuse(size_t size, const void *stream) noexcept {
-  const std::lock_guard lock(lock_);
-  return reuse(size, stream);
+Block *Pool::try_reuse(size_t size, const Clock *stream) noexcept {
+  Lock lock(lock_);
+  return reuse(lock, size, stream);
 }
 
-Block &Pool::take(size_t size, const void *stream, WaitPolicy policy) {
+Block &Pool::take(size_t size, const Clock *stream, WaitPolicy policy) {
   Block *block = size <= max_block_ ? try_reuse(size, stream) : nullptr;
   return block ? *block : take_uncached(size, stream, policy, nullptr);
 }
@@ -119,13 +159,13 @@ Block &Pool::take_special(size_t size, WaitPolicy policy, const Maker &make) {
   return block;
 }
 
-Block &Pool::take_uncached(size_t size, const void *stream, WaitPolicy policy, const Maker *special) {
+Block &Pool::take_uncached(size_t size, const Clock *stream, WaitPolicy policy, const Maker *special) {
   if (size > max_block_)
     fail_out_of_memory(size, concat("the largest single buffer is ", max_block_, " bytes").c_str());
   // Past the bound, the caller is running ahead of the device: let the device catch up.
-  while (policy == WaitPolicy::full && over_bound()) {
+  while (policy.throttles && over_bound()) {
     shrink();
-    if (!over_bound() || !wait_for_one(search_depth))
+    if (!over_bound() || !wait_for_one(false))
       break;
     if (Block *block = special ? nullptr : try_reuse(size, stream))
       return *block;
@@ -135,13 +175,13 @@ Block &Pool::take_uncached(size_t size, const void *stream, WaitPolicy policy, c
   Failure refusal;
   if (Block *block = try_make(rounded, special, refusal))
     return *block;
-  for (bool again = policy != WaitPolicy::none; again;) {
+  for (bool again = policy.frees; again;) {
     {
-      const std::lock_guard lock(lock_);
+      Lock lock(lock_);
       if (size > limit_)
         break;
-      reap_all();
-      if (Block *block = special ? nullptr : reuse(size, stream))
+      reap_all(lock);
+      if (Block *block = special ? nullptr : reuse(lock, size, stream))
         return *block;
     }
     trim();
@@ -151,7 +191,7 @@ Block &Pool::take_uncached(size_t size, const void *stream, WaitPolicy policy, c
       return *block;
     if (Block *block = rounded != size ? try_make(size, special, refusal) : nullptr)
       return *block;
-    again = policy == WaitPolicy::full && wait_for_one(SIZE_MAX);
+    again = policy.waits && wait_for_one(true);
   }
   if (refusal)
     fail_out_of_memory(size, refusal.message());
@@ -181,24 +221,30 @@ Block *Pool::try_make(size_t size, const Maker *special, Failure &refusal) {
   return block;
 }
 
-/// Waits for the oldest of the first `candidates` busy blocks that allows it. False if none does.
-bool Pool::wait_for_one(size_t candidates) {
-  std::function<void()> wait;
-  {
+/// Waits for work on the oldest busy block that allows it. False if none does.
+bool Pool::wait_for_one(bool out_of_memory) {
+  std::vector<Mark> marks;
+  const auto reap_any = [&] {
+    marks.clear();
     const std::lock_guard lock(lock_);
-    for (Block *block = busy_.front(); block && candidates-- != 0; block = busy_.after(*block)) {
-      if (reap(*block))
-        return true;
-      if ((wait = block->waiter()))
+    for (Block &block : busy_)
+      if (marks.emplace_back(reap(block)).number == 0 || (!out_of_memory && marks.size() == search_depth))
         break;
+    return !marks.empty() && marks.back().number == 0;
+  };
+  if (reap_any())
+    return true;
+  Mark stuck;
+  for (const Mark mark : marks) {
+    if (mark.clock == stuck.clock && mark.number >= stuck.number)
+      continue;
+    if (supplier_.wait(mark, out_of_memory)) {
+      reap_any();
+      return true;
     }
+    stuck = mark;
   }
-  if (!wait)
-    return false;
-  wait();
-  const std::lock_guard lock(lock_);
-  oldest_busy();
-  return true;
+  return false;
 }
 
 void Pool::fail_out_of_memory(size_t size, const char *reason) {
@@ -208,7 +254,7 @@ void Pool::fail_out_of_memory(size_t size, const char *reason) {
 }
 
 void Pool::give(Block &block) noexcept {
-  const bool idle = block.known_idle();
+  const bool idle = block.any_pending().number == 0;
   bool too_much = block.retired.load(std::memory_order_relaxed);
   if (too_much) [[unlikely]]
     block.size_class = retired_class;
@@ -229,9 +275,9 @@ void Pool::give(Block &block) noexcept {
 
 void Pool::free_idle_while(const auto &wanted) noexcept {
   const std::lock_guard freeing(freeing_);
-  std::unique_lock lock(lock_);
+  Lock lock(lock_);
   for (;;) {
-    Block *block = wanted() ? idle_.front() : nullptr;
+    Block *block = wanted(lock) ? idle_.front() : nullptr;
     if (Block *retired = classes_[retired_class].idle.front())
       block = retired;
     if (!block)
@@ -247,17 +293,16 @@ void Pool::free_idle_while(const auto &wanted) noexcept {
 
 void Pool::trim() noexcept {
   {
-    const std::lock_guard lock(lock_);
-    reap_all();
+    Lock lock(lock_);
+    reap_all(lock);
   }
-  free_idle_while([] { return true; });
+  free_idle_while([](Lock &) { return true; });
 }
 
 void Pool::shrink() noexcept {
-  free_idle_while([&] {
-    oldest_busy();
-    if (SizeClass &retired = classes_[retired_class]; retired.idle.empty() && !retired.busy.empty())
-      reap_one(retired);
+  free_idle_while([&](Lock &lock) {
+    reap_oldest(lock);
+    reap_one(lock, classes_[retired_class]);
     return cached_ > bound_ || held_ > limit_;
   });
 }
@@ -270,9 +315,9 @@ bool Pool::wants_to_shrink() noexcept {
 
 void Pool::set_limit(uint64_t bytes) noexcept {
   {
-    const std::lock_guard lock(lock_);
+    Lock lock(lock_);
     limit_ = bytes == 0 ? UINT64_MAX : bytes;
-    reap_all();
+    reap_all(lock);
   }
   shrink();
 }

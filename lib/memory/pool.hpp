@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/driver.hpp"
+#include "order/mark.hpp"
 #include "support/list.hpp"
 
 #include <functional>
@@ -17,15 +18,10 @@ public:
   explicit Block(const driver::Memory &allocation) noexcept;
   virtual ~Block() = default;
 
-  /// Whether its work is known to have finished. Asks no vendor.
-  virtual bool known_idle() noexcept = 0;
-  /// The same, asking the vendor. Never waits.
-  virtual bool poll_idle() noexcept = 0;
+  /// Any of its work that is not known to have finished, or an empty mark. Asks no vendor.
+  virtual Mark any_pending() noexcept = 0;
   /// Whether all of its unfinished work is on that stream.
-  virtual bool busy_only_on(const void *stream) noexcept = 0;
-  /// A function that waits for its work, and outlives the block. Empty if that work depends on a host
-  /// function.
-  virtual std::function<void()> waiter() = 0;
+  virtual bool busy_only_on(const Clock *stream) noexcept = 0;
 
   const driver::Memory memory;
   size_t size_class;
@@ -46,15 +42,19 @@ public:
     virtual void shrink_later() noexcept = 0;
     /// Has other pools on the device give up their idle blocks.
     virtual void relieve() = 0;
+    /// Asks the vendor how far the mark's stream has got. Never waits.
+    virtual void poll(Mark mark) noexcept = 0;
+    /// Returns false if it has given up, because the wait might never end.
+    virtual bool wait(Mark mark, bool out_of_memory) = 0;
 
   protected:
     ~Supplier() = default;
   };
 
-  enum class WaitPolicy {
-    none,  ///< Fail rather than free or wait for anything.
-    brief, ///< Free idle blocks, but wait for no released one.
-    full   ///< Also wait for released blocks that are not behind a host function.
+  struct WaitPolicy {
+    bool throttles = false; ///< Past the bound, let the device catch up first.
+    bool frees = false;     ///< Out of memory, free idle blocks,
+    bool waits = false;     ///< and then wait for released ones.
   };
 
   /// `what` names the memory in messages. The cache holds up to `bound` bytes.
@@ -65,7 +65,7 @@ public:
   ~Pool() { trim(); }
 
   /// A block of at least `size` bytes, which is not 0. It is idle, or busy only on `stream`.
-  Block &take(size_t size, const void *stream, WaitPolicy policy);
+  Block &take(size_t size, const Clock *stream, WaitPolicy policy);
   using Maker = std::function<std::unique_ptr<Block>(size_t size)>;
   /// A new block of exactly `size` bytes from `make`. It counts towards the limit, and is never reused.
   Block &take_special(size_t size, WaitPolicy policy, const Maker &make);
@@ -80,12 +80,8 @@ public:
   /// For all blocks, in use or cached. 0 is no limit.
   void set_limit(uint64_t bytes) noexcept;
 
-  /// Calls `visit` with the oldest block that is still busy, if there is one.
-  void with_oldest_busy(const auto &visit) noexcept {
-    const std::lock_guard lock(lock_);
-    if (Block *block = oldest_busy())
-      visit(*block);
-  }
+  /// Some work on the oldest block that is still busy, or an empty mark.
+  Mark oldest_pending() noexcept;
 
   struct Usage {
     uint64_t in_use = 0;
@@ -107,21 +103,23 @@ private:
   static constexpr size_t class_count = 321;           // Enough for that.
   static constexpr size_t retired_class = class_count; // No request is served from it.
 
-  // These need lock_.
+  using Lock = std::unique_lock<SpinLock>;
+  // These need lock_. Those that are given it let it go while they ask a vendor.
   SizeClass &class_of(const Block &block) noexcept { return classes_[block.size_class]; }
-  Block *reuse(size_t size, const void *stream) noexcept;
+  Block *reuse(Lock &lock, size_t size, const Clock *stream) noexcept;
   void add_idle(Block &block) noexcept;
   void remove_idle(Block &block) noexcept;
   void remove_busy(Block &block) noexcept;
-  bool reap(Block &block) noexcept;
-  void reap_one(SizeClass &sized) noexcept;
-  void reap_all() noexcept;
-  Block *oldest_busy() noexcept;
+  Mark reap(Block &block) noexcept;
+  void reap_polling(Lock &lock, const auto &search) noexcept;
+  void reap_one(Lock &lock, SizeClass &sized) noexcept;
+  void reap_oldest(Lock &lock) noexcept;
+  void reap_all(Lock &lock) noexcept;
 
-  Block &take_uncached(size_t size, const void *stream, WaitPolicy policy, const Maker *special);
-  Block *try_reuse(size_t size, const void *stream) noexcept;
+  Block &take_uncached(size_t size, const Clock *stream, WaitPolicy policy, const Maker *special);
+  Block *try_reuse(size_t size, const Clock *stream) noexcept;
   Block *try_make(size_t size, const Maker *special, Failure &refusal);
-  bool wait_for_one(size_t candidates);
+  bool wait_for_one(bool out_of_memory);
   void free_idle_while(const auto &wanted) noexcept;
   [[noreturn]] void fail_out_of_memory(size_t size, const char *reason);
 

@@ -1,7 +1,5 @@
 #include "objects/buffer.hpp"
 
-#include "interop/adoption.hpp"
-
 namespace ferry {
 namespace {
 
@@ -17,8 +15,8 @@ private:
   void last_release() noexcept override {
     Context &owner = context();
     TrackedBlock &memory = *block();
-    if (memory.lent_as.load(std::memory_order_relaxed) != 0) [[unlikely]]
-      forget_lent(memory);
+    if (memory.lent.load(std::memory_order_acquire)) [[unlikely]]
+      memory.forget_lent(memory);
     this->~PoolBuffer();
     owner.allocator(memory.pinned()).pool().give(memory);
     owner.release();
@@ -38,7 +36,7 @@ private:
 class View final : public Buffer {
 public:
   View(const Buffer &whole, Buffer &owner, size_t offset, size_t size, uint32_t flags) noexcept
-      : Buffer(whole, offset, size, flags), root_(owner) {}
+      : Buffer(whole, whole.block(), offset, size, flags), root_(owner) {}
 
 private:
   Buffer &root() noexcept override { return *root_; }
@@ -73,13 +71,17 @@ Identity identity_of(const Buffer &buffer) {
 } // namespace
 
 Buffer::Buffer(Context &context, TrackedBlock *block, const driver::Address &address, size_t size,
-               uint32_t flags, bool wrapped) noexcept
-    : Handle(type_tag), context_(context), block_(block), address_(address), size_(size), flags_(flags),
-      wrapped_(wrapped) {}
+               uint32_t flags, bool wrapped, uint64_t origin) noexcept
+    : Handle(type_tag), context_(context), block_(block), address_(address),
+      start_(origin + location_of(address).position), size_(size), flags_(flags), wrapped_(wrapped) {}
 
-Buffer::Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) noexcept
-    : Handle(type_tag), context_(whole.context_), block_(whole.block_), address_(whole.address_ + offset),
-      size_(size), flags_(whole.flags_ | flags), wrapped_(whole.wrapped_) {}
+Buffer::Buffer(const Buffer &whole, TrackedBlock *block, size_t offset, size_t size, uint32_t flags) noexcept
+    : Handle(type_tag), context_(whole.context_), block_(block), address_(whole.address_ + offset),
+      start_(whole.start_ + offset), size_(size), flags_(whole.flags_ | flags), wrapped_(whole.wrapped_) {}
+
+void Buffer::add_blockless_use(Range bytes, Access access, Footprint &footprint) const {
+  add_address_uses(bytes, access, context_.id(), nullptr, footprint);
+}
 
 Ref<Buffer> Buffer::allocate(Context &context, size_t size, bool pinned, const Lane *stream,
                              Pool::WaitPolicy policy) {
@@ -118,9 +120,9 @@ void Buffer::sync(size_t offset, size_t size, Access access) const {
   footprint.collect(waits);
   wait_for_all(waits);
   context_.health().check();
-  find_failure(footprint.uses()).check();
+  find_failure(footprint.uses, this_caller.position().epoch).check();
   if (on_host())
-    settle(footprint.uses(), {});
+    settle(footprint.uses, {}, {});
 }
 
 } // namespace ferry

@@ -1,7 +1,6 @@
 // The object behind ferry_buffer.
 #pragma once
 
-#include "memory/address_index.hpp"
 #include "objects/context.hpp"
 
 #include <gpuferry/buffer.h>
@@ -52,31 +51,37 @@ public:
       add_blockless_use({begin, begin + size}, access, footprint);
   }
   /// The same, for a buffer that has no block.
-  virtual void add_blockless_use(Range bytes, Access access, Footprint &footprint) const {
-    address_index::add_uses(bytes, access, context_.id(), footprint);
-  }
-  /// The same, for a buffer that has a block.
-  [[nodiscard]] Use use(size_t offset, size_t size, Access access) const noexcept {
-    Allocation &record = block_->allocation();
-    return {&record, record.poison.get(), {start_ + offset, start_ + offset + size}, context_.id(), access};
-  }
+  virtual void add_blockless_use(Range bytes, Access access, Footprint &footprint) const;
   void sync(size_t offset, size_t size, Access access) const;
 
 protected:
-  /// With no block, it is tracked by its address, or empty.
+  /// With no block, it is tracked by its address, or empty. `origin` is added to its offsets in the block.
   Buffer(Context &context, TrackedBlock *block, const driver::Address &address, size_t size, uint32_t flags,
-         bool wrapped) noexcept;
-  Buffer(const Buffer &whole, size_t offset, size_t size, uint32_t flags) noexcept;
+         bool wrapped, uint64_t origin = 0) noexcept;
+  Buffer(const Buffer &whole, TrackedBlock *block, size_t offset, size_t size, uint32_t flags) noexcept;
+
+  /// As its uses measure them.
+  [[nodiscard]] Range all_bytes() const noexcept { return {start_, start_ + size_}; }
 
 private:
   Context &context_;
   TrackedBlock *const block_;
   const driver::Address address_;
-  const uint64_t start_ = address_.host ? reinterpret_cast<uintptr_t>(address_.host) : address_.offset;
+  const uint64_t start_;
   const size_t size_;
   const uint32_t flags_;
   const bool wrapped_;
   const bool on_host_ = wrapped_ || (flags_ & FERRY_BUFFER_PINNED) != 0 || context_.caps().host_memory;
 };
+
+/// Adds the uses for bytes that are known by their address, as address_index::add_uses() does. Inside a task,
+/// those of its parts are the parts'.
+inline void add_address_uses(Range bytes, Access access, uint64_t context, const char *name,
+                             Footprint &footprint) {
+  if (RunningTask *task = this_caller.task) [[unlikely]]
+    task->add_uses(bytes, access, context, name, footprint);
+  else
+    address_index::add_uses(bytes, access, context, name, footprint);
+}
 
 } // namespace ferry

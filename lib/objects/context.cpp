@@ -5,22 +5,24 @@
 #include "os/log.hpp"
 
 namespace ferry {
-namespace {
 
-constinit std::atomic<uint64_t> contexts_made{0};
+Context::Context(const driver::Device &device, std::unique_ptr<driver::Session> opened, Kind kind)
+    : Handle(type_tag), Engine(*device.info, std::move(opened)),
+      deferred_free_(Workers::deferred_free(device.loaded)), kind_(kind), device_memory_(*this, false),
+      pinned_memory_(*this, true), default_stream_(*this, open_lane(nullptr, "default stream")) {
+  Workers::count_context(1);
+}
 
-} // namespace
-
-Context::Context(const driver::Device &device, std::unique_ptr<driver::Session> session, Kind kind)
-    : Handle(type_tag), session_(std::move(session)), device_(device.info),
-      deferred_free_(Workers::deferred_free(device.backend_index())), id_(++contexts_made), kind_(kind),
-      channels_(*session_), device_memory_(*this, false), pinned_memory_(*this, true),
-      default_stream_(*this, open_lane(nullptr, "default stream")) {}
+// The context may have no references left to take, so this is no buffer.
+std::shared_ptr<const driver::Memory> Context::borrow_memory(size_t size) {
+  TrackedBlock &block = device_memory_.take(size, nullptr, {});
+  return {&block.memory, [this, &block](const driver::Memory *) { device_memory_.pool().give(block); }};
+}
 
 std::string Context::description() const {
   if (kind_ == Kind::shared)
     return info().name;
-  return concat(info().name, kind_ == Kind::adopted ? " (adopted" : " (private", " context ", id_, ")");
+  return concat(info().name, kind_ == Kind::adopted ? " (adopted" : " (private", " context ", id(), ")");
 }
 
 void Context::on_close(ReleaseFunction release) {
@@ -44,7 +46,7 @@ void Context::for_each_lane(const auto &visit) {
 }
 
 Lane &Context::open_lane(std::unique_ptr<driver::Queue> adopted, const char *name) {
-  Lane &lane = Lane::open(*session_, id_, std::move(adopted));
+  Lane &lane = Lane::open(*this, std::move(adopted));
   if (lane.track())
     attempt([&] {
       lane.name_track(concat(description(), " ", name ? name : concat("stream ", ++streams_traced_)));
@@ -78,12 +80,16 @@ void Context::abandon_lane(Lane &lane) noexcept {
 void Context::close_abandoned(size_t attempts) noexcept {
   for (Lane *first_busy = nullptr; attempts != 0 && abandoned_.front() != first_busy; --attempts) {
     Lane &lane = *abandoned_.pop_front();
-    if (!lane.poll(lane.tail().number)) {
+    if (!lane.poll(lane.tail().number) || (syncs_ != 0 && lane.failures().peek())) {
       abandoned_.push_back(lane);
       first_busy = first_busy ? first_busy : &lane;
       continue;
     }
     streamless_tally().include(lane.tally());
+    if (!address_index::poison().any())
+      unacknowledged_.clear();
+    else if (lane.failures().peek() || health().lost())
+      attempt([&] { unacknowledged_.push_back(lane.history()); });
     if (Failure failure = lane.close(); !abandoned_failure_)
       abandoned_failure_ = std::move(failure);
   }
@@ -99,7 +105,7 @@ ferry_ctx_stats Context::stats() {
   }
   const Pool::Usage memory = device_memory_.pool().usage();
   const Pool::Usage pinned = pinned_memory_.pool().usage();
-  const std::optional<uint64_t> unused = session_->free_bytes();
+  const std::optional<uint64_t> unused = session().free_bytes();
   return {.struct_size = sizeof(ferry_ctx_stats),
           .free_bytes = unused ? std::min(*unused, info().memory_bytes) : FERRY_UNKNOWN_BYTES,
           .in_use_bytes = memory.in_use,
@@ -117,27 +123,36 @@ ferry_ctx_stats Context::stats() {
           .waits_avoided = work.waits_avoided()};
 }
 
+// A lane that is closed and reused meanwhile had no failure, and its later ones are beyond the sync's
+// stretch.
 void Context::sync() {
   Marks marks;
-  Lane::add_visitors(id_, marks);
+  Lane::add_outside_uses(id(), marks);
   std::unique_lock lock(mutex_);
-  for_each_lane([&](Lane &lane) { marks.add(lane.tail()); });
+  std::vector<Stretch> covered = unacknowledged_;
+  const size_t closed = covered.size();
+  for_each_lane([&](Lane &lane) { marks.add({&lane, covered.emplace_back(lane.begin_sync()).last}); });
+  unacknowledged_.clear();
+  Failure first = std::exchange(abandoned_failure_, {});
+  ++syncs_;
   lock.unlock();
   wait_for_all(marks);
 
   lock.lock();
-  close_abandoned(SIZE_MAX);
-  Failure first = std::exchange(abandoned_failure_, {});
-  for_each_lane([&](Lane &lane) {
-    if (Failure failure = lane.failures().take(); !first)
+  for (const Stretch &work : std::span(covered).subspan(closed)) {
+    Lane &lane = Lane::of({work.clock});
+    if (Failure failure = lane.failures().take_for_context(work.last, lane.queuer()); !first)
       first = std::move(failure);
-  });
+  }
+  --syncs_;
+  address_index::acknowledge(covered);
+  close_abandoned(SIZE_MAX);
   health().check();
   first.check();
 }
 
 bool Context::quiet() noexcept {
-  bool quiet = !channels_->in_use();
+  bool quiet = !channels().in_use();
   const std::lock_guard lock(mutex_);
   for_each_lane([&](Lane &lane) { quiet = quiet && lane.poll(lane.submitted()); });
   return quiet;
@@ -147,31 +162,10 @@ bool Context::quiet() noexcept {
 
 void Context::last_release() noexcept {
   revoke();
-  if (suspend_while_busy())
-    return;
-  // Unpinning can wait for every context that the memory is pinned for.
-  const bool unpins = pinned_memory_.pool().usage().cached != 0 || staging_depends_on(*session_);
-  if ((!unpins || contexts::quiet(*session_)) && detach_staging(*session_, false))
-    close();
-  else
-    deferred_free_.post(*this);
+  retire_after_work(deferred_free_);
 }
 
-void Context::run() noexcept {
-  if (suspend_while_busy())
-    return;
-  detach_staging(*session_, true);
-  close();
-}
-
-bool Context::suspend_while_busy() noexcept {
-  for (Mark mark; (mark = any_pending()).number != 0;)
-    if (suspend_until_finished(mark, deferred_free_))
-      return true;
-  return false;
-}
-
-Mark Context::any_pending() noexcept {
+Mark Context::unfinished_work() {
   {
     const std::lock_guard lock(mutex_);
     while (Lane *lane = lanes_.pop_front())
@@ -182,25 +176,30 @@ Mark Context::any_pending() noexcept {
       close_abandoned(1);
     }
   }
-  const Mark mark = device_memory_.any_pending();
-  return mark.number != 0 ? mark : pinned_memory_.any_pending();
+  const Mark mark = device_memory_.pool().oldest_pending();
+  return mark.number != 0 ? mark : pinned_memory_.pool().oldest_pending();
 }
 
-void Context::close() noexcept {
+bool Context::retire(bool may_block) noexcept {
   if (process::stopped())
-    return;
+    return true;
+  // Unpinning can wait for every context that the memory is pinned for.
+  const bool unpins = pinned_memory_.pool().usage().cached != 0 || staging_depends_on(session());
+  if ((!may_block && unpins && !contexts::quiet(session())) || !detach_staging(session(), may_block))
+    return false;
   log_debug("closing a context on ", info().name);
   contexts::forget(*this);
+  address_index::acknowledge(unacknowledged_); // No sync is left that could.
   device_memory_.pool().trim();
   pinned_memory_.pool().trim();
-  built_ins.functions.clear();
-  channels_.reset();
-  const void *const session = session_.get();
-  session_.reset();
-  forget_staging(session); // NOLINT(clang-analyzer-cplusplus.NewDelete): the address is only compared.
+  const void *const closed = &session();
+  close();
+  forget_staging(closed); // NOLINT(clang-analyzer-cplusplus.NewDelete): the address is only compared.
   for (const ReleaseFunction &release : on_close_)
-    release.call();
+    release.call(releasers_mask);
+  Workers::count_context(-1);
   let_go();
+  return true;
 }
 
 void Context::let_go() noexcept {

@@ -2,37 +2,26 @@
 #pragma once
 
 #include "driver/registry.hpp"
-#include "exec/channel.hpp"
-#include "memory/allocator.hpp"
+#include "objects/allocator.hpp"
 #include "objects/stream.hpp"
 
 #include <gpuferry/stats.h>
-
-#include <optional>
 
 namespace ferry {
 
 /// When its last reference has gone, it waits for the work on its lanes and its blocks, and then
 /// closes. So queued work can point to the contexts that it uses without holding them.
-class Context final : public Handle, private Continuation, public Link<Context> {
+class Context final : public Handle, public Engine, private Retirement, public Link<Context> {
 public:
   static constexpr Tag type_tag = Tag::context;
 
   enum class Kind : uint8_t { shared, is_private, adopted };
 
-  Context(const driver::Device &device, std::unique_ptr<driver::Session> session, Kind kind);
+  Context(const driver::Device &device, std::unique_ptr<driver::Session> opened, Kind kind);
 
-  /// Never 0, and larger for later contexts.
-  [[nodiscard]] uint64_t id() const noexcept { return id_; }
-  [[nodiscard]] const ferry_device_info *device() const noexcept { return device_; }
-  [[nodiscard]] const ferry_device_info &info() const noexcept { return *device_; }
-  [[nodiscard]] driver::Session &session() const noexcept { return *session_; }
-  [[nodiscard]] const driver::Caps &caps() const noexcept { return session_->caps(); }
-  [[nodiscard]] Health &health() const noexcept { return session_->health(); }
   /// For messages: "cuda:0", or "cuda:0 (private context 3)".
   [[nodiscard]] std::string description() const;
 
-  driver::Channels &channels() noexcept { return *channels_; }
   [[nodiscard]] Workers &deferred_free() const noexcept { return deferred_free_; }
   Allocator &allocator(bool pinned) noexcept { return pinned ? pinned_memory_ : device_memory_; }
   Stream &default_stream() noexcept { return default_stream_; }
@@ -61,40 +50,21 @@ public:
   void hold() noexcept { holds_.fetch_add(1, std::memory_order_relaxed); }
   void let_go() noexcept;
 
-  /// What is known about the vendor's copies between this context and older ones. Keeping it in the
-  /// younger of the two means that it never grows with contexts that come and go.
-  struct Peers {
-    std::mutex probing;
-    SpinLock lock;
-    std::map<std::pair<uint64_t, uint64_t>, bool> works; ///< By the ids of destination and source.
-  } peers;
-
-  /// The library's own kernels, by name. One that the device cannot run is null.
-  struct BuiltIns {
-    std::mutex mutex;
-    std::map<std::string_view, std::unique_ptr<driver::Function>> functions;
-  } built_ins;
-
 private:
   ~Context() override = default;
+  std::shared_ptr<const driver::Memory> borrow_memory(size_t size) override;
   void last_release() noexcept override;
-  void run() noexcept override;
-  bool suspend_while_busy() noexcept;
-  Mark any_pending() noexcept;
-  void close() noexcept;
+  Mark unfinished_work() override;
+  bool retire(bool may_block) noexcept override;
 
   // These need mutex_.
   void for_each_lane(const auto &visit);
   void close_abandoned(size_t attempts) noexcept;
 
-  std::unique_ptr<driver::Session> session_;
-  const ferry_device_info *const device_;
   Workers &deferred_free_;
-  const uint64_t id_;
   const Kind kind_;
   std::atomic<size_t> holds_{1};
   std::atomic<uint64_t> streams_traced_{0};
-  std::optional<driver::Channels> channels_;
   Allocator device_memory_;
   Allocator pinned_memory_;
 
@@ -106,6 +76,9 @@ private:
   List<Lane> lanes_;
   List<Lane> abandoned_;
   Failure abandoned_failure_; // The first that a closed lane had yet to report.
+  std::vector<Stretch>
+      unacknowledged_; // The work of closed lanes that has left poison in the caller's memory.
+  size_t syncs_ = 0;   // While any is under way, a lane with a failure stays open for it to look at.
   std::array<std::atomic<Lane *>, 2> service_lanes_{};
   Stream default_stream_; // Last, so that no failure in the constructor can leave its lane open.
 };

@@ -27,6 +27,7 @@ void prepare() {
   driver::profiler::attach();
   // What releases need is allocated now, since they cannot fail.
   prepare_continuations();
+  address_index::prepare();
   *context_table;
 }
 
@@ -35,11 +36,22 @@ Sharing &sharing_of(const driver::Device &device) {
   return context_table->shared[device.info];
 }
 
+/// A compiler that a vendor runs on threads of its own crashes if exit() destroys its static objects
+/// meanwhile.
+void outwait_late_compilers() noexcept {
+  const auto late = [](const driver::Session &session) {
+    return session.caps().compiles_late && session.engine->has_kernels;
+  };
+  poll_until([&] { return quiet(late); }, after(process::exit_timeout));
+}
+
 Ref<Context> make(const driver::Device &device, std::unique_ptr<driver::Session> session, Kind kind) {
   constexpr const char *kinds[] = {"a shared", "a private", "an adopted"};
   auto context = make_ref<Context>(device, std::move(session), kind);
   log_debug("opened ", kinds[static_cast<size_t>(kind)], " context on ", device.info->name, ": ",
             device.info->model);
+  if (context->caps().compiles_late)
+    process::before_exit(outwait_late_compilers);
   const std::lock_guard lock(context_table->mutex);
   context_table->open.push_back(*context);
   return context;
@@ -72,7 +84,7 @@ Ref<Context> open_adopted(const driver::Device &device, driver::NativeContext na
   {
     const std::lock_guard lock(context_table->mutex);
     for (Context &context : context_table->open)
-      if (context.device() == device.info && context.session().native() == native && context.try_retain())
+      if (&context.info() == device.info && context.session().native() == native && context.try_retain())
         return Ref<Context>::adopt(&context);
   }
   return make(device, device.adopt(native), Kind::adopted);
@@ -100,7 +112,7 @@ Ref<Context> adopt(const driver::Loaded &backend, const driver::Origin &origin) 
 void forget(Context &context) noexcept {
   const std::lock_guard lock(context_table->mutex);
   context_table->open.remove(context);
-  if (const auto entry = context_table->shared.find(context.device());
+  if (const auto entry = context_table->shared.find(&context.info());
       entry != context_table->shared.end() && entry->second.context == &context)
     entry->second.context = nullptr;
 }

@@ -3,42 +3,18 @@
 #include <gpuferry/event.h>
 
 namespace ferry {
-namespace {
-
-Work::Kind marker_kind(const Stream &stream) noexcept {
-  return stream.context().caps().queued ? Work::Kind::native : Work::Kind::quick;
-}
-
-struct Nothing final : WorkOf<Nothing> {
-  using WorkOf::WorkOf;
-  [[nodiscard]] const char *name() const noexcept override { return "wait for event"; }
-};
-
-class TakeTime final : public WorkOf<TakeTime> {
-public:
-  TakeTime(Kind work_kind, Moment &moment) noexcept : WorkOf(work_kind), moment_(moment) {}
-  [[nodiscard]] const char *name() const noexcept override { return "timed event"; }
-  void submit(driver::Queue &queue) override { moment_->on_device = queue.stamp(); }
-  void run(ferry_status) override { moment_->on_host = std::chrono::steady_clock::now(); }
-
-private:
-  Ref<Moment> moment_;
-};
-
-} // namespace
 
 Event::Event(Stream &stream, bool timing)
     : Handle(type_tag), context_(stream.context()), report_(stream.lane().failures().share()),
       moment_(timing ? make_ref<Moment>() : Ref<Moment>()) {
-  Mark mark = stream.lane().tail();
+  covered_ = stream.lane().history();
   if (timing) {
-    TakeTime work(marker_kind(stream), *moment_);
-    mark = stream.lane().enqueue(work, Footprint());
+    const Command stamp{context_->caps().queued ? context_.get() : nullptr, Route::host, 0, moment_, false};
+    covered_.last = stream.lane().submit({"timed event", {&stamp, 1}, Footprint()}).number;
   } else {
     marks_.add(stream.lane().owners_tail());
   }
-  marks_.add(mark); // There is always room for two.
-  number_ = mark.number;
+  marks_.add({covered_.clock, covered_.last}); // There is always room for two.
 }
 
 Event::Event(const Buffer &buffer, size_t offset, size_t size, Access access)
@@ -48,17 +24,15 @@ Event::Event(const Buffer &buffer, size_t offset, size_t size, Access access)
     buffer.add_use(offset, size, access, footprint);
   footprint.collect(marks_);
   if (reads(access))
-    for (const Use &use : footprint.uses())
+    for (const Use &use : footprint.uses)
       inputs_.emplace_back(Ref(*use.poison), use.bytes);
+  epoch_ = this_caller.position().epoch;
 }
 
 void Event::hold_up(Stream &stream) const {
-  for (const Mark mark : marks_) {
-    if (mark.pending() && mark.clock != &stream.lane()) {
-      Nothing work(marker_kind(stream));
-      stream.lane().enqueue(work, Footprint(), mark);
-    }
-  }
+  for (const Mark mark : marks_)
+    if (mark.pending() && mark.clock != &stream.lane())
+      stream.lane().submit({"wait for event", {}, Footprint(), mark});
 }
 
 void Event::wait(uint64_t timeout_ns) const {
@@ -75,18 +49,20 @@ void Event::wait(uint64_t timeout_ns) const {
       left -= std::chrono::steady_clock::now() - start;
     }
   }
+  if (report_)
+    address_index::acknowledge({&covered_, 1});
   context_->health().check();
   if (report_)
-    report_->up_to(number_).check();
+    report_->up_to(covered_.last).check();
   for (const auto &[poison, bytes] : inputs_)
-    poison->find(bytes, true).check();
+    poison->find(bytes, true, epoch_).check();
 }
 
 const Moment &Event::reached_moment() const {
   wait_for_all(marks_);
   context_->health().check();
   if (!moment_->on_device && !moment_->on_host) {
-    report_->up_to(number_).check();
+    report_->up_to(covered_.last).check();
     fail(FERRY_ERR_DRIVER, "the driver did not take the event's time");
   }
   return *moment_;

@@ -5,12 +5,6 @@
 
 namespace ferry {
 
-/// When a stream reached a point: by the device's clock where it has queues, else by the host's.
-struct Moment final : RefCounted {
-  std::unique_ptr<driver::Stamp> on_device;
-  std::optional<std::chrono::steady_clock::time_point> on_host;
-};
-
 class Event final : public Handle {
 public:
   static constexpr Tag type_tag = Tag::event;
@@ -37,9 +31,10 @@ private:
   // For a stream's:
   const Ref<Report> report_;
   const Ref<Moment> moment_;
-  uint64_t number_ = 0;
+  Stretch covered_{};
   // For a buffer's, the bytes that it reads:
   std::vector<std::pair<Ref<Poison>, Range>> inputs_;
+  uint64_t epoch_ = 0;
 };
 
 } // namespace ferry

@@ -19,6 +19,8 @@ class Handle : public RefCounted {
 public:
   [[nodiscard]] Tag tag() const noexcept { return tag_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool inherited() const noexcept { return epoch_ != process::epoch(); }
+  /// False for a handle of another copy of the library.
+  [[nodiscard]] bool is_ours() const noexcept { return process::is_own_epoch(epoch_); }
 
 protected:
   explicit Handle(Tag tag, size_t references = 1) noexcept : RefCounted(references), tag_(tag) {}

@@ -5,27 +5,24 @@
 namespace ferry {
 namespace {
 
-class HostFunction final : public WorkOf<HostFunction> {
+class HostFunction final : public UserCode {
 public:
   HostFunction(ferry_host_fn function, void *user, std::vector<BufferArgument> arguments) noexcept
-      : WorkOf(Kind::host_function), function_(function), user_(user), arguments_(std::move(arguments)) {}
+      : UserCode(false), function_(function), user_(user), arguments_(std::move(arguments)) {}
 
-  [[nodiscard]] const char *name() const noexcept override { return "host function"; }
-
-  void run(ferry_status status) override {
-    status_ = status;
+  bool run(const Invocation &invocation) override {
+    const Failure &told = invocation.input ? invocation.input : invocation.earlier;
+    status_ = told.status();
+    set_last_error(told.message());
     this_caller.inside_host_function = true;
-    const Failure thrown = Workers::call_user(
-        [](void *pointer) {
-          auto &self = *static_cast<HostFunction *>(pointer);
-          self.status_ = self.function_(self.user_, self.status_);
-        },
-        this);
+    const Failure thrown =
+        Workers::call_user([&] { status_ = function_(user_, status_); }, &mask).value_or(Failure());
     this_caller.inside_host_function = false;
     thrown.prefixed("a host function threw: ").check();
     if (status_ != FERRY_OK)
       fail(status_, "a host function returned ", status_name(status_), " (", status_, ")",
            *last_error() == '\0' ? "" : ": ", last_error());
+    return true;
   }
 
 private:
@@ -41,10 +38,10 @@ void queue_host_function(Stream &stream, ferry_host_fn function, void *user,
                          std::vector<BufferArgument> arguments) {
   Footprint footprint;
   for (const BufferArgument &argument : arguments)
-    if (argument.size != 0)
-      argument.buffer->add_use(argument.offset, argument.size, argument.access, footprint);
-  HostFunction work(function, user, std::move(arguments));
-  stream.lane().enqueue(work, footprint);
+    argument.add_use(footprint);
+  const Command call{nullptr, Route::host, 0,
+                     std::make_shared<HostFunction>(function, user, std::move(arguments)), false};
+  stream.lane().submit({"host function", {&call, 1}, footprint});
 }
 
 } // namespace ferry

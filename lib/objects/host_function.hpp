@@ -2,7 +2,7 @@
 #pragma once
 
 #include "objects/buffer.hpp"
-#include "order/caller.hpp"
+#include "order/user_code.hpp"
 
 #include <gpuferry/stream.h>
 
@@ -14,6 +14,11 @@ struct BufferArgument {
   size_t offset;
   size_t size;
   Access access;
+
+  void add_use(Footprint &footprint) const {
+    if (size != 0)
+      buffer->add_use(offset, size, access, footprint);
+  }
 };
 
 void queue_host_function(Stream &stream, ferry_host_fn function, void *user,

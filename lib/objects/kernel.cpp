@@ -1,8 +1,8 @@
 #include "objects/kernel.hpp"
 
+#include "array/dtype.hpp"
 #include "compiler/load.hpp"
 #include "dialect/translate.hpp"
-#include "host/toolchain.hpp"
 #include "os/float_mode.hpp"
 
 namespace ferry {
@@ -18,18 +18,19 @@ Ref<Kernel> Kernel::make(Context &context, SourceKind kind, driver::Source sourc
     fail(FERRY_ERR_UNSUPPORTED, context.info().name, " runs kernels as the host's own code, and takes only ",
          "FERRY_SOURCE_PORTABLE");
   const DefaultFloatMode mode; // Constants are read and folded on this thread.
-  driver::Toolchain &toolchain = caps.host_kernels ? host_toolchain() : context.session().toolchain();
+  driver::Toolchain &toolchain = context.session().toolchain();
+  context.has_kernels = true;
   PreparedSource prepared;
   std::unique_ptr<driver::Function> function;
   if (kind == SourceKind::binary) {
     prepared.name = source.entry;
-    function = load(context, toolchain, {std::move(source.text), source.entry, {}});
+    function = load(context.session(), toolchain, {std::move(source.text), source.entry, {}});
   } else {
     source.portable = kind == SourceKind::portable;
-    prepared = prepare_source(context, toolchain, source);
+    prepared = prepare_source(context.session(), toolchain, source);
     try {
-      function =
-          compile_and_load(context, toolchain, prepared.source, prepared.name, prepared.self_contained);
+      function = compile_and_load(context.session(), toolchain, prepared.source, prepared.name,
+                                  prepared.self_contained);
     } catch (const Error &error) {
       fail(error.status(), prepared.source.portable ? dialect::in_users_names(error.what()) : error.what());
     }
@@ -39,7 +40,7 @@ Ref<Kernel> Kernel::make(Context &context, SourceKind kind, driver::Source sourc
 
 Kernel::Kernel(Context &context, std::unique_ptr<driver::Function> function, const PreparedSource &prepared)
     : Handle(type_tag), context_(context), function_(std::move(function)),
-      allocation_(make_ref<Allocation>(context.id(), Ref(context.health()), false)), name_(prepared.name),
+      allocation_(make_ref<Allocation>(make_ref<Poison>(Ref(context.health())))), name_(prepared.name),
       portable_(prepared.source.portable), extras_(prepared.extras) {
   const driver::Signature &signature = function_->signature;
   if (!portable_ && !signature)
@@ -51,29 +52,27 @@ Kernel::Kernel(Context &context, std::unique_ptr<driver::Function> function, con
       own.push_back({all[index], index + (extras_.error_word ? 1 : 0)});
   for (const size_t index : extras_.offsets)
     own[index].has_offset = true;
+  for (Parameter &parameter : own) {
+    const Kind kind = parameter.takes_either ? Kind::unknown : parameter.kind;
+    parameter.takes_memory =
+        kind == Kind::memory ||
+        (kind == Kind::unknown && (parameter.size == 0 || parameter.size == sizeof(void *)));
+    parameter.alignment = std::max<size_t>(parameter.dtype == 0 ? 1 : size_of(parameter.dtype),
+                                           parameter.has_offset ? 1 : context.caps().argument_alignment);
+  }
 }
 
-// Unloading code may wait for all of its context's work.
 void Kernel::last_release() noexcept {
   revoke();
-  if (suspend_while_in_use())
-    return;
-  if (context_->caps().host_kernels || context_->quiet())
-    delete this;
-  else
-    context_->deferred_free().post(*this);
+  retire_after_work(context_->deferred_free());
 }
 
-void Kernel::run() noexcept {
-  if (!suspend_while_in_use())
-    delete this;
-}
-
-bool Kernel::suspend_while_in_use() noexcept {
-  for (Mark mark; (mark = allocation_->hazards.any_pending()).number != 0;)
-    if (suspend_until_finished(mark, context_->deferred_free()))
-      return true;
-  return false;
+// Unloading a vendor's code may wait for all of its context's work.
+bool Kernel::retire(bool may_block) noexcept {
+  if (!may_block && !context_->caps().host_kernels && !context_->quiet())
+    return false;
+  delete this;
+  return true;
 }
 
 } // namespace ferry

@@ -8,7 +8,7 @@ namespace ferry {
 
 enum class SourceKind : uint8_t { portable, native, binary };
 
-class Kernel final : public Handle, private Continuation {
+class Kernel final : public Handle, private Retirement {
 public:
   static constexpr Tag type_tag = Tag::kernel;
 
@@ -16,6 +16,9 @@ public:
   struct Parameter : driver::Parameter {
     size_t position = 0;     ///< In the function's signature.
     bool has_offset = false; ///< See Extras.
+    // What every launch would otherwise work out:
+    bool takes_memory = false;
+    size_t alignment = 1; ///< Memory that starts at a multiple of this needs no bounce buffer.
   };
 
   /// For a binary, `source.text` is its bytes.
@@ -39,8 +42,8 @@ public:
 private:
   Kernel(Context &context, std::unique_ptr<driver::Function> function, const PreparedSource &prepared);
   void last_release() noexcept override;
-  void run() noexcept override;
-  bool suspend_while_in_use() noexcept;
+  Mark unfinished_work() override { return allocation_->hazards.any_pending(); }
+  bool retire(bool may_block) noexcept override;
 
   const Ref<Context> context_; // First, so that it outlives the function.
   const std::unique_ptr<driver::Function> function_;

@@ -11,9 +11,13 @@ struct ReleaseFunction {
   ferry_release_fn function = nullptr;
   void *user = nullptr;
 
-  void call() const noexcept {
-    if (function)
-      Workers::call_user(function, user);
+  /// `mask` is that of the thread that released the handle, unless that is this one.
+  void call(std::optional<SignalMask> mask) const noexcept {
+    if (!function)
+      return;
+    if (!mask && Workers::current())
+      mask = Workers::callers_mask();
+    Workers::call_user([&] { function(user); }, mask ? &*mask : nullptr);
   }
 };
 

@@ -6,30 +6,36 @@
 namespace ferry {
 namespace {
 
-class AdoptedStream final : public Stream, private Continuation {
+class AdoptedStream final : public Stream, private Retirement {
 public:
   AdoptedStream(Context &context, Lane &lane, Lane &owners, ReleaseFunction done) noexcept
       : Stream(context, lane, Kind::adopted), context_(context), owners_(owners), release_(done) {
-    lane.share_with(owners, context.channels());
+    lane.share_with(owners);
   }
 
 private:
   void last_release() noexcept override {
     revoke();
-    run();
+    retire_after_work(Workers::dispatchers());
+  }
+
+  Mark unfinished_work() override {
+    for (const Mark mark : {lane().tail(), owners_.tail()})
+      if (mark.pending())
+        return mark;
+    return {};
   }
 
   // The lanes are closed first, since their fences may need the vendor's stream.
-  void run() noexcept override {
-    for (Lane *each : {&lane(), &owners_})
-      if (suspend_until_finished(each->tail(), Workers::dispatchers()))
-        return;
+  bool retire(bool) noexcept override {
     for (Lane *each : {&lane(), &owners_})
       context_->abandon_lane(*each);
     const ReleaseFunction done = release_;
     const Ref<Context> context = context_;
+    const std::optional<SignalMask> mask = releasers_mask;
     delete this;
-    done.call();
+    done.call(mask);
+    return true;
   }
 
   const Ref<Context> context_;
@@ -74,11 +80,13 @@ void Stream::sync() {
     unusable.raise();
   // After any other failure, the library's own work is still waited for.
   const Mark owners = unusable ? Mark() : lane_.owners_tail();
-  lane_.wait(lane_.tail().number);
+  const Stretch covered = lane_.begin_sync();
+  lane_.wait(covered.last);
   unusable.check();
   if (owners.pending())
     Timeline::of(owners).wait(owners.number);
-  const Failure failure = lane_.failures().take();
+  const Failure failure = lane_.failures().take(covered.last);
+  address_index::acknowledge({&covered, 1});
   context_.health().check();
   failure.check();
 }

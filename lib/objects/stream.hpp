@@ -26,7 +26,7 @@ public:
 
   /// Every call that would touch the vendor's stream starts with this.
   void check_not_captured() const {
-    if (kind_ == Kind::adopted) [[unlikely]]
+    if (lane_.may_be_captured()) [[unlikely]]
       lane_.queue()->check_not_captured();
   }
   void sync();

@@ -1,19 +1,38 @@
-// The caller's memory as a buffer that is tracked by its address.
+// Memory that is not the library's, as a buffer.
 #pragma once
 
+#include "memory/pins.hpp"
 #include "objects/buffer.hpp"
 
 namespace ferry {
 
-Ref<Buffer> wrap(Context &context, std::byte *host, size_t size, uint32_t flags, ferry_release_fn release,
-                 void *user);
+/// Host memory, or device memory that was adopted by its pointer. Both are tracked by their address.
+class Wrap : public Buffer, private Retirement {
+public:
+  Wrap(Context &context, const driver::Address &at, size_t size, uint32_t flags, ReleaseFunction done);
 
-/// For an adopted pointer. Devices that have pointers share the process's address space, so address_index
-/// serves for their memory too.
-Ref<Buffer> wrap_device_memory(Context &context, const driver::Address &address, size_t size, uint32_t flags,
-                               ReleaseFunction release);
+protected:
+  /// For part of a block. Unless `origin` is 0, the index has its poison, as for addresses from there on.
+  Wrap(Context &context, TrackedBlock &block, size_t offset, size_t size, uint32_t flags,
+       ReleaseFunction done, uint64_t origin);
 
-/// For the one operation that it is then used in.
-Ref<Buffer> wrap_temporarily(Context &context, std::byte *host, size_t size);
+private:
+  [[nodiscard]] address_index::Entry index_entry() const noexcept;
+  void last_release() noexcept override;
+  Mark unfinished_work() override;
+  bool retire(bool may_block) noexcept override;
+
+  Ref<Context> owner_;
+  const uint64_t context_id_;
+  const ReleaseFunction release_;
+  const bool indexed_;
+  pins::Request pin_;
+  std::optional<Marks> uses_; // Taken once: later work on the same bytes is not this buffer's to wait for.
+};
+
+inline Ref<Buffer> wrap(Context &context, const driver::Address &at, size_t size, uint32_t flags,
+                        ReleaseFunction release) {
+  return make_ref<Wrap>(context, at, size, flags, release);
+}
 
 } // namespace ferry

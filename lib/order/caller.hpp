@@ -1,25 +1,50 @@
-// What the calling thread is in the middle of. In either case, waiting for a stream could wait for that.
+// What the calling thread is in the middle of, and where its calls stand among all calls.
 #pragma once
 
-#include "memory/pool.hpp"
-#include "objects/stream.hpp"
+#include "order/footprint.hpp"
+#include "os/process.hpp"
 
 namespace ferry {
 
+/// Advances whenever a task is queued or poison expires. That is all that calls need to know of each other's
+/// order.
+inline constinit std::atomic<uint64_t> call_epoch{1};
+
+/// An operation's place in the order of calls. A task's own work has the task's.
+struct Position {
+  uint64_t epoch = 0;
+  uint64_t nested = 0; ///< Counts the tasks that a task has queued.
+
+  auto operator<=>(const Position &) const = default;
+};
+
+class RunningTask {
+public:
+  /// See add_address_uses().
+  virtual void add_uses(Range bytes, Access access, uint64_t context, const char *name,
+                        Footprint &footprint) = 0;
+
+  Mark mark;
+  Position position;
+
+protected:
+  ~RunningTask() = default;
+};
+
+/// Inside any of these, waiting for a stream could be waiting for oneself.
 struct Caller {
   bool inside_host_function = false;
-  Stream *bracketed = nullptr; ///< It holds a reference.
+  RunningTask *task = nullptr;
+  const void *bracketed = nullptr; ///< The stream. It holds a reference.
+  uint32_t bracketed_in = 0;       ///< The process's epoch, since a bracket does not survive fork().
 
-  [[nodiscard]] bool inside_bracket() const noexcept { return bracketed && !bracketed->inherited(); }
+  [[nodiscard]] bool inside_bracket() const noexcept { return bracketed && bracketed_in == process::epoch(); }
+  [[nodiscard]] bool may_block() const noexcept { return !inside_host_function && !inside_bracket(); }
+  /// Whether it is slowed down when it runs ahead of a device.
+  [[nodiscard]] bool may_throttle() const noexcept { return may_block() && !task; }
+  [[nodiscard]] Position position() const noexcept { return task ? task->position : Position{call_epoch}; }
 };
 /// One variable, since finding each costs a call in a shared library.
 inline thread_local constinit Caller this_caller;
-
-/// How long an allocation by the calling thread may wait.
-inline Pool::WaitPolicy callers_wait_policy() noexcept {
-  const Caller caller = this_caller;
-  return caller.inside_host_function || caller.inside_bracket() ? Pool::WaitPolicy::brief
-                                                                : Pool::WaitPolicy::full;
-}
 
 } // namespace ferry

@@ -1,7 +1,10 @@
-// The failure that a stream has yet to report.
+// The failures that a stream has yet to report.
 #pragma once
 
-#include "order/poison.hpp"
+#include "driver/health.hpp"
+
+#include <pthread.h>
+#include <vector>
 
 namespace ferry {
 
@@ -27,57 +30,41 @@ private:
 
 class FailureLog {
 public:
-  void add(uint64_t number, const Failure &failure) noexcept {
-    const std::lock_guard lock(lock_);
-    if (first_)
-      return;
-    first_ = failure;
-    number_ = number;
-    if (shared_)
-      shared_->set(number, failure);
-  }
+  FailureLog() { entries_.reserve(1); }
 
-  Failure peek() noexcept {
-    const std::lock_guard lock(lock_);
-    return first_;
-  }
+  void add(uint64_t number, const Failure &failure) noexcept;
+  /// The first that no sync has reported.
+  Failure peek() noexcept;
 
-  /// For a sync. The caller now knows that raw memory may be stale, so its poison is lifted.
-  Failure take() noexcept {
-    const std::lock_guard lock(lock_);
-    if (first_) {
-      shared_ = {};
-      raw_poison_->lift(Range::everything());
-    }
-    return std::exchange(first_, {});
-  }
+  /// Reads `queued`, and returns it: the last operation that the sync covers.
+  uint64_t begin_sync(const std::atomic<uint64_t> &queued) noexcept;
+  /// Ends a sync of the stream, and returns the first failure that it covers.
+  Failure take(uint64_t last) noexcept;
+  /// The same for a sync of its context. Unless that is on the thread that queued the work, that thread's
+  /// next event and its sync of the stream are told as well, since it would otherwise take stale results for
+  /// good ones.
+  Failure take_for_context(uint64_t last, pthread_t queuer) noexcept;
 
   /// For an event.
-  Ref<Report> share() {
-    const std::lock_guard lock(lock_);
-    if (!shared_) {
-      shared_ = make_ref<Report>();
-      shared_->set(number_, first_);
-    }
-    return shared_;
-  }
-
-  /// For the end of a stream, so that its events do not learn of the next one's failures.
-  Failure reset() noexcept {
-    Failure unreported = take();
-    const std::lock_guard lock(lock_);
-    shared_ = {};
-    return unreported;
-  }
-
-  /// Untracked memory that failed work on the stream was to write.
-  [[nodiscard]] Poison &raw_poison() const noexcept { return *raw_poison_; }
+  Ref<Report> share();
+  /// For the end of a stream, so that its events do not learn of the next one's failures. Returns peek().
+  Failure reset() noexcept;
 
 private:
-  const Ref<Poison> raw_poison_ = make_ref<Poison>();
+  struct Entry {
+    uint64_t number;
+    Failure failure;
+    pthread_t kept_for{}; ///< Set once a context's sync has reported it.
+    bool given_to_event = false;
+  };
+
+  // These need the lock.
+  [[nodiscard]] Failure first(uint64_t last, pthread_t thread = {}) const noexcept;
+  void drop(uint64_t last) noexcept;
+
   SpinLock lock_;
-  Failure first_;
-  uint64_t number_ = 0;
+  std::vector<Entry> entries_; // The first failure, and those that a sync under way may leave as the first.
+  uint64_t last_synced_ = 0;
   Ref<Report> shared_;
 };
 

@@ -1,68 +1,65 @@
 #include "order/footprint.hpp"
 
-#include "order/raw_poison.hpp"
+#include "order/lane.hpp"
 
 namespace ferry {
 
-Failure find_failure(Uses uses) noexcept {
-  for (const Use &use : uses) {
+Failure find_failure(Uses uses, uint64_t epoch) noexcept {
+  for (const Use &use : uses)
     if (!use.poison->clean())
-      if (Failure failure = use.poison->find(use.bytes, reads(use.access)))
+      if (Failure failure = use.poison->find(use.bytes, reads(use.access), epoch))
         return failure;
-    if (use.across_streams && reads(use.access))
-      if (Failure failure = raw_poison::find(use.bytes))
-        return failure;
-  }
   return {};
 }
 
-void settle(Uses uses, const Failure &outcome) noexcept {
+void settle(Uses uses, const Failure &outcome, Mark operation) noexcept {
   for (const Use &use : uses) {
-    if (!writes(use.access))
-      continue;
-    if (outcome) {
-      use.poison->add(use.bytes, outcome);
-      if (!use.allocation)
-        raw_poison::note(*use.poison);
-    } else if (!use.sparse) {
+    if (writes(use.access) && outcome)
+      use.poison->add(use.bytes, outcome, operation);
+    else if (writes(use.access) && !use.sparse)
       use.poison->lift(use.bytes);
-      if (use.poison->of_callers_memory())
-        raw_poison::lift(use.bytes);
-    }
   }
 }
 
 void Footprint::collect(Marks &waits) const {
-  for (const Use &use : uses_) {
-    if (use.allocation) {
-      const std::lock_guard lock(use.allocation->lock);
+  for (const Use &use : uses) {
+    const std::lock_guard lock(use.allocation->lock);
+    if (!use.overtakes || !Lane::overtake(use, nullptr, waits))
       use.allocation->hazards.collect(use.ordered_bytes(), writes(use.access), waits);
-    }
   }
 }
 
-void Claim::list_records() {
+void Claim::lock_in_order(const Use *taken) {
+  for (const Use &use : Uses(uses_.data(), taken))
+    use.allocation->lock.unlock();
+  auto &all = sorted_.emplace();
   for (const Use &use : uses_)
-    if (use.allocation && (allocations_.empty() || allocations_.back() != use.allocation))
-      allocations_.push_back(use.allocation);
-  std::sort(allocations_.begin(), allocations_.end(), std::less<>());
-  allocations_.truncate(std::unique(allocations_.begin(), allocations_.end()));
+    if (all.empty() || all.back() != use.allocation)
+      all.push_back(use.allocation);
+  std::sort(all.begin(), all.end(), std::less<>());
+  all.truncate(std::unique(all.begin(), all.end()));
+  for (Allocation *allocation : all)
+    allocation->lock.lock();
 }
 
-void Claim::prepare(Clock &own, Marks &waits) {
-  for (const Use &use : uses_)
-    if (use.allocation)
-      use.allocation->hazards.prepare(use.ordered_bytes(), writes(use.access), own, waits);
+void Claim::unlock_sorted() noexcept {
+  for (Allocation *allocation : *sorted_) // NOLINT(bugprone-unchecked-optional-access)
+    allocation->lock.unlock();
 }
 
-void Claim::commit(Mark mark) noexcept {
+void Claim::overtake(const Clock &own, Marks &waits) {
+  for (const Use &use : uses_)
+    use.overtook = use.overtakes && Lane::overtake(use, &own, waits);
+}
+
+void Claim::commit_shared(Mark mark, std::span<const Mark> awaited) noexcept {
   for (const bool writing : {false, true})
     for (const Use &use : uses_)
-      if (use.allocation && writes(use.access) == writing)
+      if (writes(use.access) == writing && !use.overtook)
         use.allocation->hazards.commit(use.ordered_bytes(), writing, mark);
   for (const Use &use : uses_)
-    if (use.allocation)
-      use.allocation->hazards.tidy(use.ordered_bytes());
+    if (!use.overtook)
+      use.allocation->hazards.tidy(use.ordered_bytes(), mark, awaited);
 }
 
 } // namespace ferry

@@ -3,6 +3,10 @@
 namespace ferry {
 namespace {
 
+/// A read of more segments than this is wide. Past that many wide reads, the rest are entered like any other.
+constexpr size_t most_narrow_segments = 16;
+constexpr size_t most_wide_reads = 16;
+
 void add_conflicts(const auto &segment, bool writes, const Clock *own, Marks &waits) {
   if (segment.write.clock != own)
     waits.add(segment.write);
@@ -24,30 +28,6 @@ HazardMap::Iterator HazardMap::first_in(Range range) noexcept {
   return latest_ = first_ending_after(segments_, range.begin);
 }
 
-bool HazardMap::find_elsewhere(Range range, bool writes, const Clock &own, uint64_t unfenced) noexcept {
-  if (latest_ == segments_.end() || latest_->second.end != range.begin) {
-    first_in(range);
-    return can_repeat(range, own);
-  }
-  const auto next = std::next(latest_);
-  const bool gap = next == segments_.end() || next->first >= range.end;
-  if (!gap && (next->first != range.begin || next->second.end < range.end || !only(own, next->second)))
-    return false;
-  eroded_ = gap ? segments_.end() : next;
-  const auto &[end, write, reads] = latest_->second;
-  const auto shares_fence = [&](Mark mark) { return mark.clock == &own && mark.number >= unfenced; };
-  const Mark written = gap ? Mark() : next->second.write;
-  const bool merges = writes ? shares_fence(write) && reads.empty()
-                             : reads.size() == 1 && shares_fence(reads[0]) &&
-                                   (written == write || !(written.pending() || write.pending()));
-  if (gap || next->second.end != range.end)
-    return merges;
-  // A run swallows what is left of an earlier one. Slots that are used in turn stay apart.
-  if (!merges || end - latest_->first <= range.end - range.begin)
-    latest_ = next;
-  return true;
-}
-
 /// Returns the second half.
 HazardMap::Iterator HazardMap::split(Iterator segment, uint64_t position) {
   const auto second = segments_.emplace_hint(std::next(segment), position, segment->second);
@@ -61,12 +41,53 @@ HazardMap::Iterator HazardMap::erase(Iterator segment) noexcept {
   return segments_.erase(segment);
 }
 
+HazardMap::WideRead *HazardMap::find_wide_read(Range range, const Clock *own) noexcept {
+  for (WideRead &read : wide_reads_)
+    if (read.mark.clock == own && read.range == range)
+      return &read;
+  return nullptr;
+}
+
+/// Returns false, having done nothing, if the read is not wide.
+bool HazardMap::prepare_wide_read(Range range, Clock &own, Marks &waits) {
+  const auto repeated = [&](const WideRead &read) {
+    return read.mark.clock == &own && read.mark.number != 0 && range.contains(read.range);
+  };
+  const auto earlier = std::find_if(wide_reads_.begin(), wide_reads_.end(), repeated);
+  if (earlier != wide_reads_.end()) {
+    for (const Mark mark : earlier->writes_since)
+      waits.add(mark);
+    collect({range.begin, earlier->range.begin}, false, waits, &own);
+    collect({earlier->range.end, range.end}, false, waits, &own);
+  } else {
+    auto segment = first_in(range);
+    for (size_t count = 0; count <= most_narrow_segments; ++count, ++segment)
+      if (segment == segments_.end() || segment->first >= range.end)
+        return false;
+    if (wide_reads_.size() >= most_wide_reads)
+      return false;
+    collect(range, false, waits, &own);
+  }
+  if (!find_wide_read(range, &own))
+    wide_reads_.push_back({range, {&own, 0}, {}});
+  return true;
+}
+
 // Afterwards, whole segments cover exactly the range, and a reader has its place at the end of each.
 void HazardMap::prepare(Range range, bool writes, Clock &own, Marks &waits) {
+  if (!writes && (!wide_reads_.empty() || segments_.size() > most_narrow_segments) &&
+      prepare_wide_read(range, own, waits))
+    return;
+  for (WideRead &read : wide_reads_) {
+    if (writes && read.mark.clock != &own && read.range.overlaps(range)) {
+      waits.add(read.mark);
+      read.writes_since.keep_place(own);
+    }
+  }
   auto segment = first_in(range);
   for (uint64_t at = range.begin;; ++segment) {
     if (segment == segments_.end() || segment->first > at) {
-      const uint64_t end = segment == segments_.end() ? range.end : std::min(range.end, segment->first.at);
+      const uint64_t end = segment == segments_.end() ? range.end : std::min(range.end, segment->first);
       segment = segments_.emplace_hint(segment, at, Segment{end, {}, {}});
     } else if (segment->first < at) {
       segment = split(segment, at);
@@ -86,6 +107,14 @@ void HazardMap::prepare(Range range, bool writes, Clock &own, Marks &waits) {
 }
 
 void HazardMap::commit(Range range, bool writes, Mark mark) noexcept {
+  if (WideRead *read = writes ? nullptr : find_wide_read(range, mark.clock)) {
+    read->mark = mark;
+    read->writes_since.clear();
+    return;
+  }
+  for (WideRead &read : wide_reads_)
+    if (writes && read.mark.clock != mark.clock && read.range.overlaps(range))
+      read.writes_since.back() = mark;
   for (auto segment = first_in(range);; ++segment) {
     if (writes) {
       segment->second.write = mark;
@@ -98,14 +127,21 @@ void HazardMap::commit(Range range, bool writes, Mark mark) noexcept {
   }
 }
 
-void HazardMap::tidy(Range range) noexcept {
+void HazardMap::tidy(Range range, Mark mark) noexcept {
+  const WideRead *const entered = find_wide_read(range, mark.clock);
+  const bool wide = entered && entered->mark == mark;
+  std::erase_if(wide_reads_, [&](const WideRead &read) {
+    const bool outgrown =
+        wide && read.mark.clock == mark.clock && read.range != range && range.contains(read.range);
+    return outgrown || !read.mark.pending();
+  });
   // Sweeping all of it each time it has doubled keeps the size near the work in flight.
   constexpr size_t slack = 8;
   if (segments_.size() > next_sweep_at_ + slack) {
     sweep(Range::everything());
     next_sweep_at_ = 2 * segments_.size();
-    first_in(range); // So that a run can carry on from it.
-  } else if (const auto first = first_in(range); first != segments_.end() && first->second.end < range.end) {
+  } else if (const auto first = first_in(range);
+             !wide && first != segments_.end() && first->second.end < range.end) {
     sweep(range);
   }
 }
@@ -130,13 +166,19 @@ void HazardMap::sweep(Range range) noexcept {
   next_sweep_at_ = std::min(next_sweep_at_, 2 * segments_.size());
 }
 
-void HazardMap::collect(Range range, bool writes, Marks &waits) const {
+void HazardMap::collect(Range range, bool writes, Marks &waits, const Clock *own) const {
   for (auto segment = first_ending_after(segments_, range.begin);
-       segment != segments_.end() && segment->first < range.end; ++segment)
-    add_conflicts(segment->second, writes, nullptr, waits);
+       !range.empty() && segment != segments_.end() && segment->first < range.end; ++segment)
+    add_conflicts(segment->second, writes, own, waits);
+  for (const WideRead &read : wide_reads_)
+    if (writes && read.range.overlaps(range))
+      waits.add(read.mark);
 }
 
 Mark HazardMap::find_pending() noexcept {
+  for (; !wide_reads_.empty(); wide_reads_.pop_back())
+    if (wide_reads_.back().mark.pending())
+      return wide_reads_.back().mark;
   for (auto segment = segments_.begin(); segment != segments_.end(); segment = erase(segment)) {
     for (Marks &reads = segment->second.reads; !reads.empty(); reads.truncate(&reads.back()))
       if (reads.back().pending())
@@ -148,8 +190,13 @@ Mark HazardMap::find_pending() noexcept {
   return {};
 }
 
-bool HazardMap::pending_only_on(const Clock *clock) const noexcept {
-  const auto elsewhere = [&](Mark mark) { return mark.clock != clock && mark.pending(); };
+bool HazardMap::pending_only_on(const Clock *own, std::span<const Mark> awaited) const noexcept {
+  const auto elsewhere = [&](Mark mark) {
+    return mark.clock != own && mark.pending() && !implies(awaited, mark);
+  };
+  if (std::any_of(wide_reads_.begin(), wide_reads_.end(),
+                  [&](const WideRead &read) { return elsewhere(read.mark); }))
+    return false;
   return std::none_of(segments_.begin(), segments_.end(), [&](const auto &entry) {
     const Segment &segment = entry.second;
     return elsewhere(segment.write) || std::any_of(segment.reads.begin(), segment.reads.end(), elsewhere);

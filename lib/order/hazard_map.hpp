@@ -6,50 +6,28 @@
 #include "support/range.hpp"
 
 #include <map>
+#include <vector>
 
 namespace ferry {
 
 /// An operation is entered in steps, so that running out of memory changes nothing: prepare() each of
-/// its ranges, commit() its reads, commit() its writes, then tidy() each. The caller provides the lock.
+/// its ranges, commit() its reads, commit() its writes, then tidy() each.
 class HazardMap {
 public:
   /// Adds to `waits` what the access must wait for, leaving out `own` marks, and makes room for it.
   void prepare(Range range, bool writes, Clock &own, Marks &waits);
   void commit(Range range, bool writes, Mark mark) noexcept;
   /// Drops finished marks and merges equal neighbours.
-  void tidy(Range range) noexcept;
-
-  /// Whether the range is the one that was used last, and all unfinished work on it is `own`. Then
-  /// repeat() enters the access, in place of the steps above.
-  [[nodiscard]] bool can_repeat(Range range, const Clock &own) const noexcept {
-    return is_latest(range) && only(own, latest_->second);
-  }
-  /// The same for a range that was used earlier, or one that carries on from the last. That is then merged
-  /// with it, if the two will share a fence, as `own` work does from number `unfenced` on. So a run of small
-  /// copies through a buffer keeps one segment for each fence.
-  bool find_repeatable(Range range, bool writes, const Clock &own, uint64_t unfenced) noexcept {
-    return is_latest(range) ? only(own, latest_->second) : find_elsewhere(range, writes, own, unfenced);
-  }
-  /// After find_repeatable().
-  void repeat(Range range, bool writes, Mark mark) noexcept {
-    if (latest_->second.end != range.end)
-      extend_latest(range.end);
-    repeat(writes, mark);
-  }
-  void repeat(bool writes, Mark mark) noexcept {
-    Segment &segment = latest_->second;
-    // There is always room for one reader.
-    (writes ? segment.write : *segment.reads.begin()) = mark;
-    segment.reads.truncate(segment.reads.begin() + (writes ? 0 : 1));
-  }
+  void tidy(Range range, Mark mark) noexcept;
 
   /// Adds to `waits` what the access would have to wait for.
-  void collect(Range range, bool writes, Marks &waits) const;
+  void collect(Range range, bool writes, Marks &waits, const Clock *own = nullptr) const;
   /// Any mark that is pending, or an empty one. Forgets the finished ones that it passes.
-  Mark any_pending() noexcept { return segments_.empty() ? Mark() : find_pending(); }
-  [[nodiscard]] bool pending_only_on(const Clock *clock) const noexcept;
+  Mark any_pending() noexcept { return size() == 0 ? Mark() : find_pending(); }
+  /// Whether every pending mark is of `own` or is implied by one of `awaited`.
+  [[nodiscard]] bool pending_only_on(const Clock *own, std::span<const Mark> awaited) const noexcept;
 
-  [[nodiscard]] size_t segment_count() const noexcept { return segments_.size(); }
+  [[nodiscard]] size_t size() const noexcept { return segments_.size() + wide_reads_.size(); }
 
 private:
   struct Segment {
@@ -57,33 +35,19 @@ private:
     Mark write;
     Marks reads;
   };
-  /// A key that can move, as long as it passes no other.
-  struct Start {
-    Start(uint64_t position) noexcept : at(position) {}
-    operator uint64_t() const noexcept { return at; }
-    mutable uint64_t at;
+  /// A read of many segments is kept apart from them. To repeat it, or to read on past its ends, then costs
+  /// nothing for each segment.
+  struct WideRead {
+    Range range;
+    Mark mark;
+    Marks writes_since; ///< Those of other clocks, within the range.
   };
-  using Segments = std::map<Start, Segment, std::less<>, RecyclingAllocator<std::pair<const Start, Segment>>>;
+  using Segments =
+      std::map<uint64_t, Segment, std::less<>, RecyclingAllocator<std::pair<const uint64_t, Segment>>>;
   using Iterator = Segments::iterator;
 
-  [[nodiscard]] bool is_latest(Range range) const noexcept {
-    return latest_ != segments_.end() && latest_->first == range.begin && latest_->second.end == range.end;
-  }
-  static bool only(const Clock &own, const Segment &segment) noexcept {
-    const auto harmless = [&](Mark mark) { return mark.clock == &own || !mark.pending(); };
-    const auto &[end, write, reads] = segment;
-    return harmless(write) && (reads.empty() || (reads.size() == 1 && harmless(reads[0])));
-  }
-  bool find_elsewhere(Range range, bool writes, const Clock &own, uint64_t unfenced) noexcept;
-  void extend_latest(uint64_t end) noexcept {
-    latest_->second.end = end;
-    if (eroded_ == segments_.end())
-      return;
-    if (eroded_->second.end == end)
-      erase(eroded_);
-    else
-      eroded_->first.at = end;
-  }
+  bool prepare_wide_read(Range range, Clock &own, Marks &waits);
+  WideRead *find_wide_read(Range range, const Clock *own) noexcept;
   Iterator first_in(Range range) noexcept;
   Iterator split(Iterator segment, uint64_t position);
   Iterator erase(Iterator segment) noexcept;
@@ -93,7 +57,7 @@ private:
   NodeRecycler nodes_;
   Segments segments_{Segments::allocator_type(nodes_)};
   Iterator latest_ = segments_.end(); // Spares the search when one range is used again and again.
-  Iterator eroded_ = segments_.end(); // The segment that extend_latest() is to take its bytes from.
+  std::vector<WideRead> wide_reads_;
   size_t next_sweep_at_ = 0;
 };
 

@@ -1,13 +1,21 @@
-// The ordering engine behind a stream: it enters operations in the trackers, and starts each as soon
-// as it may start.
+// The ordering behind a stream: it enters operations among the hazards, and starts each as soon as it may
+// start.
 #pragma once
 
-#include "exec/channel.hpp"
+#include "exec/executor.hpp"
+#include "order/caller.hpp"
 #include "order/failure_log.hpp"
 #include "order/progress.hpp"
-#include "order/work.hpp"
 
 namespace ferry {
+
+/// One operation: what it does, and to which bytes.
+struct Program {
+  const char *name; ///< For traces.
+  Commands commands;
+  const Footprint &footprint;
+  Mark after{}; ///< What it follows, apart from earlier work on its stream and its bytes.
+};
 
 struct AllLanes;
 
@@ -17,143 +25,219 @@ class alignas(cache_line) Lane final : public Timeline,
                                        public Link<Lane>,
                                        public Link<Lane, AllLanes> {
 public:
+  /// With this many unfinished operations, submit() waits for the stream to catch up.
+  static constexpr uint64_t most_unfinished = 16384;
+
   static Lane &of(Mark mark) noexcept { return static_cast<Lane &>(*mark.clock); }
 
-  /// A lane for a stream of that context: on a new queue, or on one that was `adopted`.
-  static Lane &open(driver::Session &session, uint64_t context, std::unique_ptr<driver::Queue> adopted);
+  /// A lane for a stream of that engine: on a new queue, or on one that was `adopted`.
+  static Lane &open(Engine &engine, std::unique_ptr<driver::Queue> adopted);
   /// For an adopted queue, before any work. `owners` is a second lane on the same vendor's stream, whose
   /// marks stand for the owner's work.
   ///
   /// Only a caller's thread gives work to that stream: by the time a library thread could, the owner may
   /// have queued work that waits for ours, or be capturing. Held work waits for a mark of `owners` that is
-  /// made during its call, and then runs on one of `channels`.
-  void share_with(Lane &owners, driver::Channels &channels) noexcept;
+  /// made during its call, and then runs on a borrowed queue.
+  void share_with(Lane &owners) noexcept;
+  /// The caller has been given the vendor's stream, and may begin to capture it at any time.
+  void note_exported() noexcept;
+  [[nodiscard]] bool exported() const noexcept { return exported_; }
+  /// Whether a call must ask the vendor about that before it touches the stream.
+  [[nodiscard]] bool may_be_captured() const noexcept { return exported_ && (owners_ || !in_bracket_); }
   /// Once its work has finished. Returns the failure that it had yet to report.
   Failure close() noexcept;
 
-  /// Queues an operation, to follow `after` as well as earlier work on its bytes. It never waits for
-  /// earlier work. If it throws, nothing was queued.
-  Mark enqueue(Work &work, const Footprint &footprint, Mark after = {});
-  /// A short cut for the commonest operation: one vendor call that moves `bytes` between one or two of this
-  /// context's allocations, in ranges that were used before or that carry on from the last, with nothing to
-  /// wait for. `call` is given the queue and the tally. Returns false, having done nothing, if the operation
-  /// needs enqueue().
-  template <size_t Count>
-  bool repeat(const std::array<Use, Count> &uses, size_t bytes, const auto &call);
+  /// The only way to queue an operation. If it throws, nothing was queued.
+  Mark submit(const Program &program);
+
+  struct Outcome {
+    Mark mark;
+    Failure failure;
+  };
   /// Runs an operation on the calling thread and on no stream, after the earlier work on its bytes.
-  static void run_blocking(Work &work, const Footprint &footprint, Tally &total);
+  static Outcome run_blocking(const Program &program, Tally &total);
 
   /// Queues another library's work, and waits until that may be given to the vendor's queue, which is then
   /// the caller's until end_foreign(). If it throws, there is nothing to end.
   void begin_foreign(const Footprint &footprint);
   void end_foreign(const Failure &outcome) noexcept;
 
-  /// The end of what the owner of an adopted queue has put on it so far. Empty for other lanes.
+  /// The end of what the owner of an adopted stream has queued so far. Empty for any other stream.
   Mark owners_tail() noexcept;
   /// The end of the work queued so far.
   Mark tail() noexcept { return {this, queued_.load(std::memory_order_acquire)}; }
+  /// The stream's operations so far. A lane's earlier ones were another stream's.
+  Stretch history() noexcept { return {this, opened_after_, tail().number}; }
+  /// The same, for a sync that is to end with FailureLog::take().
+  Stretch begin_sync() noexcept { return {this, opened_after_, failures_.begin_sync(queued_)}; }
   /// See ferry_stream_pending().
   size_t pending() noexcept;
   FailureLog &failures() noexcept { return failures_; }
+  /// The thread that queued work last.
+  [[nodiscard]] pthread_t queuer() const noexcept { return queuer_.load(std::memory_order_relaxed); }
   /// Of the work since it was opened.
   [[nodiscard]] const Tally &tally() const noexcept { return tally_; }
 
   /// Adds the work that other contexts' lanes have queued on the buffers of this one.
-  static void add_visitors(uint64_t context, Marks &marks);
-  /// Whether any of the marks depends, even indirectly, on a host function or a bracket that has not ended.
-  static bool behind_host_function(const Marks &marks);
+  static void add_outside_uses(uint64_t context, Marks &marks);
+  /// Waits for the mark, and returns true. It gives up if there has been no progress for 100 ms and the mark
+  /// depends on user code or an open bracket or, with `distrust_foreign`, on any work of another library.
+  static bool catch_up(Mark mark, bool distrust_foreign);
+  /// For a running task's use of memory that it has not declared, with the allocation locked. If held work
+  /// that was queued after the task conflicts with it, makes that work wait for the task, adds to `waits` the
+  /// earlier work that conflicts, and returns true.
+  static bool overtake(const Use &use, const Clock *own, Marks &waits);
+  /// For a wait that has failed because the process is exiting: returns only once no work touches the
+  /// caller's memory, which may be never.
+  static void outlast_work() noexcept;
 
 private:
   struct Held;
-  struct Visit {
+  struct Registry;
+  /// The last use of a buffer of another context.
+  struct OutsideUse {
     uint64_t context;
     uint64_t number;
   };
 
   Lane() = default;
+  static Registry &registry();
   static Lane &take_spare();
+  static bool callers_memory_idle(bool ask) noexcept;
+  void throttle();
+  static Lane *find_blocker(Mark mark, bool distrust_foreign);
 
   // These need mutex_.
-  [[nodiscard]] bool can_start(const Work &work, uint64_t number) const noexcept;
-  void start(Work &work, Uses uses, uint64_t number);
-  Held *hold(Work &work, Uses uses, uint64_t number);
-  /// Makes the owners' next mark.
+  /// Finds waits_. Returns whether all the uses are of this context's own memory, with no poison.
+  bool prepare(Claim &claim, const Footprint &footprint, Mark after);
+  [[nodiscard]] bool can_start(Runner runner, uint64_t number) const noexcept;
+  void hold(const Program &program, Runner runner, uint64_t number);
+  void hand_to_workers() noexcept;
+  /// Enters work that its caller's thread sees through.
+  void enter(const Program &program, Held &operation, Tally &tally);
+  void start_carefully(const Program &program, Runner runner, uint64_t number);
+  void give_to_queue(const Program &program, uint64_t number, Uses unsettled);
+  [[gnu::cold]] void fail_submission(Submission &submission, Uses uses, uint64_t number, bool started);
   Mark mark_owners_work() noexcept;
   /// After the first held operation has ended. Returns whether a library thread is to go on with the next.
   bool pass_on() noexcept;
   void note_refused(uint64_t number) noexcept;
-  /// Throws if the call can still be refused, and returns any later failure.
-  Failure submit(Submission &submission, Work &work, Uses uses, uint64_t number);
-  [[noreturn]] void refuse(Submission &submission, uint64_t number, const Failure &failure);
-  void note_visits(Uses uses, uint64_t number);
-  /// Whether an earlier operation is known to wait for the mark, so that waiting again adds nothing.
-  [[nodiscard]] bool has_awaited(Mark mark) const noexcept;
-  void count_waits(const Marks &waits, Uses uses, Tally &tally) noexcept;
-  /// With the records locked, before they show the operation. Foreign work has no `work`.
-  void trace_queued(uint64_t number, const Work *work, const Marks &waits, Uses uses, bool held) noexcept;
+  void note_outside_uses(Uses uses, uint64_t number);
+  /// Notes waits_ among those of earlier operations, and returns how many are new.
+  uint64_t note_waits(uint64_t number) noexcept;
+  /// With the allocations locked, before they show the operation.
+  void trace_queued(const Program &program, uint64_t number, bool held) noexcept;
 
-  void await_turn(const Held &foreign);
+  /// The first mark that the operation has yet to wait for. Once there is none, it has started.
+  Mark next_wait(Held &operation) noexcept;
+  Held *pop_held() noexcept;
   void remove_foreign() noexcept;
 
   /// Works through the held operations, on a library thread.
   void run() noexcept override;
-  bool suspend_for(Held &operation, Workers &workers) noexcept;
-  void perform(Held &operation) noexcept;
+  bool suspend_for(Held &operation) noexcept;
+  bool perform(Held &operation) noexcept;
 
-  /// For work that no vendor's queue takes.
   void trace_starting(uint64_t number) noexcept {
     if (track())
       track()->starting(number, nullptr);
   }
-  void trace_concluded(uint64_t number, const Failure &outcome) noexcept {
-    if (track())
-      track()->concluded(number, outcome);
-  }
   void follow_all(const Marks &waits) noexcept;
-  [[nodiscard]] Failure obstacle(Uses uses) const noexcept;
+  [[nodiscard]] Failure obstacle(Uses uses, Position position) const noexcept;
   void conclude(Uses uses, uint64_t number, const Failure &outcome) noexcept;
 
-  Mutex mutex_; // Orders the calls that queue work. Taken before any timeline's or record's lock.
+  Mutex mutex_; // Orders the calls that queue work.
   std::atomic<uint64_t> queued_{0};
+  std::atomic<pthread_t> queuer_{};
   Marks waits_;                   // Of the operation that is being queued.
   std::array<Mark, 8> awaited_{}; // Of earlier ones, the latest first.
   Tally tally_;
-  List<Held> held_;
   bool driven_ =
       false; // A library thread or a bracket owns the right to submit, or will when a mark moves on.
-  bool may_repeat_ = false; // It has a queue, and no log or trace has to see each operation.
+  std::atomic<bool> exported_{false};
+  std::atomic<bool> in_bracket_{false};
   Lane *owners_ = nullptr;
-  driver::Channels *channels_ = nullptr;
-  Health *health_ = nullptr;
+  Engine *engine_ = nullptr;
+  const Engine *queues_for_ = nullptr; // The same, if the lane has a vendor's queue.
+  const Health *health_ = nullptr;
   uint64_t context_ = 0;
+  uint64_t opened_after_ = 0;
+  std::atomic<uint64_t> foreign_until_{
+      0};                               // Until this has finished, its work may depend on another library's.
+  std::atomic<uint64_t> stalled_on_{0}; // The operation that catch_up() last gave up on.
   FailureLog failures_;
 
-  SpinLock notes_lock_;
+  SpinLock notes_lock_; // For the rest, and the waits of held operations. No lock is taken under it.
+  List<Held> held_;     // Changed only with mutex_ held too.
   SmallVector<uint64_t, 2> refused_; // Operations that have a number, but are no work.
-  SmallVector<Visit, 2> visits_;
+  SmallVector<OutsideUse, 2> outside_uses_;
 };
 
-template <size_t Count>
-[[gnu::always_inline]] inline bool Lane::repeat(const std::array<Use, Count> &uses, size_t bytes,
-                                                const auto &call) {
-  if (!may_repeat_)
-    return false;
-  const std::lock_guard lock(mutex_);
-  const uint64_t number = queued_.load(std::memory_order_relaxed) + 1;
-  if (driven_)
-    return false;
-  Submission submission(*this); // First, so that no fence can come between the marks that are merged.
-  if (!repeat_uses(uses, {this, number}, submission.first_to_share_fence(bytes), health_, queued_))
-    return false;
+// Every call passes through these three, so they are inline, and leave all that is rare to other functions.
+
+inline bool Lane::prepare(Claim &claim, const Footprint &footprint, Mark after) {
+  waits_.clear();
+  waits_.add(after);
+  if (footprint.of_task) [[unlikely]]
+    claim.overtake(*this, waits_);
+  bool plain = true;
+  for (const Use &use : footprint.uses) {
+    claim.prepare(use, *this, waits_);
+    if (use.context != context_ || use.poison->owner() != health_ || use.poison->any())
+      plain = false;
+  }
+  return plain;
+}
+
+inline void Lane::give_to_queue(const Program &program, uint64_t number, Uses unsettled) {
+  Submission submission(*this);
+  bool started = false;
   try {
-    call(submission.begin(bytes), tally_);
+    driver::Queue &queue = submission.begin(number, length_of(program.commands), unsettled);
+    for (const Command &command : program.commands)
+      ferry::submit(command, queue, started);
+    if (!unsettled.empty() || track())
+      conclude(unsettled, number, {});
   } catch (...) {
-    waits_.clear();
-    refuse(submission, number, Failure::current());
+    fail_submission(submission, program.footprint.uses, number, started);
   }
   submission.publish(number);
-  tally_.add_waits(0);
-  return true;
+}
+
+inline Mark Lane::submit(const Program &program) {
+  if (queued_.load(std::memory_order_relaxed) >= finished() + most_unfinished) [[unlikely]]
+    throttle();
+  const Uses uses = program.footprint.uses;
+  const Runner runner = runner_for(program.commands, queues_for_);
+  queuer_.store(pthread_self(), std::memory_order_relaxed);
+  const std::lock_guard lock(mutex_);
+  const Mark mark{this, queued_.load(std::memory_order_relaxed) + 1};
+  bool plain = false;
+  bool held = false;
+  {
+    Claim claim(uses);
+    plain = prepare(claim, program.footprint, program.after);
+    if (!plain)
+      note_outside_uses(uses, mark.number);
+    plain = plain && waits_.empty() && runner == Runner::queue && !driven_;
+    held = !plain && !can_start(runner, mark.number);
+    if (held)
+      hold(program, runner, mark.number);
+    if (track()) [[unlikely]]
+      trace_queued(program, mark.number, held);
+    claim.commit(mark, awaited_);
+    queued_.store(mark.number, std::memory_order_release); // Before the allocations show the mark to anyone.
+  }
+  if (held)
+    hand_to_workers();
+  else if (plain && program.commands.size() == 1)
+    give_to_queue(program, mark.number, {});
+  else
+    start_carefully(program, runner, mark.number);
+  count(program.commands, tally_);
+  if (const uint64_t inserted = waits_.empty() ? 0 : note_waits(mark.number); !uses.empty())
+    tally_.add_waits(inserted);
+  return mark;
 }
 
 } // namespace ferry

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <span>
 
 namespace ferry {
 
@@ -30,6 +31,23 @@ struct Mark {
   /// Whether the work is not known to have finished.
   [[nodiscard]] bool pending() const noexcept { return number != 0 && clock->finished() < number; }
   bool operator==(const Mark &) const = default;
+};
+
+/// Whether waiting for `marks` includes waiting for `mark`.
+inline bool implies(std::span<const Mark> marks, Mark mark) noexcept {
+  return std::any_of(marks.begin(), marks.end(),
+                     [&](Mark each) { return each.clock == mark.clock && each.number >= mark.number; });
+}
+
+/// A clock's operations from `after` + 1 to `last`.
+struct Stretch {
+  Clock *clock;
+  uint64_t after;
+  uint64_t last;
+
+  [[nodiscard]] bool contains(Mark mark) const noexcept {
+    return mark.clock == clock && after < mark.number && mark.number <= last;
+  }
 };
 
 /// Marks that are all to be waited for.

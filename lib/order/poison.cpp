@@ -2,53 +2,99 @@
 
 namespace ferry {
 
-Failure Poison::find(Range range, bool reads) noexcept {
+void Poison::for_each_in(Range range, const auto &visit) {
+  for (auto patch = first_ending_after(patches_, range.begin);
+       patch != patches_.end() && patch->first < range.end; ++patch)
+    if (!visit(Range{patch->first, patch->second.end}, patch->second))
+      return;
+  if (overflow_ && range.overlaps({overflow_->first, overflow_->second.end}))
+    visit(Range{overflow_->first, overflow_->second.end}, overflow_->second);
+}
+
+// With no memory to split a patch, all its bytes stay poisoned: a false alarm, but never stale data.
+void Poison::update(Range range, const auto &change) noexcept {
+  const auto split_at = [&](uint64_t position) {
+    if (const auto patch = first_ending_after(patches_, position);
+        patch != patches_.end() && patch->first < position) {
+      patches_.emplace(position, patch->second);
+      patch->second.end = position;
+    }
+  };
+  attempt([&] {
+    if (overflow_) {
+      split_at(overflow_->first);
+      split_at(overflow_->second.end);
+      patches_.insert_or_assign(overflow_->first, overflow_->second);
+      patches_.erase(patches_.upper_bound(overflow_->first), patches_.lower_bound(overflow_->second.end));
+      overflow_.reset();
+    }
+    split_at(range.begin);
+    split_at(range.end);
+  });
+  change();
+  if (references() == 1 && std::exchange(any_expired_, false))
+    std::erase_if(patches_, [](const auto &entry) { return entry.second.last_epoch != UINT64_MAX; });
+  any_.store(overflow_ || !patches_.empty(), std::memory_order_release);
+}
+
+Failure Poison::find(Range range, bool reads, uint64_t epoch) noexcept {
   if (owner_ && owner_->lost())
     return owner_->failure();
-  if (!reads || !any())
-    return {};
-  const std::lock_guard lock(lock_);
-  const auto patch = first_ending_after(patches_, range.begin);
-  return patch != patches_.end() && patch->first < range.end ? patch->second.failure : everywhere_;
+  Failure found;
+  if (reads && any()) {
+    const std::lock_guard lock(lock_);
+    for_each_in(range, [&](Range, const Patch &patch) {
+      return epoch > patch.last_epoch || !(found = patch.failure);
+    });
+  }
+  return found;
 }
 
-void Poison::add(Range range, const Failure &failure) noexcept {
+// A new patch starts as the overflow, which update() moves into the map if there is memory for that.
+void Poison::add(Range range, const Failure &failure, Mark origin) noexcept {
   const std::lock_guard lock(lock_);
-  const Failure no_room = attempt([&] {
-    cut(range);
-    patches_.emplace(range.begin, Patch{range.end, failure});
-  });
-  if (no_room)
-    everywhere_ = failure;
-  any_.store(true, std::memory_order_release);
+  if (overflow_)
+    range = {std::min(range.begin, overflow_->first), std::max(range.end, overflow_->second.end)};
+  overflow_.emplace(range.begin, Patch{range.end, failure, origin});
+  update({}, [] {});
 }
 
-// With no memory to split a patch, its bytes stay poisoned: a false alarm, but never stale data.
 void Poison::lift_now(Range range) noexcept {
   const std::lock_guard lock(lock_);
-  if (range == Range::everything())
-    everywhere_ = {};
-  attempt([&] {
-    if (everywhere_) {
-      patches_.clear();
-      patches_.emplace(0, Patch{Range::everything().end, everywhere_});
-      everywhere_ = {};
-    }
-    cut(range);
+  update(range, [&] {
+    for (auto patch = patches_.lower_bound(range.begin);
+         patch != patches_.end() && patch->second.end <= range.end;)
+      patch = patches_.erase(patch);
   });
-  any_.store(everywhere_ || !patches_.empty(), std::memory_order_release);
 }
 
-void Poison::cut(Range range) {
-  auto patch = first_ending_after(patches_, range.begin);
-  while (patch != patches_.end() && patch->first < range.end) {
-    if (patch->second.end > range.end)
-      patches_.emplace(range.end, patch->second);
-    if (patch->first < range.begin)
-      (patch++)->second.end = range.begin;
-    else
-      patch = patches_.erase(patch);
-  }
+bool Poison::acknowledge(std::span<const Stretch> told) noexcept {
+  bool found = false;
+  const std::lock_guard lock(lock_);
+  update({}, [&] {
+    for_each_in(Range::everything(), [&](Range, Patch &patch) {
+      if (std::any_of(told.begin(), told.end(),
+                      [&](const Stretch &each) { return each.contains(patch.origin); })) {
+        patch.origin = {};
+        found = true;
+      }
+      return true;
+    });
+  });
+  return found;
+}
+
+void Poison::expire(Range range, bool only_acknowledged, uint64_t epoch) noexcept {
+  const std::lock_guard lock(lock_);
+  update(range, [&] {
+    for_each_in(range, [&](Range bytes, Patch &patch) {
+      if (range.contains(bytes) && !(only_acknowledged && patch.origin.clock)) {
+        patch.last_epoch = std::min(patch.last_epoch, epoch);
+        any_expired_ = true;
+      }
+      return true;
+    });
+  });
 }
 
 } // namespace ferry

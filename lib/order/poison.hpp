@@ -1,48 +1,63 @@
-// Which bytes of an allocation a failed operation was to write.
+// Which bytes a failed operation was to write.
 #pragma once
 
 #include "driver/health.hpp"
+#include "order/mark.hpp"
 #include "support/range.hpp"
 
 #include <map>
+#include <optional>
 
 namespace ferry {
 
-/// It is read and changed as operations run, not as they are queued, so the tracker's order holds for
-/// it too.
+/// It is read and changed as operations run, not as they are queued, so the order of hazards holds for it
+/// too. Whatever will read it later holds a reference.
 class Poison final : public RefCounted {
 public:
-  /// `owner` is the context that the memory dies with, if any.
+  /// `owner` is the context that the memory dies with. The caller's own memory has none.
   explicit Poison(Ref<Health> owner = {}) noexcept : owner_(std::move(owner)) {}
 
   [[nodiscard]] const Health *owner() const noexcept { return owner_.get(); }
-  [[nodiscard]] bool of_callers_memory() const noexcept { return !owner_; }
+  [[nodiscard]] bool any() const noexcept { return any_.load(std::memory_order_acquire); }
   /// Whether any use of any byte is sure to succeed.
   [[nodiscard]] bool clean() const noexcept { return !any() && !(owner_ && owner_->lost()); }
 
-  /// Why those bytes cannot be used, or success. Without `reads`, only a lost owner counts.
-  [[nodiscard]] Failure find(Range range, bool reads) noexcept;
-  void add(Range range, const Failure &failure) noexcept;
+  /// Why a call of that epoch cannot use those bytes, or success. Without `reads`, only a lost owner counts.
+  [[nodiscard]] Failure find(Range range, bool reads, uint64_t epoch) noexcept;
+  /// `origin` is the operation that failed.
+  void add(Range range, const Failure &failure, Mark origin) noexcept;
+  /// For bytes that have been overwritten.
   void lift(Range range) noexcept {
     if (any())
       lift_now(range);
   }
 
+  /// Notes that the caller has been told how those operations ended. Returns whether any had left poison.
+  bool acknowledge(std::span<const Stretch> told) noexcept;
+  /// Lifts the poison for calls after that epoch. Work that was queued earlier still finds it.
+  void expire(Range range, bool only_acknowledged, uint64_t epoch) noexcept;
+
 private:
   struct Patch {
     uint64_t end;
     Failure failure;
+    Mark origin; ///< Empty once it has been acknowledged.
+    uint64_t last_epoch = UINT64_MAX;
   };
 
-  [[nodiscard]] bool any() const noexcept { return any_.load(std::memory_order_acquire); }
   void lift_now(Range range) noexcept;
-  void cut(Range range);
+  // These need the lock.
+  /// Splits the patches at the range's ends, calls `change`, and drops the patches that nobody can find any
+  /// more.
+  void update(Range range, const auto &change) noexcept;
+  void for_each_in(Range range, const auto &visit);
 
   const Ref<Health> owner_;
   std::atomic<bool> any_{false};
   SpinLock lock_;
   std::map<uint64_t, Patch> patches_;
-  Failure everywhere_; // Stands in for a patch that there was no memory for.
+  std::optional<std::pair<uint64_t, Patch>> overflow_; // Spans the patches that there was no memory for.
+  bool any_expired_ = false;
 };
 
 } // namespace ferry

@@ -7,9 +7,6 @@
 namespace ferry {
 namespace {
 
-using namespace std::chrono_literals;
-using std::chrono::steady_clock;
-
 /// Polls the fences that held work is waiting for, and runs only while there are some. Vendors'
 /// callbacks would save the polling, but they may never come after a failure, and can come after exit().
 class Poller final : public Job {
@@ -26,7 +23,7 @@ public:
   void run() noexcept override {
     prctl(PR_SET_TIMERSLACK, 1000UL); // The default of 50 us is longer than the first few sleeps.
     List<Waiter> watched;
-    auto last_change = steady_clock::now();
+    Backoff backoff;
     std::unique_lock lock(mutex_);
     while (!process::stopped() && !(watched.empty() && arrivals_.empty())) {
       const bool arrivals = !arrivals_.empty();
@@ -34,10 +31,11 @@ public:
         watched.push_back(*waiter);
       lock.unlock();
       if (wake_finished(watched) || arrivals)
-        last_change = steady_clock::now();
+        backoff = {};
+      Workers::retry_starting_threads();
       lock.lock();
       if (!watched.empty() && arrivals_.empty())
-        arrived_.wait_for(lock, poll_interval(steady_clock::now() - last_change));
+        arrived_.wait_for(lock, backoff.interval());
     }
     running_ = false;
   }
@@ -70,11 +68,6 @@ constinit process::Global<Poller> poller;
 
 } // namespace
 
-// Polling then adds at most an eighth to a wait.
-std::chrono::nanoseconds poll_interval(std::chrono::nanoseconds waited) noexcept {
-  return std::clamp<std::chrono::nanoseconds>(waited / 8, 10us, 1ms);
-}
-
 void prepare_continuations() {
   *poller;
   Workers::dispatchers();
@@ -93,6 +86,30 @@ bool Continuation::suspend_until_finished(Mark mark, Workers &workers) noexcept 
     return false;
   poller->watch(*this);
   return true;
+}
+
+void Retirement::retire_after_work(Workers &workers) noexcept {
+  retirers_ = &workers;
+  step(false);
+}
+
+void Retirement::step(bool may_block) noexcept {
+  Workers &workers = *retirers_;
+  const auto note_mask = [&] {
+    if (!releasers_mask)
+      releasers_mask = Workers::callers_mask();
+  };
+  for (Mark mark; !attempt([&] { mark = unfinished_work(); });) {
+    if (mark.number == 0 && retire(may_block))
+      return;
+    if (mark.number == 0)
+      break;
+    note_mask();
+    if (suspend_until_finished(mark, workers))
+      return;
+  }
+  note_mask();
+  workers.post(*this);
 }
 
 } // namespace ferry

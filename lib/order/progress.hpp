@@ -5,9 +5,6 @@
 
 namespace ferry {
 
-/// How long to sleep between polls of work that has been awaited for `waited`.
-std::chrono::nanoseconds poll_interval(std::chrono::nanoseconds waited) noexcept;
-
 /// Allocates what continuations need, so that they cannot fail later. It starts no thread.
 void prepare_continuations();
 
@@ -26,6 +23,28 @@ private:
   void wake() noexcept final { workers_->post(*this); }
 
   Workers *workers_ = nullptr;
+};
+
+/// The one way to free something when the work that uses it has finished.
+class Retirement : private Continuation {
+protected:
+  ~Retirement() = default;
+
+  /// Calls retire() once there is no unfinished_work(): at once if it can, and else on one of `workers`.
+  void retire_after_work(Workers &workers) noexcept;
+  /// Any pending mark, or an empty one. If it throws, it is asked again later.
+  virtual Mark unfinished_work() = 0;
+  /// If it would have to block and may not, it returns false, and is called again on a library thread.
+  virtual bool retire(bool may_block) noexcept = 0;
+
+  /// That of the thread that released the object, if the rest was left to a library thread.
+  std::optional<SignalMask> releasers_mask;
+
+private:
+  void run() noexcept final { step(true); }
+  void step(bool may_block) noexcept;
+
+  Workers *retirers_ = nullptr;
 };
 
 } // namespace ferry

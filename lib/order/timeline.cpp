@@ -1,16 +1,10 @@
 #include "order/timeline.hpp"
 
 #include "exec/channel.hpp"
-#include "order/progress.hpp"
-#include "os/process.hpp"
 #include "support/scope_exit.hpp"
-
-#include <thread>
 
 namespace ferry {
 namespace {
-
-using std::chrono::steady_clock;
 
 /// With this many fences in flight, making another first looks for one that can be reused.
 constexpr uint64_t fences_before_reuse = 8;
@@ -27,14 +21,14 @@ struct Sleeper final : Waiter {
 void Timeline::open(driver::Session &session, std::unique_ptr<driver::Queue> adopted) {
   std::unique_ptr<driver::Queue> own = !adopted && session.caps().queued ? session.make_queue() : nullptr;
   const std::lock_guard lock(mutex_);
-  adopted_ = adopted != nullptr;
+  fences_each_ = adopted != nullptr;
   queue_ = std::move(adopted ? adopted : own);
   session_ = &session;
 }
 
 void Timeline::close() noexcept {
   Lock lock(mutex_);
-  // Their work is done: they are on their way.
+  // Other threads may still hold fences. The work has finished, so this wait is short.
   returned_.wait_until(lock, Deadline::max(), [&] { return borrowers_ == 0; });
   while (first_live_fence_ != fences_.tail())
     retire_next();
@@ -52,25 +46,30 @@ void Timeline::close() noexcept {
 
 // ---- Submitting ----
 
-driver::Queue &Timeline::Submission::begin(uint64_t number, size_t bytes, Uses uses) {
-  Timeline &self = timeline_;
-  driver::Queue &queue = begin(bytes);
-  const Health *own = &self.session_.load(std::memory_order_relaxed)->health();
+void Timeline::fence_each_operation() noexcept {
+  const std::lock_guard lock(mutex_);
+  fences_each_ = true;
+  record_fence_if_possible();
+}
+
+void Timeline::note_start(uint64_t number, Uses uses) {
+  const Health *own = &session_.load(std::memory_order_relaxed)->health();
   for (const Use &use : uses) {
-    if (writes(use.access) && use.allocation && use.poison->owner() != own) {
-      self.external_writes_.make_room(1);
-      self.external_writes_.push({number, Ref(*use.poison), use.bytes});
+    if (!use.poison->owner())
+      last_on_callers_memory_.store(number, std::memory_order_relaxed);
+    if (writes(use.access) && use.poison->owner() != own) {
+      external_writes_.make_room(1);
+      external_writes_.push({number, Ref(*use.poison), use.bytes});
     }
   }
-  if (self.track_)
-    self.track_->starting(number, &queue);
-  return queue;
+  if (track_)
+    track_->starting(number, queue_.get());
 }
 
 void Timeline::announce(uint64_t number) noexcept {
   if (track_ && queue_)
     track_->submitted(number, *queue_);
-  if (adopted_)
+  if (fences_each_)
     record_fence_if_possible();
   while (!waiters_.empty() && waiters_.front()->awaited.number <= number)
     waiters_.pop_front()->wake();
@@ -117,7 +116,8 @@ void Timeline::follow(Mark mark) noexcept {
                 })
         .check();
   });
-  if (failure) // Slow, but right. The mark has been submitted, so no host function is in the way.
+  if (failure) // Waiting on the host instead is safe: the mark has been submitted, so no user code holds it
+               // up.
     attempt([&] { other.wait(mark.number); });
 
   if (known == followed_.end()) {
@@ -202,7 +202,8 @@ void Timeline::recycle_fences() noexcept {
 void Timeline::advance(uint64_t number) noexcept {
   for (; !external_writes_.empty() && external_writes_.front().number <= number; external_writes_.pop())
     if (const Failure lost = session_.load()->health().failure())
-      external_writes_.front().poison->add(external_writes_.front().bytes, lost);
+      external_writes_.front().poison->add(external_writes_.front().bytes, lost,
+                                           {this, external_writes_.front().number});
   if (track_)
     track_->finished(number);
   set_finished(std::max(number, finished()));
@@ -210,12 +211,15 @@ void Timeline::advance(uint64_t number) noexcept {
 
 // ---- Waiting ----
 
-bool Timeline::poll(uint64_t number) noexcept {
-  if (finished() >= number)
-    return true;
+bool Timeline::callers_memory_is_idle(bool ask) noexcept {
+  const uint64_t number = last_on_callers_memory_;
+  return finished() >= number || (ask && ask_vendor(number)) || session_.load()->health().lost();
+}
+
+bool Timeline::ask_vendor(uint64_t number) noexcept {
   const Lock lock(mutex_, std::try_to_lock); // Its holder may be blocked in the vendor's call.
   const uint64_t up_to = std::min(number, submitted());
-  if (lock && !troubled_ && finished() < up_to && !process::stopped()) {
+  if (lock && !troubled_ && finished() < up_to) {
     const Failure failure = attempt([&] {
       if (fenced_ < up_to)
         record_fence();
@@ -295,18 +299,10 @@ void wait_for_all(const Marks &marks) {
 
 // Vendors' waits have no timeout, so this one polls.
 bool Timeline::wait_for(uint64_t number, std::chrono::nanoseconds timeout) {
-  const Deadline start = steady_clock::now();
-  const Deadline deadline = timeout < Deadline::max() - start ? start + timeout : Deadline::max();
+  const Deadline deadline = after(timeout);
   if (Lock lock(mutex_); !wait_until_submitted(lock, number, deadline))
     return false;
-  while (!poll(number)) {
-    process::check_running();
-    const Deadline now = steady_clock::now();
-    if (now >= deadline)
-      return false;
-    std::this_thread::sleep_for(std::min(poll_interval(now - start), deadline - now));
-  }
-  return true;
+  return poll_until([&] { return process::check_running(), poll(number); }, deadline);
 }
 
 // ---- When fences fail ----

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "driver/driver.hpp"
+#include "exec/command.hpp"
 #include "order/footprint.hpp"
-#include "order/work.hpp"
+#include "os/process.hpp"
 #include "os/workers.hpp"
 #include "support/fifo.hpp"
 #include "trace/trace.hpp"
@@ -32,7 +33,12 @@ public:
   [[nodiscard]] uint64_t submitted() const noexcept { return submitted_.load(std::memory_order_acquire); }
 
   /// Whether operation `number` has finished. It never waits, and comes true by polling alone.
-  bool poll(uint64_t number) noexcept;
+  bool poll(uint64_t number) noexcept {
+    return finished() >= number || (!process::stopped() && ask_vendor(number));
+  }
+  /// For exit(): whether the vendor's queue is done with the caller's own memory. Only the exiting thread may
+  /// `ask`.
+  bool callers_memory_is_idle(bool ask) noexcept;
   /// Blocks until it has. Throws only if the process is exiting.
   void wait(uint64_t number);
   /// Blocks until it has been submitted.
@@ -52,6 +58,8 @@ public:
 protected:
   /// An `adopted` queue gets a fence after every operation, since its owner's work may come next.
   void open(driver::Session &session, std::unique_ptr<driver::Queue> adopted);
+  /// From now on every operation gets one, and so do those so far.
+  void fence_each_operation() noexcept;
   /// Once all work has finished. Frees the vendor's objects.
   void close() noexcept;
 
@@ -68,22 +76,17 @@ protected:
   class Submission {
   public:
     explicit Submission(Timeline &timeline) : timeline_(timeline), lock_(timeline.mutex_) {}
-    /// The queue, for operation `number`, which moves that many bytes.
-    driver::Queue &begin(uint64_t number, size_t bytes, Uses uses);
-    /// The same, with no trace, for one that writes only memory of this context.
-    driver::Queue &begin(size_t bytes) noexcept {
-      const bool endless = bytes == Work::unknown_length;
+    /// The queue, for operation `number`, which moves that many bytes. Of its uses, only those that write
+    /// memory which outlives this context need be given.
+    driver::Queue &begin(uint64_t number, size_t bytes, Uses uses) {
+      const bool endless = bytes == unknown_length;
       bytes = std::max(endless ? 0 : bytes, least_operation_bytes);
       if (endless || timeline_.unfenced_bytes_ + bytes > most_unfenced_bytes) [[unlikely]]
         timeline_.record_fence_if_possible();
       timeline_.unfenced_bytes_ += bytes;
+      if (!uses.empty() || timeline_.track_)
+        timeline_.note_start(number, uses);
       return *timeline_.queue_;
-    }
-    /// The number from which operations will get no fence before the next one, of that many bytes, does.
-    [[nodiscard]] uint64_t first_to_share_fence(size_t bytes) const noexcept {
-      const bool fits =
-          timeline_.unfenced_bytes_ + std::max(bytes, least_operation_bytes) <= most_unfenced_bytes;
-      return fits ? timeline_.fenced_ + 1 : UINT64_MAX;
     }
     void publish(uint64_t number) noexcept { timeline_.publish(number); }
     /// For an operation that the vendor refused. If it followed nothing, it may have finished already.
@@ -100,13 +103,12 @@ private:
   /// What an operation counts for at least: it takes time however small it is.
   static constexpr size_t least_operation_bytes = 4 * KiB;
 
-  /// A recorded fence.
   struct FenceRecord {
     driver::Fence fence = nullptr;
     uint64_t number = 0;
     size_t borrowers = 0; // Threads that use the fence without the mutex.
   };
-  /// Memory that outlives this context and that work in flight is writing.
+  /// A write in flight to memory that outlives this context, and is poisoned if the context is lost.
   struct ExternalWrite {
     uint64_t number = 0;
     Ref<Poison> poison;
@@ -118,16 +120,17 @@ private:
     Timeline &timeline;
   };
   using Lock = std::unique_lock<Mutex>;
-  using Deadline = std::chrono::steady_clock::time_point;
 
+  bool ask_vendor(uint64_t number) noexcept;
   // These need the mutex.
   bool wait_until_submitted(Lock &lock, uint64_t number, Deadline deadline);
   void add_waiter(Waiter &waiter) noexcept;
   void publish(uint64_t number) noexcept {
     submitted_.store(number, std::memory_order_release);
-    if (track_ || adopted_ || !waiters_.empty()) [[unlikely]]
+    if (track_ || fences_each_ || !waiters_.empty()) [[unlikely]]
       announce(number);
   }
+  void note_start(uint64_t number, Uses uses);
   void announce(uint64_t number) noexcept;
   void publish_finished(uint64_t number) noexcept;
   void record_fence();
@@ -143,6 +146,7 @@ private:
 
   trace::Track *const track_ = trace::Track::make();
   std::atomic<uint64_t> submitted_{0};
+  std::atomic<uint64_t> last_on_callers_memory_{0};
   std::atomic<driver::Session *> session_{nullptr};
   /// Marks of other queues that this one already waits for. Only the submitting thread uses it.
   std::array<Mark, 4> followed_{};
@@ -159,7 +163,7 @@ private:
   size_t unfenced_bytes_ = 0;
   size_t borrowers_ = 0;
   Condition returned_;
-  bool adopted_ = false;
+  bool fences_each_ = false;
   bool troubled_ = false; // A fence has failed, so the whole queue has to be waited for.
   bool recovery_posted_ = false;
   Recovery recovery_{*this};

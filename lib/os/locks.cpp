@@ -1,10 +1,8 @@
 #include "os/locks.hpp"
 
-#include <chrono>
 #include <climits>
 #include <linux/futex.h>
 #include <sys/syscall.h>
-#include <thread>
 #include <unistd.h>
 
 namespace ferry {
@@ -54,20 +52,9 @@ void Condition::notify_all() noexcept {
 }
 
 void SpinLock::contend() noexcept {
-  constexpr unsigned spins = 100;
-  constexpr unsigned yields = 20;
-  for (unsigned round = 0;; ++round) {
-    if (!held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire))
-      return;
-    if (round >= spins + yields)
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    else if (round >= spins)
-      std::this_thread::yield();
-#ifdef __x86_64__
-    else
-      __builtin_ia32_pause();
-#endif
-  }
+  poll_until([&] {
+    return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
+  });
 }
 
 } // namespace ferry

@@ -1,9 +1,10 @@
 // Locks for the hot path, where std::mutex costs too much or would be shared by unrelated threads.
 #pragma once
 
+#include "os/backoff.hpp"
+
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -16,21 +17,12 @@ inline constexpr size_t thread_slots = 16;
 /// A number below thread_slots that stays with the calling thread. Threads get them in turn.
 size_t thread_slot() noexcept;
 
-/// Polls for about as long as sleeping and waking would take. Returns whether `done` came true.
-bool spin_briefly(const auto &done) noexcept {
-  using std::chrono::steady_clock;
-  for (const auto until = steady_clock::now() + std::chrono::microseconds(50); !done();)
-    if (steady_clock::now() > until)
-      return false;
-  return true;
-}
-
-/// For short sections that are rarely contended: one atomic operation in all. A waiter spins, then
-/// yields, then sleeps.
+/// For short sections that are rarely contended: one atomic operation in all.
 class SpinLock {
 public:
+  bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
   void lock() noexcept {
-    if (held_.exchange(true, std::memory_order_acquire))
+    if (!try_lock())
       contend();
   }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
@@ -66,11 +58,9 @@ private:
   std::atomic<uint32_t> state_{unlocked};
 };
 
-/// A condition variable for a Mutex, which every call needs.
+/// A condition variable for a Mutex, which must be held for every call.
 class Condition {
 public:
-  using Deadline = std::chrono::steady_clock::time_point;
-
   bool wait_until(std::unique_lock<Mutex> &lock, Deadline deadline, const auto &ready) {
     while (!ready())
       if (!sleep(lock, deadline))

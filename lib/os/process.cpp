@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <new>
 #include <pthread.h>
-#include <thread>
 #include <unistd.h>
 
 namespace ferry::process {
@@ -19,15 +18,13 @@ namespace {
 
 constinit std::atomic<int> forks_under_way{0}, fork_delays{0};
 
-constexpr std::chrono::microseconds nap(200);
+constinit uint32_t first_epoch = 1;
 
 // It gives up, because a holder may be waiting for this thread: a library's constructor can fork while it
 // holds the loader's lock.
 void before_fork() {
   ++forks_under_way;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
-  while (fork_delays != 0 && std::chrono::steady_clock::now() < deadline)
-    std::this_thread::sleep_for(nap);
+  poll_until([] { return fork_delays == 0; }, after(std::chrono::seconds(5)));
 }
 
 void after_fork_in_parent() { --forks_under_way; }
@@ -37,11 +34,14 @@ void after_fork_in_child() {
   detail::epoch.fetch_add(1, std::memory_order_relaxed);
 }
 
-[[gnu::constructor]] void notice_forks() {
+// The address differs between two copies of the library in a process, by more than there can be generations.
+[[gnu::constructor(101)]] void start_epochs() {
+  detail::epoch = first_epoch = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(&first_epoch) >> 4 | 1);
   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-constinit std::atomic<void (*)() noexcept> exit_step{nullptr};
+constinit std::atomic<void (*)() noexcept> exit_step{nullptr}, stop_step{nullptr};
+constinit std::atomic<pid_t> exiting_thread{0};
 
 void take_exit_step() noexcept {
   if (const auto step = exit_step.exchange(nullptr))
@@ -57,11 +57,25 @@ void take_exit_step() noexcept {
 
 void stop() {
   take_exit_step();
-  if (!detail::stopped.exchange(true))
-    Workers::stop_all();
+  if (stopped())
+    return;
+  exiting_thread = gettid();
+  detail::stopped = true;
+  Workers::stop_all();
+  if (const auto step = stop_step.load())
+    step();
 }
 
 } // namespace
+
+bool is_own_epoch(uint32_t number) noexcept { return number - first_epoch <= epoch() - first_epoch; }
+
+bool is_exiting_thread() noexcept { return exiting_thread == gettid(); }
+
+void sleep_for_ever() noexcept {
+  for (;;)
+    pause();
+}
 
 void fail_stopped() {
   Failure(FERRY_ERR_DEVICE_LOST, "the library has stopped, because the process is exiting").raise();
@@ -79,6 +93,8 @@ void abandon(const void *allocation) noexcept {
 
 void before_exit(void (*step)() noexcept) noexcept { exit_step = step; }
 
+void after_stop(void (*step)() noexcept) noexcept { stop_step = step; }
+
 void stop_first_at_exit() noexcept {
   const ForkDelay delay;
   std::atexit(stop);
@@ -87,7 +103,7 @@ void stop_first_at_exit() noexcept {
 ForkDelay::ForkDelay() noexcept {
   for (++fork_delays; forks_under_way != 0; ++fork_delays) {
     --fork_delays;
-    std::this_thread::sleep_for(nap);
+    poll_until([] { return forks_under_way == 0; });
   }
 }
 

@@ -1,13 +1,15 @@
-// The life of the process: fork() and exit().
+// The life of the process: fork(), exit() and the cancellation of threads.
 #pragma once
+
+#include "os/backoff.hpp"
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <pthread.h>
 
 namespace ferry::process {
 
@@ -16,11 +18,20 @@ extern constinit std::atomic<uint32_t> epoch;
 extern constinit std::atomic<bool> stopped;
 } // namespace detail
 
-/// Differs between a process and each of its ancestors.
+/// Differs between a process and each of its ancestors, and between two copies of the library.
 inline uint32_t epoch() noexcept { return detail::epoch.load(std::memory_order_relaxed); }
+/// Whether this copy of the library has had that epoch, here or in an ancestor.
+bool is_own_epoch(uint32_t number) noexcept;
+
+/// How long exit() waits for work that is under way.
+inline constexpr std::chrono::seconds exit_timeout{5};
 
 /// Whether the library has stopped for exit(). It makes no vendor call and runs no user code after that.
 inline bool stopped() noexcept { return detail::stopped.load(std::memory_order_relaxed); }
+
+/// Whether it is the calling thread that has stopped it.
+bool is_exiting_thread() noexcept;
+[[noreturn]] void sleep_for_ever() noexcept;
 
 [[noreturn]] void fail_stopped();
 inline void check_running() {
@@ -38,6 +49,20 @@ void stop_first_at_exit() noexcept;
 /// Makes exit() call `step` before it stops the library and, if the main thread is the one that exits,
 /// before any static destructor. There is room for one.
 void before_exit(void (*step)() noexcept) noexcept;
+/// The same, for a step after the library's threads have stopped, and before the vendors' exit handlers.
+void after_stop(void (*step)() noexcept) noexcept;
+
+/// Puts off pthread_cancel() while it lives, since unwinding through a call would leave its work half done.
+class CancelDelay {
+public:
+  CancelDelay() noexcept { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  CancelDelay(const CancelDelay &) = delete;
+  CancelDelay &operator=(const CancelDelay &) = delete;
+  ~CancelDelay() { pthread_setcancelstate(before_, nullptr); }
+
+private:
+  int before_;
+};
 
 /// Makes fork() wait while it lives. It goes around dlopen(), dlclose() and atexit(), since a child that
 /// inherits one of them half done hangs or dies in its own. Holders do not exclude each other.
@@ -54,10 +79,9 @@ private:
 
 /// Waits for `ready`, which only library threads bring about, or for the deadline. Throws if they have
 /// stopped for exit(), since a static destructor may be about to join the calling thread.
-void wait(auto &changed, auto &lock, auto ready,
-          std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max()) {
+void wait(auto &changed, auto &lock, auto ready, Deadline deadline = Deadline::max()) {
   for (;; check_running()) {
-    const auto until = std::min(deadline, std::chrono::steady_clock::now() + std::chrono::milliseconds(500));
+    const Deadline until = std::min(deadline, after(std::chrono::milliseconds(500)));
     if (changed.wait_until(lock, until, ready) || until == deadline)
       return;
   }

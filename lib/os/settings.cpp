@@ -1,5 +1,6 @@
 #include "os/settings.hpp"
 
+#include "os/cpus.hpp"
 #include "os/process.hpp"
 
 #include <charconv>
@@ -84,12 +85,15 @@ Settings::Settings() {
   };
   if (const char *typed = std::getenv("FERRY_DEVICE"))
     device = trimmed(typed);
+  bool debug = false;
   read("FERRY_LOG", debug, parse_log_level, "debug or off");
+  logging = debug;
   read("FERRY_FORCE_STAGING", force_staging, parse_switch, "1 or 0");
   read("FERRY_STAGING_BYTES", staging_bytes, parse_staging_bytes,
        "a size of 64K or more, such as 1048576, 64M or 1GiB");
   read("FERRY_POOL_BYTES", pool_bytes, parse_bytes, "a size such as 0, 1048576, 64M or 1GiB");
   read("FERRY_CACHE_BYTES", cache_bytes, parse_bytes, "a size such as 0, 1048576, 64M or 1GiB");
+  read("FERRY_CPUS", cpus, parse_cpus, "a list of this machine's CPUs, such as 0-3,8");
   c_compiler = trimmed(trusted("FERRY_CC"));
   hsa_library = trimmed(trusted("FERRY_HSA_LIBRARY"));
   rocm_path = trimmed(trusted("ROCM_PATH"));

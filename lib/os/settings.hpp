@@ -4,7 +4,9 @@
 #include "support/error.hpp"
 #include "support/range.hpp"
 
+#include <atomic>
 #include <optional>
+#include <sched.h>
 
 namespace ferry {
 
@@ -13,10 +15,10 @@ struct Settings {
   Settings();
 
   std::string device;
-  bool debug = false;
   bool force_staging = false;
   uint64_t staging_bytes = 64 * MiB;
   std::optional<uint64_t> pool_bytes;
+  std::optional<cpu_set_t> cpus;
   std::string c_compiler;
   std::string hsa_library; ///< Empty to search for it.
   std::string rocm_path;
@@ -27,6 +29,8 @@ struct Settings {
 };
 
 const Settings &settings();
+/// FERRY_LOG=debug, once the settings have been read. Every call asks, so it is one load.
+inline constinit std::atomic<bool> logging{false};
 
 /// "4096", "64M", "64 MiB", "1.5g" and the like. All units are powers of 1024.
 std::optional<uint64_t> parse_bytes(std::string_view typed);

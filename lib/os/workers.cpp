@@ -1,92 +1,118 @@
 #include "os/workers.hpp"
 
+#include "os/cpus.hpp"
 #include "os/float_mode.hpp"
-#include "os/locks.hpp"
 #include "os/process.hpp"
+#include "support/range.hpp"
 
-#include <algorithm>
-#include <array>
-#include <csignal>
-#include <pthread.h>
-#include <sched.h>
+#include <map>
 #include <system_error>
-#include <unistd.h>
 #include <utility>
 
 namespace ferry {
 namespace {
 
 constexpr std::chrono::seconds idle_life{2};
-/// How long exit() waits for a thread that is inside a vendor's call.
-constexpr std::chrono::seconds stop_patience{5};
-
-size_t usable_cores() noexcept {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
+constexpr std::chrono::milliseconds retry_interval{10};
+constexpr size_t thread_stack_bytes = 8 * MiB;
 
 struct AllWorkers {
-  size_t cores = usable_cores();
+  size_t cores = cpus().count;
   Workers dispatchers{"ferry-dispatch", 4};
   // More than the cores of a small machine, because these mostly wait for devices.
   Workers copiers{"ferry-copy", std::clamp<size_t>(cores, 8, 16)};
+  Workers small_copiers{"ferry-small", copiers.width()};
   // A few cores fill the memory bus.
   Workers assistants{"ferry-assist", std::min<size_t>(cores, 8) - 1};
   Workers launchers{"ferry-launch", 16};
   Workers other_cores{"ferry-kernel", cores - 1, true};
   Workers poller{"ferry-progress", 1};
-  struct Janitor : Workers {
-    Janitor() noexcept : Workers("ferry-free", 1) {}
-  };
-  std::array<Janitor, Workers::most_vendors> janitors;
+  std::mutex backends_mutex;
+  std::map<const void *, Workers> deferred_free;
+
+  std::atomic<size_t> reservations{0};
+  std::atomic<int> contexts{0};
+  std::atomic<bool> parked{false}; // A thread sleeps until the reservations have ended.
+  std::atomic<bool> short_of_threads{false};
 };
 constinit process::Global<AllWorkers> all;
 thread_local constinit Workers *own_set = nullptr;
-
-[[noreturn]] void sleep_for_ever() noexcept {
-  for (;;)
-    pause();
-}
+const SignalMask mask_at_load;
 
 } // namespace
 
 Workers &Workers::dispatchers() { return all->dispatchers; }
 Workers &Workers::copiers() { return all->copiers; }
+Workers &Workers::small_copiers() { return all->small_copiers; }
 Workers &Workers::assistants() { return all->assistants; }
 Workers &Workers::launchers() { return all->launchers; }
 Workers &Workers::cores() { return all->other_cores; }
-Workers &Workers::deferred_free(size_t vendor) { return all->janitors[vendor]; }
 Workers &Workers::poller() { return all->poller; }
 Workers *Workers::current() noexcept { return own_set; }
+SignalMask Workers::callers_mask() noexcept { return own_set ? mask_at_load : SignalMask(); }
 
-void Workers::ensure_threads() {
-  for (Workers *set : {&dispatchers(), &copiers(), &poller()})
-    set->ensure_thread();
+Workers &Workers::deferred_free(const void *backend) {
+  const std::lock_guard lock(all->backends_mutex);
+  return all->deferred_free.try_emplace(backend, "ferry-free", 1).first->second;
+}
+
+void Workers::for_each_set(const auto &visit) noexcept {
+  AllWorkers *sets = all.peek();
+  if (!sets)
+    return;
+  const auto locked = [&](Workers &set) {
+    const std::lock_guard lock(set.mutex_);
+    visit(set);
+  };
+  for (Workers *set : {&sets->poller, &sets->dispatchers, &sets->copiers, &sets->small_copiers,
+                       &sets->assistants, &sets->launchers, &sets->other_cores})
+    locked(*set);
+  const std::lock_guard lock(sets->backends_mutex);
+  for (auto &entry : sets->deferred_free)
+    locked(entry.second);
+}
+
+// The count rises first: a thread that is about to end looks at it after it has counted itself out.
+Workers::Reservation::Reservation() { ++all->reservations; }
+
+Workers::Reservation::Reservation(Workers &set) : Reservation() {
+  for (Workers *each : {&set, &dispatchers(), &copiers(), &poller()})
+    each->ensure_thread();
+}
+
+Workers::Reservation::~Reservation() {
+  if (--all->reservations == 0 && all->parked && all->parked.exchange(false))
+    for_each_set([](Workers &set) { set.job_posted_.notify_all(); });
+}
+
+void Workers::count_context(int change) noexcept {
+  if ((all->contexts += change) == 0)
+    for_each_set([](Workers &set) { set.job_posted_.notify_all(); });
 }
 
 void Workers::ensure_thread() {
-  if (threads_.load(std::memory_order_relaxed) != 0)
+  if (threads_ != 0 || in_user_code_ != 0)
     return;
   const std::lock_guard lock(mutex_);
   if (const int error = threads_ == 0 ? start_thread() : 0)
     fail(FERRY_ERR_OUT_OF_MEMORY, "cannot start a thread: ", std::generic_category().message(error));
 }
 
-void Workers::stop_all() noexcept {
-  AllWorkers *sets = all.peek();
-  if (!sets)
-    return;
-  for (Workers *set : {&sets->poller, &sets->dispatchers, &sets->copiers, &sets->assistants, &sets->launchers,
-                       &sets->other_cores})
-    set->stop();
-  for (Workers &set : sets->janitors)
-    set.stop();
+void Workers::retry_starting_threads() noexcept {
+  if (all->short_of_threads && all->short_of_threads.exchange(false))
+    for_each_set([](Workers &set) { set.staff(); });
 }
 
-void Workers::stop() noexcept {
-  std::unique_lock lock(mutex_);
-  job_posted_.notify_all();
-  thread_left_.wait_for(lock, stop_patience, [&] { return threads_ == in_user_code_; });
+void Workers::stop_all() noexcept {
+  for_each_set([](Workers &set) { set.job_posted_.notify_all(); });
+  poll_until([] { return all_stopped(false); }, after(process::exit_timeout));
+}
+
+bool Workers::all_stopped(bool user_code_too) noexcept {
+  size_t running = 0;
+  for_each_set(
+      [&](Workers &set) { running += set.threads_ + (user_code_too ? set.in_user_code_.load() : 0); });
+  return running == 0;
 }
 
 void Workers::post(Job &job) noexcept {
@@ -113,26 +139,35 @@ bool Workers::cancel(Job &job) noexcept {
 
 // Starts one thread at most: each thread that takes a job calls this again.
 void Workers::staff() noexcept {
-  if (!jobs_.empty() && idle_ == 0 && threads_ - in_user_code_ < width_ && !process::stopped())
-    start_thread(); // If that fails, the job waits for a thread that exists.
+  if (jobs_.empty() || idle_ != 0 || threads_ >= width_ || process::stopped() || start_thread() == 0)
+    return;
+  if (threads_ == 0 && this != &poller() && !all->short_of_threads.exchange(true)) {
+    const std::lock_guard lock(poller().mutex_);
+    poller().job_posted_.notify_all();
+  }
 }
 
 int Workers::start_thread() noexcept {
   // The thread inherits the mask, so that it never takes a signal meant for the application.
-  sigset_t every, before;
+  sigset_t every;
   sigfillset(&every);
-  // A blocked fault would end the process, though a host function's runtime may rely on catching it.
+  // A blocked fault would end the process, though a runtime may rely on catching it.
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
     sigdelset(&every, fault);
-  pthread_sigmask(SIG_SETMASK, &every, &before);
+  const SignalMask before = SignalMask(every).apply();
   const auto body = [](void *set) -> void * {
     static_cast<Workers *>(set)->work();
     return nullptr;
   };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, thread_stack_bytes);
   pthread_t thread;
-  const int error = pthread_create(&thread, nullptr, body, this);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  const int error = pthread_create(&thread, &attributes, body, this);
+  pthread_attr_destroy(&attributes);
+  before.apply();
   if (error == 0) {
+    pthread_setaffinity_np(thread, sizeof cpus().set, &cpus().set);
     pthread_setname_np(thread, name_);
     pthread_detach(thread);
     ++threads_;
@@ -141,68 +176,91 @@ int Workers::start_thread() noexcept {
   return error;
 }
 
+/// Returns false, with the thread counted out, if it is to end.
+bool Workers::wait_for_job(std::unique_lock<std::mutex> &lock) noexcept {
+  for (const Deadline end = after(idle_life); jobs_.empty() && !process::stopped();) {
+    if (this == &poller() && all->short_of_threads) {
+      job_posted_.wait_for(lock, retry_interval);
+      lock.unlock();
+      retry_starting_threads();
+      lock.lock();
+    } else if (all->contexts != 0 && std::chrono::steady_clock::now() < end) {
+      job_posted_.wait_until(lock, end);
+    } else {
+      all->parked = true;
+      if (--threads_ != 0 || all->reservations == 0)
+        return false;
+      ++threads_;
+      job_posted_.wait(lock);
+    }
+  }
+  const bool goes_on = !process::stopped();
+  threads_ -= goes_on ? 0 : 1;
+  return goes_on;
+}
+
 void Workers::work() noexcept {
-  const DefaultFloatMode mode; // Not that of whichever thread happened to start this one.
+  const DefaultFloatMode mode;
   own_set = this;
   std::unique_lock lock(mutex_);
-  const auto wanted = [&] { return !jobs_.empty() || process::stopped(); };
-  for (;;) {
-    if (threads_ - in_user_code_ == 1)
-      job_posted_.wait(lock, wanted);
-    else if (!job_posted_.wait_for(lock, idle_life, wanted) && threads_ - in_user_code_ > 1)
-      break;
-    if (process::stopped())
-      break;
-    if (Job *job = jobs_.pop_front()) {
-      --backlog_;
-      --idle_;
-      staff();
+  while (wait_for_job(lock)) {
+    Job *job = jobs_.pop_front();
+    --backlog_;
+    --idle_;
+    staff();
+    lock.unlock();
+    job->run();
+    lock.lock();
+    ++idle_;
+    if (eager_ && jobs_.empty()) {
       lock.unlock();
-      job->run();
-      lock.lock();
-      ++idle_;
-      if (eager_ && jobs_.empty()) {
-        lock.unlock();
-        spin_briefly([&] { return has_backlog(); });
-        if (!spin_briefly([&] { return lock.try_lock(); }))
-          lock.lock();
-      }
+      spin_briefly([&] { return has_backlog(); });
+      if (!spin_briefly([&] { return lock.try_lock(); }))
+        lock.lock();
     }
   }
   --idle_;
-  --threads_;
-  thread_left_.notify_all();
 }
 
-Failure Workers::call_user(void (*function)(void *), void *argument) noexcept {
-  // User code that is called from user code is not on a library thread as far as the counts go.
-  Workers *const set = std::exchange(own_set, nullptr);
+std::optional<Failure> Workers::call_user(const std::function<void()> &code, const SignalMask *mask,
+                                          bool needs_spare) noexcept {
+  Workers *const set = own_set;
   if (set) {
     const std::lock_guard lock(set->mutex_);
+    if (needs_spare && set->threads_ == 1 && set->start_thread() != 0)
+      return std::nullopt;
     ++set->in_user_code_;
+    --set->threads_;
     set->staff();
-    set->thread_left_.notify_all();
   }
+  own_set = nullptr;
+  const std::optional<SignalMask> before = set && mask ? std::optional(mask->apply()) : std::nullopt;
   Failure thrown;
   try {
+    std::optional<DefaultFloatMode> restored_afterwards;
+    if (set)
+      restored_afterwards.emplace();
     if (!process::stopped())
-      function(argument);
+      code();
   } catch (...) {
     // Not a C++ exception but pthread_exit(), as from Python when it is finalising. Unwinding any
     // further would end the process.
     if (!std::current_exception())
-      sleep_for_ever();
+      process::sleep_for_ever();
     thrown = Failure::current();
   }
+  if (before)
+    before->apply();
+  own_set = set;
   if (set) {
     std::unique_lock lock(set->mutex_);
-    if (process::stopped()) {
-      lock.unlock();
-      sleep_for_ever(); // exit() has gone on without this thread.
-    }
+    const bool left_behind = process::stopped(); // exit() has gone on without this thread.
+    set->threads_ += left_behind ? 0 : 1;
     --set->in_user_code_;
+    lock.unlock();
+    if (left_behind)
+      process::sleep_for_ever();
   }
-  own_set = set;
   return thrown;
 }
 

@@ -1,7 +1,6 @@
 #include "plan/bounce_buffers.hpp"
 
 #include "array/dtype.hpp"
-#include "objects/host_function.hpp"
 #include "plan/copy.hpp"
 
 #include <functional>
@@ -24,9 +23,6 @@ struct MemoryArgument {
 
   [[nodiscard]] bool aligned() const noexcept { return (bytes.begin & (alignment - 1)) == 0; }
   [[nodiscard]] bool must_move() const noexcept { return !reachable || !aligned(); }
-  [[nodiscard]] Place place() const noexcept {
-    return argument->buffer ? Place(*argument->buffer, argument->offset) : Place(argument->data);
-  }
 };
 /// Arguments that overlap, in the order of their starts.
 using Group = std::span<const MemoryArgument>;
@@ -55,8 +51,7 @@ size_t element_alignment(const Kernel &kernel, size_t index) noexcept {
 
 class Mover {
 public:
-  Mover(Stream &stream, LaunchPlan &plan, Footprint &footprint) noexcept
-      : stream_(stream), plan_(plan), footprint_(footprint) {}
+  explicit Mover(Operation &operation) noexcept : operation_(operation), context_(*operation.context()) {}
 
   void move(Group group, uint64_t end) {
     if (std::none_of(group.begin(), group.end(),
@@ -66,30 +61,38 @@ public:
       return move_as_one(group, end, *lead);
     if (std::any_of(group.begin(), group.end(), [](auto &member) { return writes(member.argument->access); }))
       fail(FERRY_ERR_UNSUPPORTED, "args[", group[0].index, "] and args[", group[1].index,
-           "] overlap in memory that is written, and on ", plan_.context.info().name,
+           "] overlap in memory that is written, and on ", context_.info().name,
            " they must then start a multiple of ", std::max(group[0].alignment, group[1].alignment),
            " bytes apart",
-           std::max(group[0].alignment, group[1].alignment) == plan_.context.caps().argument_alignment
+           std::max(group[0].alignment, group[1].alignment) == context_.caps().argument_alignment
                ? ", unless the kernel is portable"
                : "");
     for (const MemoryArgument &member : group)
       move({&member, 1}, member.bytes.end);
   }
 
-  std::vector<Ref<Buffer>> bounce_buffers;
+  Bounces bounces;
 
 private:
   void move_as_one(Group group, uint64_t end, size_t lead) {
     const uint64_t origin = group.front().bytes.begin - lead;
-    const Buffer &bounce = *bounce_buffers.emplace_back(add_temporary(end - origin, stream_, footprint_));
+    const Buffer &bounce = operation_.temporary(end - origin);
+    const auto bounced = [&](const MemoryArgument &member) {
+      return Place(bounce, member.bytes.begin - origin);
+    };
+    const auto plan = [&](const Place &dst, const Place &src, size_t size) {
+      const Endpoint to = operation_.endpoint(dst, src, size);
+      const Endpoint from = operation_.endpoint(src, dst, size);
+      const Route route = choose_route(to, from);
+      return Command{engine_for(route, to, from, &context_), route, size, Copy{to.address, from.address}};
+    };
     for (const MemoryArgument &member : group)
-      member.slot->address = bounce.address() + (member.bytes.begin - origin);
+      member.slot->address = bounced(member).address();
     for_each_run(group, reads, [&](const MemoryArgument &first, size_t size) {
-      plan_.before.push_back(
-          plan_copy({bounce, first.bytes.begin - origin}, first.place(), size, footprint_));
+      bounces.before.push_back(plan(bounced(first), first.argument->place(), size));
     });
     for_each_run(group, writes, [&](const MemoryArgument &first, size_t size) {
-      plan_.after.push_back(plan_copy(first.place(), {bounce, first.bytes.begin - origin}, size, footprint_));
+      bounces.after.push_back(plan(first.argument->place(), bounced(first), size));
     });
   }
 
@@ -109,26 +112,18 @@ private:
       visit(*first, end - first->bytes.begin);
   }
 
-  Stream &stream_;
-  LaunchPlan &plan_;
-  Footprint &footprint_;
+  Operation &operation_;
+  Context &context_;
 };
 
 } // namespace
 
-Ref<Buffer> add_temporary(size_t size, Stream &stream, Footprint &footprint) {
-  Ref<Buffer> memory = Buffer::allocate(stream.context(), size, false, &stream.lane(), callers_wait_policy());
-  memory->add_use(0, size, Access::write, footprint);
-  return memory;
-}
-
-std::vector<Ref<Buffer>> add_bounce_buffers(const Kernel &kernel, std::span<const KernelArgument> arguments,
-                                            size_t first, Stream &stream, LaunchPlan &plan,
-                                            Footprint &footprint) {
-  const driver::Caps &caps = plan.context.caps();
+Bounces plan_bounces(const Kernel &kernel, std::span<const KernelArgument> arguments,
+                     std::span<driver::Argument> slots, Operation &operation) {
+  const driver::Caps &caps = kernel.context().caps();
   SmallVector<MemoryArgument, 8> members;
   for (size_t index = 0; index < arguments.size(); ++index) {
-    driver::Argument &slot = plan.arguments[first + index];
+    driver::Argument &slot = slots[index];
     if (slot.value || slot.size == 0)
       continue;
     const auto [allocation, begin] = location_of(slot.address);
@@ -147,14 +142,14 @@ std::vector<Ref<Buffer>> add_bounce_buffers(const Kernel &kernel, std::span<cons
   std::sort(members.begin(), members.end(), [](const MemoryArgument &a, const MemoryArgument &b) {
     return std::tie(a.allocation, a.bytes.begin, a.index) < std::tie(b.allocation, b.bytes.begin, b.index);
   });
-  Mover mover(stream, plan, footprint);
+  Mover mover(operation);
   for (const MemoryArgument *start = members.begin(), *next = start; start != members.end(); start = next) {
     uint64_t end = start->bytes.end;
     for (; next != members.end() && next->allocation == start->allocation && next->bytes.begin < end; ++next)
       end = std::max(end, next->bytes.end);
     mover.move({start, next}, end);
   }
-  return std::move(mover.bounce_buffers);
+  return std::move(mover.bounces);
 }
 
 } // namespace ferry

@@ -3,17 +3,17 @@
 #pragma once
 
 #include "plan/launch.hpp"
-#include "plan/launch_work.hpp"
 
 namespace ferry {
 
-/// Points the plan's arguments, of which `arguments` are those from `first` on, to their bounce buffers, and
-/// adds the copies. Arguments that overlap share one. Keep the result until the launch is queued.
-std::vector<Ref<Buffer>> add_bounce_buffers(const Kernel &kernel, std::span<const KernelArgument> arguments,
-                                            size_t first, Stream &stream, LaunchPlan &plan,
-                                            Footprint &footprint);
+/// The copies around a launch.
+struct Bounces {
+  std::vector<Command> before;
+  std::vector<Command> after;
+};
 
-/// Device memory for one operation on `stream`.
-Ref<Buffer> add_temporary(size_t size, Stream &stream, Footprint &footprint);
+/// Points the `slots` of those arguments to their bounce buffers. Arguments that overlap share one.
+Bounces plan_bounces(const Kernel &kernel, std::span<const KernelArgument> arguments,
+                     std::span<driver::Argument> slots, Operation &operation);
 
 } // namespace ferry

@@ -1,84 +1,74 @@
 #include "plan/copy.hpp"
 
-#include "exec/peer.hpp"
-#include "memory/address_index.hpp"
-#include "memory/pins.hpp"
-#include "objects/host_function.hpp"
 #include "os/log.hpp"
-#include "plan/scratch.hpp"
 
 namespace ferry {
 namespace {
 
-bool on_host(const Place &place) noexcept { return !place.buffer || place.buffer->on_host(); }
-
-Endpoint device_end(const Place &place) noexcept {
-  return {&place.buffer->context(), place.buffer->address() + place.offset, false};
+[[gnu::noinline]] void log_copy(const Endpoint &dst, const Endpoint &src, size_t size, Route route) {
+  log_debug("copy of ", size, " bytes from ", describe(src), " to ", describe(dst), ": route ",
+            route_name(route));
 }
 
-bool pageable(const Place &place, const Range &bytes, const Place &other, Footprint &footprint) {
-  const bool allocated = place.buffer && !place.buffer->wrapped();
-  const bool pinned_flag = place.buffer && (place.buffer->flags() & FERRY_BUFFER_PINNED) != 0;
-  if (on_host(other))
-    return !allocated && !pinned_flag;
-  const driver::Session &device = other.buffer->context().session();
-  if (!allocated)
-    return !pins::cover(device, bytes, footprint);
-  return !pinned_flag || place.buffer->context().session().pin_domain() != device.pin_domain();
-}
-
-void add_use(const Place &place, size_t size, Access access, Footprint &footprint) {
-  if (place.buffer)
-    place.buffer->add_use(place.offset, size, access, footprint);
-  else
-    address_index::add_raw_uses(Range::at(place.raw, size), access, footprint);
+/// A blocking call can wait for the peer probe, and so knows its route for sure.
+[[gnu::noinline]] std::vector<Command> plan_unusual_copy(Endpoint dst, Endpoint src, size_t size,
+                                                         Operation &operation) {
+  std::vector<Command> commands;
+  if (overlap_on_device(dst, src, size)) {
+    plan_overlapping_copy(dst, src, size, operation.scratch(*dst.owner, std::min(size, most_scratch_bytes)),
+                          commands);
+  } else {
+    peer_copy_works(*dst.owner, *src.owner);
+    commands.push_back(plan_copy(dst, src, size, nullptr));
+  }
+  return commands;
 }
 
 } // namespace
 
-Endpoint endpoint(const Place &place, const Place &other, size_t size, Footprint &footprint) {
-  Endpoint end;
-  if (place.buffer)
-    end = {&place.buffer->context(), place.buffer->address() + place.offset, place.buffer->on_host()};
-  else
-    end.address.host = place.raw;
-  end.pageable = end.on_host && pageable(place, Range::at(end.address.host, size), other, footprint);
-  return end;
+void plan_overlapping_copy(const Endpoint &dst, const Endpoint &src, size_t size,
+                           const std::optional<driver::Address> &scratch, std::vector<Command> &commands) {
+  if (!scratch)
+    return commands.push_back({nullptr, Route::staged, size, Copy{dst.address, src.address}});
+  for (size_t done = 0, step = 0; done < size; done += step) {
+    step = std::min(most_scratch_bytes, size - done);
+    const size_t offset = dst.address.offset > src.address.offset ? size - done - step : done;
+    commands.push_back({dst.owner, Route::device, step, Copy{*scratch, src.address + offset}, false});
+    commands.push_back({dst.owner, Route::device, step, Copy{dst.address + offset, *scratch}});
+  }
 }
 
-CopyPlan plan_copy(const Place &dst, const Place &src, size_t size, Footprint &footprint) {
-  if (!on_host(dst) && !on_host(src) && &dst.buffer->context() == &src.buffer->context())
-    return {Route::device, device_end(dst), device_end(src), size}; // As below, but it is the commonest.
-  CopyPlan plan{Route::staged, endpoint(dst, src, size, footprint), endpoint(src, dst, size, footprint),
-                size};
-  plan.route = choose_route(plan.dst, plan.src);
-  return plan;
-}
-
-void copy(const Place &dst, const Place &src, size_t size, Stream *stream) {
+[[gnu::flatten]] void copy(const Place &dst, const Place &src, size_t size, Stream *stream) {
   if (size == 0)
     return;
-  Footprint footprint(stream ? &stream->lane().failures().raw_poison() : nullptr);
-  add_use(src, size, Access::read, footprint);
-  add_use(dst, size, Access::write, footprint);
-  CopyPlan plan = plan_copy(dst, src, size, footprint);
-  Scratch scratch(stream, footprint);
-  if (plan.route == Route::device && overlap(plan.dst, size, plan.src, size))
-    plan.pass_through(scratch.exclusive(*plan.dst.context, std::min(size, most_scratch_bytes)));
-  if (settings().debug)
-    log_debug("copy of ", size, " bytes from ", describe(plan.src), " to ", describe(plan.dst), ": route ",
-              route_name(plan.route));
-
-  CopyWork work(plan, stream ? &stream->context() : nullptr);
+  Operation operation(stream);
+  operation.use(src, size, Access::read, "src");
+  operation.use(dst, size, Access::write, "dst");
+  const Endpoint to = operation.endpoint(dst, src, size);
+  const Endpoint from = operation.endpoint(src, dst, size);
+  const Command one = plan_copy(to, from, size, operation.context());
+  std::vector<Command> several;
+  if (overlap_on_device(to, from, size) || (!stream && one.route == Route::peer)) [[unlikely]]
+    several = plan_unusual_copy(to, from, size, operation);
+  const Commands commands = several.empty() ? Commands(&one, 1) : several;
+  if (logging) [[unlikely]]
+    log_copy(to, from, size, commands[0].route);
   if (stream)
-    stream->lane().enqueue(work, footprint);
+    operation.submit("copy", commands);
   else
-    Lane::run_blocking(work, footprint, (dst.buffer ? dst : src).buffer->context().streamless_tally());
+    operation.run("copy", commands, (dst.buffer ? dst : src).buffer->context());
 }
 
 Route route_between(const Buffer &dst, const Buffer &src) {
-  Footprint footprint;
-  const Route route = plan_copy({dst, 0}, {src, 0}, std::min(dst.size(), src.size()), footprint).route;
+  Operation operation(nullptr);
+  const size_t size = std::min(dst.size(), src.size());
+  const auto endpoint = [&](const Buffer &buffer, const Buffer &other) {
+    Endpoint end = operation.endpoint({buffer, 0}, {other, 0}, size);
+    if (!buffer.on_host() && !end.address.session) // An empty buffer has no address.
+      end = {{nullptr, &buffer.context().session(), end.owner}, end.owner};
+    return end;
+  };
+  const Route route = choose_route(endpoint(dst, src), endpoint(src, dst));
   return route == Route::peer && !peer_copy_works(dst.context(), src.context()) ? Route::staged : route;
 }
 

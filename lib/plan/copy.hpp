@@ -1,46 +1,35 @@
-// Copies between any two memories.
+// Plans flat copies between any two memories.
 #pragma once
 
-#include "objects/buffer.hpp"
-#include "plan/copy_work.hpp"
+#include "os/host_copy.hpp"
+#include "plan/operation.hpp"
 
 namespace ferry {
 
-/// Where a copy starts or ends: in a buffer, whose range has been checked, or at a raw pointer.
-struct Place {
-  Place(const Buffer &in, size_t at) noexcept : buffer(&in), offset(at) {}
-  explicit Place(const void *pointer) noexcept : raw(static_cast<std::byte *>(const_cast<void *>(pointer))) {}
+/// Within one device, the ranges must not overlap. For `preferred`, see engine_for().
+inline Command plan_copy(const Endpoint &dst, const Endpoint &src, size_t size, Engine *preferred) {
+  const Route route = choose_route(dst, src);
+  Engine *engine = engine_for(route, dst, src, preferred);
+  // A CPU device's own copy is one thread's memcpy, which at some offsets within a page is four times slower
+  // than usual.
+  if (size >= least_large_copy && (route == Route::direct || route == Route::dma))
+    if (const driver::Address &device = (dst.on_host() ? src : dst).address;
+        mappable(device) && suits_cpu(device))
+      engine = nullptr;
+  return {engine, route, size, Copy{dst.address, src.address}};
+}
 
-  const Buffer *buffer = nullptr;
-  size_t offset = 0;
-  std::byte *raw = nullptr;
-};
-
-/// One end of a copy whose other end is at `other`. Pins that it relies on last for the operation that
-/// `footprint` belongs to.
-Endpoint endpoint(const Place &place, const Place &other, size_t size, Footprint &footprint);
-/// Finds both ends in that way, and chooses the route.
-CopyPlan plan_copy(const Place &dst, const Place &src, size_t size, Footprint &footprint);
+inline bool overlap_on_device(const Endpoint &dst, const Endpoint &src, size_t size) noexcept {
+  return !dst.on_host() && overlap(dst.address, size, src.address, size);
+}
+inline constexpr size_t most_scratch_bytes = 16 * MiB;
+/// No vendor copies between ranges that do. The bytes pass through `scratch`, which has room for them all or
+/// for most_scratch_bytes, or through the ring if there is none.
+void plan_overlapping_copy(const Endpoint &dst, const Endpoint &src, size_t size,
+                           const std::optional<driver::Address> &scratch, std::vector<Command> &commands);
 
 /// Queues the copy on `stream`, or with none runs it and blocks.
 void copy(const Place &dst, const Place &src, size_t size, Stream *stream);
-
-/// Tries Lane::repeat() for a copy between two buffers.
-[[gnu::always_inline]] inline bool repeat_copy(const Buffer &dst, size_t dst_offset, const Buffer &src,
-                                               size_t src_offset, size_t size, const Stream &stream) {
-  // Host memory that has a block is pinned for its context, if that has a queue.
-  const auto suits = [&](const Buffer &buffer) {
-    return buffer.block() && &buffer.context() == &stream.context();
-  };
-  if (size == 0 || !suits(dst) || !suits(src) || &dst.block()->allocation() == &src.block()->allocation() ||
-      (dst.on_host() && src.on_host()))
-    return false;
-  const std::array uses{src.use(src_offset, size, Access::read), dst.use(dst_offset, size, Access::write)};
-  return stream.lane().repeat(uses, size, [&](driver::Queue &queue, Tally &tally) {
-    queue.copy(dst.address() + dst_offset, src.address() + src_offset, size);
-    tally.add_copy(dst.on_host() || src.on_host() ? Route::dma : Route::device, size);
-  });
-}
 
 /// The route between two buffers, with the peer copy tried if that is in question.
 Route route_between(const Buffer &dst, const Buffer &src);

@@ -1,7 +1,7 @@
 #include "plan/launch.hpp"
 
-#include "objects/wrap.hpp"
 #include "plan/bounce_buffers.hpp"
+#include "plan/fill.hpp"
 #include "plan/launch_checks.hpp"
 
 namespace ferry {
@@ -9,16 +9,10 @@ namespace {
 
 using ArgumentKind = KernelArgument::Kind;
 
-std::byte *bytes_of(const void *data) noexcept { return static_cast<std::byte *>(const_cast<void *>(data)); }
+const std::byte *bytes_of(const void *data) noexcept { return static_cast<const std::byte *>(data); }
 
-driver::Argument as_given(const KernelArgument &argument) noexcept {
-  if (argument.kind == ArgumentKind::value)
-    return {bytes_of(argument.data), argument.size, {}};
-  if (argument.size == 0)
-    return {};
-  return {nullptr, argument.size,
-          argument.buffer ? argument.buffer->address() + argument.offset
-                          : driver::Address{bytes_of(argument.data)}};
+void use_host_argument(const KernelArgument &argument, size_t index, Operation &operation) {
+  operation.use(argument.place(), argument.size, argument.access, concat("args[", index, "].data").c_str());
 }
 
 } // namespace
@@ -29,46 +23,59 @@ void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const Kern
   if (!check_grid(kernel, grid))
     return;
   Context &context = kernel.context();
-  const bool on_host = context.caps().host_kernels;
   const Extras &extras = kernel.extras();
-  Footprint footprint(&stream.lane().failures().raw_poison());
-  kernel.add_use(footprint);
-  LaunchPlan plan(context, kernel.function(), grid);
-  plan.label = kernel.name().c_str();
+  Operation operation(&stream);
+  kernel.add_use(operation.footprint);
 
-  Ref<Buffer> error_word;
-  if (extras.error_word) {
-    plan.error_word = true;
-    plan.name = kernel.name();
-    if (!on_host)
-      error_word = add_temporary(sizeof(int32_t), stream, footprint);
-    plan.arguments.push_back(on_host ? driver::Argument()
-                                     : driver::Argument{nullptr, sizeof(int32_t), error_word->address()});
-  }
-  const size_t first = plan.arguments.size();
-  std::vector<Ref<Buffer>> wraps;
-  for (const KernelArgument &argument : arguments) {
-    plan.arguments.push_back(as_given(argument));
-    if (argument.kind == ArgumentKind::value || argument.size == 0)
+  const size_t first = extras.error_word ? 1 : 0;
+  SmallVector<driver::Argument, 12> slots;
+  slots.reserve(first + arguments.size() + extras.offsets.size());
+  if (extras.error_word)
+    slots.push_reserved({});
+  bool may_bounce = false;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const KernelArgument &argument = arguments[index];
+    if (argument.kind == ArgumentKind::value || argument.size == 0) {
+      slots.push_reserved({argument.size != 0 ? bytes_of(argument.data) : nullptr, argument.size, {}});
       continue;
-    if (argument.kind == ArgumentKind::host)
-      wraps.push_back(wrap_temporarily(context, bytes_of(argument.data), argument.size));
-    (argument.buffer ? *argument.buffer : *wraps.back())
-        .add_use(argument.offset, argument.size, argument.access, footprint);
+    }
+    if (argument.buffer)
+      argument.buffer->add_use(argument.offset, argument.size, argument.access, operation.footprint);
+    else
+      use_host_argument(argument, index, operation);
+    const driver::Address address = argument.place().address();
+    const size_t alignment =
+        kernel.parameters() ? (*kernel.parameters())[index].alignment : context.caps().argument_alignment;
+    may_bounce = may_bounce || address.on_host() || (address.offset & (alignment - 1)) != 0;
+    slots.push_reserved({nullptr, argument.size, address});
   }
-  const auto bounce_buffers = add_bounce_buffers(kernel, arguments, first, stream, plan, footprint);
+  if (extras.error_word)
+    slots[0] = {nullptr, sizeof(int32_t), operation.temporary(sizeof(int32_t)).address()};
+  Bounces bounces;
+  if (may_bounce)
+    bounces = plan_bounces(kernel, arguments, std::span(slots).subspan(first), operation);
 
   SmallVector<uint64_t, 8> offsets;
+  offsets.reserve(extras.offsets.size());
   for (const size_t index : extras.offsets) {
-    driver::Argument &pointer = plan.arguments[first + index];
-    offsets.push_back(pointer.address.handle ? std::exchange(pointer.address.offset, 0) : 0);
+    driver::Argument &pointer = slots[first + index];
+    offsets.push_reserved(pointer.address.handle ? std::exchange(pointer.address.offset, 0) : 0);
     pointer.size += offsets.back();
+    slots.push_reserved({bytes_of(&offsets.back()), sizeof(uint64_t), {}});
   }
-  for (const uint64_t &offset : offsets)
-    plan.arguments.push_back({bytes_of(&offset), sizeof offset, {}});
 
-  LaunchWork work(plan);
-  stream.lane().enqueue(work, footprint);
+  const Command run{&context, Route::device, unknown_length, Launch{&kernel.function(), grid, slots}, false};
+  if (!extras.error_word && bounces.before.empty() && bounces.after.empty())
+    return operation.submit(kernel.name().c_str(), {&run, 1});
+  std::vector<Command> commands = std::move(bounces.before);
+  if (extras.error_word)
+    commands.push_back(plan_fill(slots[0].address, sizeof(int32_t), std::array<std::byte, 1>()));
+  commands.push_back(run);
+  if (extras.error_word)
+    commands.push_back(
+        {nullptr, Route::host, 0, ErrorCheck{&context, slots[0].address, kernel.name()}, false});
+  commands.insert(commands.end(), bounces.after.begin(), bounces.after.end());
+  operation.submit(kernel.name().c_str(), commands);
 }
 
 } // namespace ferry

@@ -1,8 +1,8 @@
 // Queues kernels.
 #pragma once
 
-#include "objects/buffer.hpp"
 #include "objects/kernel.hpp"
+#include "plan/operation.hpp"
 
 namespace ferry {
 
@@ -16,6 +16,8 @@ struct KernelArgument {
   const void *data;     ///< If it is not a buffer.
   size_t offset;
   size_t size;
+
+  [[nodiscard]] Place place() const noexcept { return buffer ? Place(*buffer, offset) : Place(data); }
 };
 
 void launch(const Kernel &kernel, const driver::Grid &grid, std::span<const KernelArgument> arguments,

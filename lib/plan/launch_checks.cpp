@@ -40,9 +40,7 @@ void check_argument(const Kernel &kernel, const Kernel::Parameter &parameter, co
   };
   const Kind kind = parameter.takes_either ? Kind::unknown : parameter.kind;
   if (argument.kind != KernelArgument::Kind::value) {
-    if (kind == Kind::value ||
-        (kind == Kind::unknown && parameter.size != 0 && parameter.size != sizeof(void *)))
-      refuse("memory, but that parameter is a value");
+    refuse("memory, but that parameter is a value");
   } else if (kind == Kind::memory) {
     refuse("a value, but that parameter is a pointer, which takes FERRY_ARG_BUFFER or FERRY_ARG_HOST,");
   } else if (parameter.size != 0 && parameter.size != argument.size) {
@@ -100,7 +98,8 @@ void check_arguments(const Kernel &kernel, std::span<const KernelArgument> argum
     fail(FERRY_ERR_INVALID, "count is ", arguments.size(), ", but ", describe(kernel), " takes ",
          parameters.size(), parameters.size() == 1 ? " argument" : " arguments");
   for (size_t index = 0; index < arguments.size(); ++index)
-    check_argument(kernel, parameters[index], arguments[index], index);
+    if (arguments[index].kind == KernelArgument::Kind::value || !parameters[index].takes_memory)
+      check_argument(kernel, parameters[index], arguments[index], index);
 }
 
 void check_type(const Kernel &kernel, size_t index, ferry_dtype dtype, bool is_array, const char *type_name) {

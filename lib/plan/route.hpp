@@ -1,56 +1,55 @@
-// The one place where the way from one memory to another is chosen.
+// The one table that chooses the way from one memory to another.
 #pragma once
 
-#include "objects/context.hpp"
+#include "exec/executor.hpp"
+#include "exec/peer.hpp"
+#include "os/settings.hpp"
 
 namespace ferry {
 
 /// One end of a copy.
 struct Endpoint {
-  Context *context = nullptr; ///< Null for a raw pointer. For host memory, valid only during the call.
   driver::Address address;
-  bool on_host = true;
+  Engine *owner = nullptr; ///< Of its buffer. Null for a raw pointer.
   /// Device memory never is. Host memory is, unless it is pinned for the device at the other end or,
   /// if there is none, was allocated or pinned by its own context.
   bool pageable = false;
 
+  [[nodiscard]] bool on_host() const noexcept { return address.on_host(); }
   /// Null for host memory.
-  [[nodiscard]] Context *device() const noexcept { return on_host ? nullptr : context; }
-  /// For device memory.
-  [[nodiscard]] bool mappable() const noexcept {
-    return context->caps().mappable && !address.is_adopted_pointer();
-  }
+  [[nodiscard]] Engine *device() const noexcept { return on_host() ? nullptr : owner; }
   /// Other memory of the same kind.
-  [[nodiscard]] Endpoint at(const driver::Address &other) const noexcept {
-    return {context, other, on_host, pageable};
-  }
+  [[nodiscard]] Endpoint at(const driver::Address &other) const noexcept { return {other, owner, pageable}; }
 };
 
-/// The end whose device performs a vendor's copy. They must not both be on the host.
-inline const Endpoint &driving_end(const Endpoint &dst, const Endpoint &src) noexcept {
-  return dst.on_host ? src : dst;
+/// The first row that fits. Route::peer means that the vendor's copy works or has not been tried yet.
+inline Route choose_route(const Endpoint &dst, const Endpoint &src) {
+  // NOLINTBEGIN(clang-analyzer-core.*): an end that is not on the host always has an owner.
+  const bool pageable = dst.pageable || src.pageable;
+  if (dst.device() && dst.device() == src.device())
+    return Route::device;
+  if ((pageable || (dst.owner && src.owner && dst.owner != src.owner)) && settings().force_staging)
+    return Route::staged;
+  if (dst.on_host() && src.on_host())
+    return Route::host;
+  if (dst.on_host() || src.on_host())
+    return !pageable                                                   ? Route::dma
+           : (dst.on_host() ? src : dst).owner->caps().direct_pageable ? Route::direct
+                                                                       : Route::staged;
+  if (mappable(dst.address) && mappable(src.address))
+    return Route::mapped;
+  return known_peer_copy(*dst.owner, *src.owner).value_or(true) ? Route::peer : Route::staged;
+  // NOLINTEND(clang-analyzer-core.*)
 }
 
-/// For the log.
-std::string describe(const Endpoint &end);
-
-/// Where a byte is. Two addresses have the same location exactly if they are the same byte.
-struct Location {
-  uintptr_t space;
-  uint64_t position;
-
-  auto operator<=>(const Location &) const = default;
-};
-inline Location location_of(const driver::Address &address) noexcept {
-  if (address.host)
-    return {0, reinterpret_cast<uintptr_t>(address.host)};
-  return {address.handle ? reinterpret_cast<uintptr_t>(address.handle) : 1, address.offset};
+/// The engine whose queue takes a copy by that route, if any does. For a peer copy it is `preferred`, if that
+/// is at either end.
+inline Engine *engine_for(Route route, const Endpoint &dst, const Endpoint &src, Engine *preferred) noexcept {
+  if (route == Route::device || route == Route::dma || route == Route::direct)
+    return (dst.on_host() ? src : dst).owner;
+  if (route != Route::peer || !known_peer_copy(*dst.owner, *src.owner).value_or(false))
+    return nullptr;
+  return preferred == src.owner ? src.owner : dst.owner;
 }
-
-/// Whether that many bytes at each end share any.
-bool overlap(const Endpoint &dst, size_t dst_size, const Endpoint &src, size_t src_size) noexcept;
-
-/// Route::peer here means that it works or has not been tried yet: see peer.hpp.
-Route choose_route(const Endpoint &dst, const Endpoint &src);
 
 } // namespace ferry

@@ -1,10 +1,11 @@
 #include "plan/waves.hpp"
 
-#include "plan/route.hpp"
 #include "support/radix_sort.hpp"
 
 namespace ferry {
 namespace {
+
+using driver::Location;
 
 /// One end of an entry.
 struct Extent {
@@ -132,7 +133,7 @@ std::vector<Wave> divide(const std::vector<Entry> &entries, Footprint &footprint
 std::vector<Wave> make_waves(const std::vector<Entry> &entries, Footprint &footprint) {
   const std::vector<Extent> writes = in_order(entries, written);
   const std::vector<Extent> reads = in_order(entries, read);
-  footprint.reserve(2 * entries.size());
+  footprint.uses.reserve(2 * entries.size());
   add_uses(writes, &Entry::dst, &Entry::dst_offset, Access::write, footprint);
   if (!independent(writes, reads))
     return divide(entries, footprint);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <type_traits>
+#include <utility>
 
 namespace ferry {
 
@@ -15,6 +16,18 @@ class SmallVector {
 public:
   SmallVector() noexcept : data_(inline_.items) {}
   SmallVector(const SmallVector &other) : SmallVector() { *this = other; }
+  SmallVector(SmallVector &&other) noexcept : SmallVector() { *this = std::move(other); }
+  SmallVector &operator=(SmallVector &&other) noexcept {
+    if (other.capacity_ == Inline) {
+      std::uninitialized_copy_n(other.data_, size_ = other.size_, data_);
+    } else {
+      free();
+      data_ = std::exchange(other.data_, other.inline_.items);
+      size_ = std::exchange(other.size_, 0);
+      capacity_ = std::exchange(other.capacity_, Inline);
+    }
+    return *this;
+  }
   SmallVector &operator=(const SmallVector &other) {
     if (this != &other) {
       reserve(other.size_);
@@ -40,11 +53,17 @@ public:
   void push_back(T item) {
     if (size_ == capacity_) [[unlikely]]
       grow(2 * capacity_);
-    std::construct_at(data_ + size_++, item);
+    push_reserved(item);
   }
+  void push_reserved(T item) noexcept { std::construct_at(data_ + size_++, item); }
   /// Drops the items from `first` on.
   void truncate(const T *first) noexcept { size_ = static_cast<size_t>(first - data_); }
   void clear() noexcept { size_ = 0; }
+  /// Also gives back its memory.
+  void reset() noexcept {
+    free();
+    std::construct_at(this);
+  }
   void erase_if(auto unwanted) noexcept { truncate(std::remove_if(begin(), end(), unwanted)); }
 
   void reserve(size_t capacity) {

@@ -170,7 +170,7 @@ TEST_CASE("host memory that a failed kernel was to write is not sent on as good"
          rig.stream);
   const bool ended_first = GENERATE(false, true);
   if (ended_first)
-    CHECK_STATUS(ferry_event_wait(record(rig.stream), FERRY_FOREVER), FERRY_ERR_KERNEL);
+    CHECK(eventually([&] { return pending(rig.stream) == 0; }));
   launch(rig.add1, rig_ints, {ferry_arg_out(rig.spare), host(memory, FERRY_IN), value(rig_ints)},
          GENERATE(false, true) ? rig.other : rig.stream);
   CHECK_OK(ferry_buffer_write_async(rig.buffer, 0, memory.data(), rig.size, rig.stream));

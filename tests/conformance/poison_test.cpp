@@ -275,7 +275,7 @@ TEST_CASE("another stream's write lifts the poison that a stream knows of in hos
   const Kernel kernel = make_kernel(rig.ctx, copy_bytes_source, "copy_bytes");
   const auto copy = [&](ferry_arg dst, ferry_arg src, int32_t code, ferry_stream *stream) {
     launch(kernel, src.size, {dst, src, value(uint64_t{src.size}), value(code)}, stream);
-    ferry_event_wait(record(stream), FERRY_FOREVER); // Unlike a sync, it leaves the stream's poison.
+    CHECK(eventually([&] { return pending(stream) == 0; })); // Unlike a wait, it leaves the poison.
   };
   upload(rig.buffer, pattern(100));
   copy(host(memory, FERRY_OUT), arg(rig.buffer, FERRY_IN, 0, 100), 7, rig.stream);

@@ -10,32 +10,33 @@ mutation(write_after_read order/hazard_map.cpp "if (read.clock != own)" "if (!AC
 
 # A buffer does not inherit the work that still holds its block.
 set(take_block "pool_.take(size, stream, policy));")
-mutation(pool_reuse memory/allocator.cpp "${take_block}" "${take_block}
+mutation(pool_reuse objects/allocator.cpp "${take_block}" "${take_block}
   if (ACTIVE) {
     std::destroy_at(&block.allocation().hazards);
     std::construct_at(&block.allocation().hazards);
   }")
 
-# A launch does not wait for earlier work on its arguments.
-set(find_waits "claim.prepare(*this, waits_);")
-mutation(launch order/lane.cpp "${find_waits}" "${find_waits}
-  if (ACTIVE && work.bytes == Work::unknown_length)
-    waits_.clear();")
+# The log of the stream that owned an allocation is forgotten when another arrives.
+mutation(fold order/hazards.cpp "  if (owner_)\n    fold();" "  if (ACTIVE)\n    log_.clear();\n  if (owner_)\n    fold();")
 
-# What a launch does to its host arguments is not tracked.
-set(track_argument "(argument.buffer ? *argument.buffer : *wraps.back())")
-mutation(host_argument plan/launch.cpp "${track_argument}" "if (!ACTIVE || argument.buffer) ${track_argument}")
+# A launch's buffers are not tracked, or its host arguments.
+set(track_buffer "argument.buffer->add_use(argument.offset, argument.size, argument.access, operation.footprint);")
+mutation(launch plan/launch.cpp "${track_buffer}" "{ if (!ACTIVE) ${track_buffer} }")
+set(track_host "use_host_argument(argument, index, operation);")
+mutation(host_argument plan/launch.cpp "${track_host}" "if (!ACTIVE) ${track_host}")
 
 # A strided copy lifts the poison between its elements.
-mutation(gaps plan/strided.cpp "footprint.mark_sparse();" "if (!ACTIVE) footprint.mark_sparse();")
+set(leave_gaps "operation.footprint.mark_sparse();")
+mutation(gaps plan/strided.cpp "${leave_gaps}" "if (!ACTIVE) ${leave_gaps}")
 
 # What a batch reads is not tracked.
 set(track_reads "add_uses(reads, &Entry::src, &Entry::src_offset, Access::read, footprint);")
 mutation(batch_reads plan/waves.cpp "${track_reads}" "if (!ACTIVE) ${track_reads}")
 
 # Queued work waits only for streams of its own driver.
-mutation(cross_vendor order/lane.cpp "${find_waits}" "${find_waits}
-  waits_.erase_if([&](Mark wait) {
+set(can_start "bool Lane::can_start(Runner runner, uint64_t number) const noexcept {")
+mutation(cross_vendor order/lane.cpp "${can_start}" "${can_start}
+  const_cast<Marks &>(waits_).erase_if([&](Mark wait) {
     const driver::Session *other = of(wait).session_;
     return ACTIVE && other && std::string_view(other->info().driver) != session_.load()->info().driver;
   });")

@@ -1,59 +1,86 @@
-// The map of host addresses, the CPU's copies, and sizes as people type them.
+// The address index, the CPU's copies, and sizes as people type them.
 #include "memory/address_index.hpp"
 #include "os/host_copy.hpp"
 #include "os/settings.hpp"
 #include "support/catch.hpp"
 
 #include <cstring>
+#include <deque>
 #include <random>
 
 using namespace ferry;
 
 namespace {
 
-const Allocation *record_at(uint64_t address) {
+bool refuses_writes(Range range) {
   Footprint footprint;
-  address_index::add_uses({address, address + 1}, Access::read, 0, footprint);
-  return footprint.uses().empty() ? nullptr : footprint.uses()[0].record;
+  return static_cast<bool>(
+      attempt([&] { address_index::add_uses(range, Access::write, 0, "dst", footprint); }));
 }
 
 } // namespace
 
-TEST_CASE("a byte keeps one record for as long as anything covers it") {
+TEST_CASE("the index agrees with a list of its entries, however they overlap") {
   constexpr uint64_t base = 4096, size = 32;
+  const int domain = 0;
   std::mt19937 random(11);
-  std::vector<Range> covers;
-  std::array<const Allocation *, size> before{};
-  for (int step = 0; step < 3000 || !covers.empty(); ++step) {
-    if (step < 3000 && random() % 8 >= covers.size()) {
+  std::vector<address_index::Entry> entries;
+  std::deque<Allocation> wraps; // Any object with references will do.
+  for (int step = 0; step < 3000 || !entries.empty(); ++step) {
+    if (step < 3000 && random() % 8 >= entries.size()) {
       const uint64_t begin = random() % size;
-      covers.push_back({base + begin, base + begin + 1 + random() % (size - begin)});
-      address_index::cover(covers.back(), 1);
+      const Range range{base + begin, base + begin + 1 + random() % (size - begin)};
+      entries.push_back({.range = range,
+                         .context = 1,
+                         .wrap = true,
+                         .read_only = random() % 2 == 0,
+                         .pin = {random() % 2 == 0 ? &domain : nullptr, &wraps.emplace_back(), range}});
+      address_index::add(entries.back());
     } else {
-      std::swap(covers[random() % covers.size()], covers.back());
-      address_index::uncover(covers.back());
-      covers.pop_back();
+      std::swap(entries[random() % entries.size()], entries.back());
+      address_index::remove(entries.back());
+      entries.pop_back();
     }
-    for (uint64_t at = 0; at < size; ++at) {
-      const auto holds = [&](Range cover) { return cover.contains({base + at, base + at + 1}); };
-      const Allocation *now = record_at(base + at);
-      REQUIRE((now != nullptr) == std::any_of(covers.begin(), covers.end(), holds));
-      REQUIRE((!now || !before[at] || now == before[at]));
-      before[at] = now;
+    for (Range bytes{base, base + 2}; bytes.end <= base + size; ++bytes.begin, ++bytes.end) {
+      const auto any = [&](auto holds) { return std::any_of(entries.begin(), entries.end(), holds); };
+      Footprint footprint;
+      REQUIRE(refuses_writes(bytes) ==
+              any([&](auto &entry) { return entry.read_only && entry.range.overlaps(bytes); }));
+      REQUIRE(address_index::is_pinned(&domain, bytes, footprint) ==
+              any([&](auto &entry) { return entry.pin.domain && entry.range.contains(bytes); }));
     }
   }
 }
 
 TEST_CASE("wraps that have come and gone leave a long-lived one in one piece") {
-  address_index::cover({1000, 2000}, 1);
+  const address_index::Entry lasting{.range = {1000, 2000}, .context = 1, .wrap = true};
+  address_index::add(lasting);
   for (uint64_t at = 1000; at < 1990; at += 7) {
-    address_index::cover({at, at + 10}, 2);
-    address_index::uncover({at, at + 10});
+    const address_index::Entry brief{.range = {at, at + 10}, .context = 2, .wrap = true};
+    address_index::add(brief);
+    address_index::remove(brief);
   }
   Footprint footprint;
-  address_index::add_uses({1000, 2000}, Access::read, 0, footprint);
-  CHECK(footprint.uses().size() == 1);
-  address_index::uncover({1000, 2000});
+  address_index::add_uses(lasting.range, Access::read, 0, nullptr, footprint);
+  REQUIRE(footprint.uses.size() == 1);
+  CHECK(footprint.uses[0].context == 1);
+  address_index::remove(lasting);
+}
+
+TEST_CASE("ranges of the caller's memory that overlap are ordered by a common allocation") {
+  std::mt19937_64 random(3);
+  for (int step = 0; step < 1000; ++step) {
+    const uint64_t common = GiB + random() % GiB;
+    std::array<Footprint, 2> both;
+    for (Footprint &footprint : both)
+      address_index::add_uses(
+          {common - random() % (KiB << random() % 20), common + 1 + random() % (KiB << random() % 20)},
+          Access::read, 0, nullptr, footprint);
+    const auto &[first, second] = std::tie(both[0].uses, both[1].uses);
+    REQUIRE(std::find_first_of(first.begin(), first.end(), second.begin(), second.end(),
+                               [](const Use &a, const Use &b) { return a.allocation == b.allocation; }) !=
+            first.end());
+  }
 }
 
 TEST_CASE("a large host copy writes its own bytes and no others, at any alignment") {

@@ -51,6 +51,7 @@ struct Device final : driver::Session {
     free_host_memory(memory.host, memory.size);
   }
   std::unique_ptr<driver::Queue> make_queue() override { return nullptr; }
+  driver::Toolchain &toolchain() override { fail(FERRY_ERR_UNSUPPORTED, "no kernels"); }
 
   Policy seen{-1, 0};
 };
@@ -93,14 +94,14 @@ TEST_CASE("the ring is made on the device's node") {
   if (!policies_work())
     return;
   Device device(0);
-  const StagingLease lease(nullptr, &device);
+  const StagingLease lease(nullptr, &device, 1);
   CHECK(device.seen == prefers_first_node);
   CHECK(policy() == no_policy);
 }
 
 TEST_CASE("devices on different nodes keep to slabs of their own") {
   Device near(0, true), far(1, true);
-  const auto slab_of = [](Device &device) { return StagingLease(&device, nullptr).slot(0); };
+  const auto slab_of = [](Device &device) { return StagingLease(&device, nullptr, 1).slot(0); };
   const std::byte *first = slab_of(near), *second = slab_of(far);
   CHECK(first != second);
   CHECK(slab_of(near) == first);

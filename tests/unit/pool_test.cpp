@@ -2,10 +2,21 @@
 #include "support/catch.hpp"
 #include "support/range.hpp"
 
+#include <deque>
+
 using namespace ferry;
 using WaitPolicy = Pool::WaitPolicy;
 
 namespace {
+
+constexpr WaitPolicy full{true, true, true}, brief{false, true, false}, none{};
+
+/// One operation, on a clock of its own.
+struct FakeWork : Clock {
+  explicit FakeWork(bool behind_host_function) : stuck(behind_host_function) {}
+  void finish() { set_finished(1); }
+  const bool stuck;
+};
 
 struct FakeDevice;
 
@@ -13,14 +24,12 @@ struct FakeBlock final : Block {
   FakeBlock(FakeDevice &owner, size_t size);
   ~FakeBlock() override;
 
-  bool known_idle() noexcept override { return stream == nullptr; }
-  bool poll_idle() noexcept override { return known_idle(); }
-  bool busy_only_on(const void *other) noexcept override { return stream == other; }
-  std::function<void()> waiter() override;
+  Mark any_pending() noexcept override { return work && work->finished() == 0 ? Mark{work, 1} : Mark(); }
+  bool busy_only_on(const Clock *other) noexcept override { return stream == other; }
 
   FakeDevice &device;
-  const void *stream = nullptr; // Where it is busy.
-  bool behind_host_function = false;
+  const Clock *stream = nullptr; // Where it is busy.
+  FakeWork *work = nullptr;
 };
 
 struct FakeDevice final : Pool::Supplier {
@@ -34,22 +43,35 @@ struct FakeDevice final : Pool::Supplier {
   }
   void shrink_later() noexcept override { ++shrinks_asked; }
   void relieve() override { ++reliefs; }
+  void poll(Mark) noexcept override {
+    ++polls;
+    pool.usage(); // It would never return if the pool were locked.
+  }
+  bool wait(Mark mark, bool) override {
+    auto &work = static_cast<FakeWork &>(*mark.clock);
+    if (work.stuck)
+      return false;
+    ++waits;
+    work.finish();
+    return true;
+  }
 
-  FakeBlock &take(size_t size, const void *stream = nullptr, WaitPolicy policy = WaitPolicy::full) {
+  FakeBlock &take(size_t size, const Clock *stream = nullptr, WaitPolicy policy = full) {
     return static_cast<FakeBlock &>(pool.take(size, stream, policy));
   }
-  FakeBlock &give_busy(FakeBlock &block, const void *stream, bool behind_host_function = false) {
+  FakeBlock &give_busy(FakeBlock &block, const Clock *stream, bool behind_host_function = false) {
     block.stream = stream;
-    block.behind_host_function = behind_host_function;
+    block.work = &works.emplace_back(behind_host_function);
     pool.give(block);
     return block;
   }
-  Failure refusal(size_t size, WaitPolicy policy = WaitPolicy::full) {
+  Failure refusal(size_t size, WaitPolicy policy = full) {
     return attempt([&] { pool.give(take(size, nullptr, policy)); });
   }
 
   size_t memory;
-  size_t held = 0, made = 0, waits = 0, shrinks_asked = 0, reliefs = 0;
+  size_t held = 0, made = 0, waits = 0, shrinks_asked = 0, reliefs = 0, polls = 0;
+  std::deque<FakeWork> works;
   Pool pool;
 };
 
@@ -59,16 +81,7 @@ FakeBlock::FakeBlock(FakeDevice &owner, size_t size) : Block({nullptr, nullptr, 
 }
 FakeBlock::~FakeBlock() { device.held -= memory.size; }
 
-std::function<void()> FakeBlock::waiter() {
-  if (behind_host_function)
-    return {};
-  return [this] {
-    ++device.waits;
-    stream = nullptr;
-  };
-}
-
-const int first_stream = 0, second_stream = 0;
+const Clock first_stream, second_stream;
 
 } // namespace
 
@@ -103,9 +116,10 @@ TEST_CASE("a busy block goes only to its own stream, until its work ends") {
   FakeBlock &for_other = device.take(MiB, &second_stream);
   CHECK(device.made == 3);
   CHECK(&device.take(MiB, &first_stream) == &busy);
-  device.give_busy(busy, &first_stream).stream = nullptr;
+  device.give_busy(busy, &first_stream).work->finish();
   CHECK(&device.take(MiB) == &busy);
   CHECK(device.waits == 0);
+  CHECK(device.polls > 0);
   for (FakeBlock *block : {&busy, &for_none, &for_other})
     device.pool.give(*block);
 }
@@ -114,20 +128,20 @@ TEST_CASE("a stuck block does not hide those that have become idle") {
   FakeDevice device(GiB, GiB);
   FakeBlock &stuck = device.give_busy(device.take(MiB), &first_stream, true);
   for (int round = 0; round < 100; ++round)
-    device.give_busy(device.take(MiB), &second_stream).stream = nullptr;
+    device.give_busy(device.take(MiB), &second_stream).work->finish();
   CHECK(device.made <= 4);
-  stuck.stream = nullptr;
+  stuck.work->finish();
 }
 
 TEST_CASE("out of memory, it frees idle blocks, then waits for busy ones, then fails with the sizes") {
   FakeDevice device(4 * MiB, GiB);
   device.pool.give(device.take(3 * MiB));
-  CHECK(device.refusal(2 * MiB, WaitPolicy::none).status() == FERRY_ERR_OUT_OF_MEMORY);
+  CHECK(device.refusal(2 * MiB, none).status() == FERRY_ERR_OUT_OF_MEMORY);
   FakeBlock &live = device.take(2 * MiB);
   CHECK(device.reliefs == 1);
 
   device.give_busy(device.take(2 * MiB), &first_stream);
-  CHECK(device.refusal(MiB, WaitPolicy::brief).status() == FERRY_ERR_OUT_OF_MEMORY);
+  CHECK(device.refusal(MiB, brief).status() == FERRY_ERR_OUT_OF_MEMORY);
   CHECK(device.waits == 0);
   FakeBlock &held = device.give_busy(device.take(MiB), &first_stream, true);
   CHECK(device.waits == 1);
@@ -136,7 +150,7 @@ TEST_CASE("out of memory, it frees idle blocks, then waits for busy ones, then f
         "cannot allocate 2097152 bytes of test memory, with 2097152 in use and 1048576 cached: the device is "
         "full");
   CHECK(device.waits == 1);
-  held.stream = nullptr;
+  held.work->finish();
   device.pool.give(live);
 }
 

@@ -1,0 +1,20 @@
+// Fills with any pattern at any offset, from the aligned fills that vendors have.
+#pragma once
+
+#include "exec/pipeline.hpp"
+
+namespace ferry {
+
+struct Fill {
+  static constexpr size_t longest_pattern = 16;
+
+  driver::Address dst;
+  size_t period; ///< A power of two, which divides the size.
+  std::array<std::byte, longest_pattern> pattern;
+
+  void submit(size_t size, const driver::Caps &caps, driver::Queue &queue, bool &started) const;
+  /// For a device that cannot fill those bytes: one chunk of the pattern, which the device then doubles.
+  std::unique_ptr<ChunkSource> chunks(size_t size, bool &started) const;
+};
+
+} // namespace ferry

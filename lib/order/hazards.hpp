@@ -1,0 +1,69 @@
+// The unfinished work on an allocation, in two levels.
+#pragma once
+
+#include "order/hazard_map.hpp"
+
+namespace ferry {
+
+/// A stream owns the allocation while it is already ordered after all other streams' work there. Its accesses
+/// then wait for nothing, and are only appended to a log. The log is folded into the map when another stream
+/// arrives. The steps are those of HazardMap, and the caller provides the lock.
+class Hazards {
+public:
+  /// Returns whether `own` is the owner, which may then call append() in place of the last two steps.
+  bool prepare(Range range, bool writes, Clock &own, Marks &waits) {
+    return (owner_ == &own && log_.size() + ++reserved_ <= log_.capacity()) ||
+           prepare_slowly(range, writes, own, waits);
+  }
+  void commit(Range range, bool writes, Mark mark) noexcept;
+  /// `awaited` are marks that the stream is known to be ordered after.
+  void tidy(Range range, Mark mark, std::span<const Mark> awaited) noexcept;
+
+  void append(Range range, bool writes, uint64_t number) noexcept {
+    // Using the same bytes again and again does not lengthen the log.
+    while (!log_.empty() && log_.back().range == range && (writes || !log_.back().writes()))
+      log_.truncate(&log_.back());
+    log_.push_reserved({range, 2 * number + (writes ? 1 : 0)});
+    reserved_ = 0;
+  }
+
+  [[nodiscard]] bool owned_by(const Clock &clock) const noexcept { return owner_ == &clock; }
+  /// Adds to `waits` what the access would have to wait for.
+  void collect(Range range, bool writes, Marks &waits);
+  /// Any mark that is pending, or an empty one.
+  Mark any_pending() noexcept { return log_.empty() ? map_.any_pending() : find_pending(); }
+  [[nodiscard]] bool pending_only_on(const Clock *clock) const noexcept {
+    return (owner_ == clock || !last_logged().pending()) && map_.pending_only_on(clock, {});
+  }
+
+  /// Entries of both levels.
+  [[nodiscard]] size_t size() const noexcept { return log_.size() + map_.size(); }
+
+private:
+  struct Entry {
+    Range range;
+    uint64_t packed; ///< Twice the operation's number, plus 1 for a write.
+
+    [[nodiscard]] uint64_t number() const noexcept { return packed / 2; }
+    [[nodiscard]] bool writes() const noexcept { return packed % 2 != 0; }
+  };
+
+  [[nodiscard]] Mark last_logged() const noexcept {
+    return log_.empty() ? Mark() : Mark{owner_, log_.back().number()};
+  }
+  bool prepare_slowly(Range range, bool writes, Clock &own, Marks &waits);
+  Mark find_pending() noexcept;
+  void drop_finished() noexcept;
+  void fold();
+
+  Clock *owner_ = nullptr;
+  size_t reserved_ = 0; // Room in the log for the operation that is being entered.
+  SmallVector<Entry, 4> log_;
+  HazardMap map_;
+  // Without an owner: the stream that came last, and how many more accesses it makes before it may become
+  // one.
+  const Clock *candidate_ = nullptr;
+  size_t probation_ = 0;
+};
+
+} // namespace ferry

@@ -1,0 +1,93 @@
+// Work that its caller's thread sees through: blocking calls, and other libraries' work.
+#include "order/held.hpp"
+
+#include "support/scope_exit.hpp"
+
+namespace ferry {
+
+void Lane::enter(const Program &program, Held &operation, Tally &tally) {
+  const Mark mark{this, queued_.load(std::memory_order_relaxed) + 1};
+  Claim claim(program.footprint.uses);
+  prepare(claim, program.footprint, {});
+  operation.waits = waits_;
+  operation.number = mark.number;
+  if (track())
+    trace_queued(program, mark.number, false);
+  claim.commit(mark, awaited_);
+  queued_.store(mark.number, std::memory_order_release);
+  if (const uint64_t inserted = note_waits(mark.number); !operation.uses.empty())
+    tally.add_waits(inserted);
+  const std::lock_guard lock(notes_lock_);
+  held_.push_back(operation);
+}
+
+// A lane to itself gives the call a mark, which calls on other threads can wait for.
+Lane::Outcome Lane::run_blocking(const Program &program, Tally &total) {
+  Lane &lane = take_spare();
+  const ScopeExit give_back([&] { registry().spares.put(lane); });
+  Held operation(program.footprint.uses, Runner::caller);
+  Tally tally;
+  lane.enter(program, operation, tally);
+  const ScopeExit finish([&] {
+    lane.pop_held();
+    lane.finish(operation.number);
+  });
+  for (Mark mark; (mark = lane.next_wait(operation)).clock; ++operation.waits_met)
+    of(mark).wait(mark.number);
+
+  lane.trace_starting(operation.number);
+  Outcome outcome{{&lane, operation.number}, find_failure(operation.uses, operation.position.epoch)};
+  Execution execution;
+  execution.started = static_cast<bool>(outcome.failure); // A poisoned input poisons the output.
+  if (!outcome.failure)
+    outcome.failure = attempt([&] { execution.resume(program.commands, nullptr); });
+  if (lane.track())
+    lane.track()->concluded(operation.number, outcome.failure);
+  if (!outcome.failure || execution.started)
+    settle(operation.uses, outcome.failure, outcome.mark);
+  if (!outcome.failure) {
+    count(program.commands, tally);
+    total.include(tally);
+  }
+  return outcome;
+}
+
+void Lane::begin_foreign(const Footprint &footprint) {
+  auto entered = std::make_unique<Held>(footprint.uses, Runner::foreign);
+  Held &operation = *entered;
+  {
+    const std::lock_guard lock(mutex_);
+    enter({"foreign work", {}, footprint}, operation, tally_);
+    static_cast<void>(entered.release()); // NOLINT(bugprone-unused-return-value): the lane has it.
+    driven_ = true;
+    foreign_until_ = std::max<uint64_t>(foreign_until_, operation.number);
+  }
+  queuer_ = pthread_self();
+  wait_until_submitted(operation.number - 1);
+  for (Mark mark; (mark = next_wait(operation)).clock; ++operation.waits_met)
+    queue() && can_follow(mark) ? of(mark).wait_until_submitted(mark.number) : of(mark).wait(mark.number);
+  follow_all(operation.waits);
+  in_bracket_ = true;
+  if (const Failure failure = obstacle(operation.uses, operation.position)) {
+    end_foreign(failure);
+    failure.raise();
+  }
+  if (!queue())
+    return trace_starting(operation.number);
+  if (const Failure failure = attempt(
+          [&] { Submission(*this).begin(operation.number, unknown_length, operation.uses).hand_over(); })) {
+    note_refused(operation.number);
+    remove_foreign();
+    failure.raise();
+  }
+}
+
+void Lane::end_foreign(const Failure &outcome) noexcept {
+  std::unique_lock lock(mutex_);
+  const Held &operation = *held_.front();
+  lock.unlock();
+  conclude(operation.uses, operation.number, outcome);
+  remove_foreign();
+}
+
+} // namespace ferry

@@ -1,0 +1,53 @@
+#include "plan/built_in_kernels.hpp"
+
+#include "compiler/load.hpp"
+#include "compiler/prelude.hpp"
+#include "embedded/kernels.hpp"
+#include "exec/built_in.hpp"
+#include "os/log.hpp"
+
+namespace ferry {
+namespace {
+
+/// A backend whose language is not OpenCL C brings the kernels compiled.
+driver::Source source_of(std::string_view name) {
+  std::string text = concat(prelude(driver::Language::opencl), "#define KERNEL_", name, R"(
+#define ferry_leading_zeros(bits) ((int)clz((ulong)(bits)))
+enum { FERRY_BOOL = 1, FERRY_I8, FERRY_I16, FERRY_I32, FERRY_I64, FERRY_U8, FERRY_U16, FERRY_U32, FERRY_U64,
+       FERRY_F16, FERRY_BF16, FERRY_F32, FERRY_F64, FERRY_C64, FERRY_C128 };
+)");
+  for (const auto &file : embedded::kernels)
+    text += file.second;
+  return {std::move(text), concat("ferry_", name), {}, false};
+}
+
+std::unique_ptr<driver::Function> make(Engine &engine, std::string_view name) {
+  driver::Toolchain &toolchain = engine.session().toolchain();
+  const std::string entry = concat("ferry_", name);
+  const std::optional<driver::Binary> binary = toolchain.built_in(entry);
+  auto function = binary ? load(engine.session(), toolchain, *binary)
+                         : compile_and_load(engine.session(), toolchain, source_of(name), entry, true);
+  if (std::min(function->limits.block, function->limits.threads[0]) < device::block_threads)
+    fail(FERRY_ERR_UNSUPPORTED, "its blocks have fewer than ", int{device::block_threads}, " threads");
+  return function;
+}
+
+} // namespace
+
+void load_built_in(Engine &engine, BuiltIn which) {
+  constexpr const char *names[] = {"move", "transpose", "convert", "convert_common", "gather"};
+  const char *const name = names[static_cast<size_t>(which)];
+  Engine::BuiltInSlot &slot = engine.built_ins[static_cast<size_t>(which)];
+  const std::lock_guard lock(slot.loading);
+  if (slot.tried || engine.caps().host_kernels)
+    return;
+  engine.has_kernels = true;
+  if (const Failure failure = attempt([&] { slot.function = make(engine, name); })) {
+    if (failure.status() != FERRY_ERR_UNSUPPORTED && failure.status() != FERRY_ERR_COMPILE)
+      failure.raise();
+    log_debug("the built-in kernel ", name, " cannot run on ", engine.info().name, ": ", failure.message());
+  }
+  slot.tried = true;
+}
+
+} // namespace ferry

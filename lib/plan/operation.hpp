@@ -1,0 +1,70 @@
+// One call, from its arguments to its submission.
+#pragma once
+
+#include "objects/buffer.hpp"
+#include "plan/route.hpp"
+
+namespace ferry {
+
+/// Where an access starts: in a buffer, whose range has been checked, or at a raw pointer.
+struct Place {
+  Place(const Buffer &in, size_t at) noexcept : buffer(&in), offset(at) {}
+  explicit Place(const void *pointer) noexcept : raw(static_cast<std::byte *>(const_cast<void *>(pointer))) {}
+
+  [[nodiscard]] driver::Address address() const noexcept {
+    return buffer ? buffer->address() + offset : driver::Address{raw};
+  }
+
+  const Buffer *buffer = nullptr;
+  size_t offset = 0;
+  std::byte *raw = nullptr;
+};
+
+/// Collects the bytes that a call uses, and gives its planner the memory that it asks for. From the
+/// submission on, the operation's mark keeps that memory.
+class Operation {
+public:
+  /// `stream` is null for a blocking call.
+  explicit Operation(Stream *stream) noexcept : stream_(stream) {}
+
+  /// The stream's, if there is one.
+  [[nodiscard]] Context *context() const noexcept { return stream_ ? &stream_->context() : nullptr; }
+
+  /// `name` is for messages about a raw pointer.
+  void use(const Place &place, size_t size, Access access, const char *name) {
+    if (place.buffer)
+      place.buffer->add_use(place.offset, size, access, footprint);
+    else
+      add_address_uses(Range::at(place.raw, size), access, 0, name, footprint);
+  }
+  /// One end of a copy whose other end is at `other`. A pin that it relies on lasts for the operation.
+  Endpoint endpoint(const Place &place, const Place &other, size_t size) {
+    const driver::Address address = place.address();
+    return {address, place.buffer ? &place.buffer->context() : nullptr,
+            address.on_host() && is_pageable(place, other, size)};
+  }
+
+  /// Device memory of the stream's context. Throws if there is none.
+  const Buffer &temporary(size_t size);
+  /// Memory that the planner can do without: empty if there is none to spare. Pinned memory may be written at
+  /// once.
+  std::optional<driver::Address> scratch(Engine &engine, size_t size, bool pinned = false);
+
+  /// There is a stream.
+  void submit(const char *name, Commands commands) { stream_->lane().submit({name, commands, footprint}); }
+  /// Runs the commands on no stream, and blocks. `counted_by` gets them in its statistics.
+  void run(const char *name, Commands commands, Context &counted_by);
+
+  Footprint footprint;
+
+private:
+  bool is_pageable(const Place &place, const Place &other, size_t size);
+  const Buffer &allocate(Context &context, size_t size, bool pinned, Pool::WaitPolicy policy);
+
+  Stream *const stream_;
+};
+
+/// For the log.
+std::string describe(const Endpoint &end);
+
+} // namespace ferry

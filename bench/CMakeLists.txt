@@ -1,7 +1,7 @@
 # What bench/run needs. Nothing here is installed. A peer is compiled in if its headers are found, and its
 # library is opened at run time.
-add_executable(ferry_compare compare/ferry.cpp compare/main.cpp compare/pyopencl.cpp compare/rig.cpp
-                             compare/suites.cpp)
+add_executable(ferry_compare compare/counted.cpp compare/ferry.cpp compare/main.cpp compare/pyopencl.cpp
+                             compare/rig.cpp compare/suites.cpp)
 target_include_directories(ferry_compare PRIVATE .)
 target_link_libraries(ferry_compare PRIVATE ferry_bench_harness Threads::Threads)
 

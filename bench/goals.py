@@ -7,8 +7,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from figures import MIB, Measurement, Spread, number_text, size_text
+from instructions import Count
 
-COMPARISONS = {"≤": operator.le, "<": operator.lt, "≥": operator.ge}
+COMPARISONS = {"≤": operator.le, "≥": operator.ge}
+
+# The cases of ferry_compare's suite `counted`, with the most instructions of its own that gpuferry may run per call.
+COUNTED = {
+    "walking": ("64 B copy, walking through the buffers", 400),
+    "random": ("64 B copy at random offsets", 400),
+    "pinned-write": ("64 B write from a pointer into a pinned buffer", 700),
+    "two-streams": ("64 B copy that changes stream", 1300),
+    "launch": ("launch with three buffers", 1400),
+    "strided": ("strided copy within a device", 2000),
+}
 
 
 @dataclass
@@ -45,7 +56,7 @@ def row(case: str, goal: str, unit: str, ours: list[float], name: str = "", thei
                COMPARISONS[sign](reached.median, float(bound)))
 
 
-def rows(measurements: list[Measurement], instructions: dict[str, float]) -> Iterator[Row]:
+def rows(measurements: list[Measurement], instructions: dict[str, dict[str, Count]]) -> Iterator[Row]:
     def find(run: str, case: str = "") -> list[Measurement]:
         found = [each for each in measurements if each.run == run and case in ("", each.case)]
         return found or [Measurement(run, case, 1, None, "", "", [])]
@@ -73,10 +84,14 @@ def rows(measurements: list[Measurement], instructions: dict[str, float]) -> Ite
     idle = find("null-calls", "device copy")[0]
     own = {name: [max(a - b, 1e-3) for a, b in zip(idle.times(name), idle.times("raw"))]  # noqa: B905
            for name in ("gpuferry", "libgpuarray")}
-    counts = {name: [instructions[name] - instructions["raw"]] if name in instructions else [] for name in own}
+    walking = instructions.get("walking", {})
+    counts = {name: [walking[name].total - walking["raw"].total] if {name, "raw"} <= set(walking) else []
+              for name in own}
     yield row("own cost of a copy, null driver", "≤ 0.5", "ns", own["gpuferry"], "libgpuarray", own["libgpuarray"])
     yield row("the same, counted", "≤ 0.5", "instructions", counts["gpuferry"], "libgpuarray", counts["libgpuarray"])
-    yield row("the same, counted", "< 400", "instructions", counts["gpuferry"])
+    for case, (title, most) in COUNTED.items():
+        count = instructions.get(case, {}).get("gpuferry")
+        yield row(title, f"≤ {most}", "instructions", [count.own] if count else [])
 
     yield rates("chain of dependent 64 B copies", "≥ 10", find("calls", "chain")[0], "StarPU")
     yield rates("chain of dependent launches", "≥ 10", find("calls", "launch")[0], "StarPU")

@@ -23,4 +23,9 @@ inline bool is_first_of(const Device &device, std::string_view driver) {
   return device.driver == driver && device.ordinal == 0;
 }
 
+/// Whether it is the device of bench/null_cuda.c.
+inline bool does_nothing(const Device &device) {
+  return std::string_view(device.model).ends_with("does nothing");
+}
+
 } // namespace cli::bench

@@ -1,4 +1,5 @@
 // gpuferry as an entrant.
+#include "bench/ptx.hpp"
 #include "compare/entrants.hpp"
 
 #include <array>
@@ -16,7 +17,8 @@ FERRY_KERNEL void accumulate(FERRY_GLOBAL uint32_t *total, FERRY_GLOBAL const ui
 class Ferry final : public RawDevice {
 public:
   Ferry(const Device &device, uint32_t flags)
-      : context_(make_context(device, flags)), streams_{make_stream(context_), make_stream(context_)} {}
+      : has_no_compiler_(does_nothing(device)),
+        context_(make_context(device, flags)), streams_{make_stream(context_), make_stream(context_)} {}
 
   Traits traits() const override {
     return {"gpuferry", "ferry_buffer_write", "ferry_buffer_read", "ferry_buffer_copy_async", true, false};
@@ -68,7 +70,7 @@ public:
       require(ferry_stream_sync(each.get()));
   }
 
-  void load_kernels() override { accumulate_ = make_kernel(context_, accumulate_text, "accumulate"); }
+  void load_kernels() override { accumulate_ = load("accumulate"); }
 
   void accumulate(Memory total, Memory a, Memory b, uint32_t threads) override {
     const ferry_grid grid = ferry_grid_for(threads, threads);
@@ -80,6 +82,17 @@ private:
   static ferry_buffer *handle(Memory memory) { return reinterpret_cast<ferry_buffer *>(memory); }
   ferry_stream *stream() const { return streams_[0].get(); }
 
+  Kernel load(const char *entry) const {
+    if (!has_no_compiler_)
+      return make_kernel(context_, accumulate_text, entry);
+    const ferry_kernel_source source{
+        sizeof source, FERRY_SOURCE_BINARY, kernels_ptx, sizeof kernels_ptx, entry, nullptr};
+    ferry_kernel *kernel = nullptr;
+    require(ferry_kernel_make(context_.get(), &source, &kernel));
+    return Kernel(kernel);
+  }
+
+  const bool has_no_compiler_;
   const Context context_;
   std::vector<Buffer> buffers_;
   Kernel accumulate_;

@@ -7,6 +7,8 @@
 
 namespace cli::bench {
 
+constexpr size_t small_size = 64;
+
 /// `count` operations in a row, each on `size` bytes of its own, so that the check sees one that is dropped.
 struct Job {
   enum Kind {

@@ -179,12 +179,12 @@ NullCounts NullCounts::now() {
   return {count("ferry_null_operations"), count("ferry_null_bytes")};
 }
 
-void NullCounts::require_since(const Job &job) const {
+void NullCounts::require_since(size_t count, std::optional<size_t> size) const {
   const NullCounts end = now();
-  if (end.operations - operations != job.count || end.bytes - bytes != job.bytes())
+  if (end.operations - operations != count || (size && end.bytes - bytes != *size))
     throw std::runtime_error("the driver was given " + std::to_string(end.bytes - bytes) + " bytes in " +
                              std::to_string(end.operations - operations) + " operations, not " +
-                             std::to_string(job.bytes()) + " in " + std::to_string(job.count));
+                             (size ? std::to_string(*size) + " in " : "") + std::to_string(count));
 }
 
 } // namespace cli::bench

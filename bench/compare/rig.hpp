@@ -52,8 +52,8 @@ private:
 /// What the driver that does nothing has been given by this thread: it has no bytes to check.
 struct NullCounts {
   static NullCounts now();
-  /// Throws unless exactly the job's operations and bytes have come since.
-  void require_since(const Job &job) const;
+  /// Throws unless exactly that many operations have come since, with `size` bytes in all if that is given.
+  void require_since(size_t count, std::optional<size_t> size) const;
 
   uint64_t operations, bytes;
 };

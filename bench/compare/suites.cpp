@@ -1,12 +1,13 @@
 #include "compare/suites.hpp"
 
 #include "bench/cases.hpp"
+#include "common/arguments.hpp"
 #include "common/json.hpp"
+#include "compare/counted.hpp"
 #include "compare/entrants.hpp"
 #include "compare/rig.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <deque>
 #include <future>
 #include <iostream>
@@ -14,8 +15,6 @@
 
 namespace cli::bench {
 namespace {
-
-constexpr size_t small_size = 64;
 
 using Open = std::function<std::unique_ptr<RawDevice>()>;
 using Openers = std::vector<std::pair<std::string, Open>>;
@@ -26,8 +25,6 @@ struct Entry {
   size_t count; ///< Of operations in a run.
   Contender contender;
 };
-
-bool does_nothing(const Device &device) { return std::strstr(device.model, "does nothing") != nullptr; }
 
 /// gpuferry first.
 Openers openers(const Options &options, uint32_t context_flags = 0) {
@@ -64,7 +61,7 @@ Contender checked_for(const Device &device, const Job &job, Contender contender)
   const auto run = [job, inner = contender.run] {
     const NullCounts before = NullCounts::now();
     inner();
-    before.require_since(job);
+    before.require_since(job.count, job.bytes());
   };
   return {.run = run, .wait = contender.wait, .check = [] {}};
 }
@@ -238,26 +235,12 @@ void vendors(const Options &options) {
 
 } // namespace
 
-/// callgrind is told to count within this.
-extern "C" [[gnu::noinline]] void ferry_counted_run(const Contender &contender) {
-  contender.run();
-  contender.wait();
+std::unique_ptr<RawDevice> open_entrant(const Options &options) {
+  for (const auto &[name, open] : openers(options))
+    if (name == options.only)
+      return open();
+  throw UsageError("there is no entrant '" + options.only + "' on this device");
 }
-
-namespace {
-
-void counted(const Options &options) {
-  const Job job{Job::copy, small_size, 10'000};
-  const HostSide host(job.bytes());
-  const Players all = players(options, openers(options), host, job.bytes());
-  for (const Entry &entry : entries(options, all, job)) {
-    take_turns({&entry.contender}, 0);
-    ferry_counted_run(entry.contender);
-    std::cout << Json::object({{"name", entry.name}, {"count", entry.count}}) << '\n';
-  }
-}
-
-} // namespace
 
 const std::map<std::string, void (*)(const Options &)> suites{
     {"sizes", sizes},     {"between", between}, {"offsets", offsets}, {"calls", calls},

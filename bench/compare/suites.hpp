@@ -1,7 +1,7 @@
 // The groups of measurements. Each prints one JSON object for each, with every sample.
 #pragma once
 
-#include "common/library.hpp"
+#include "bench/raw.hpp"
 #include "compare/pyopencl.hpp"
 
 #include <map>
@@ -14,7 +14,11 @@ struct Options {
   bool quick;
   std::string only{};       ///< The one entrant to run, if it is not empty.
   PyopenclWorker *pyopencl; ///< May be null.
+  std::string counted_case;
 };
+
+/// The one that Options::only names.
+std::unique_ptr<RawDevice> open_entrant(const Options &options);
 
 extern const std::map<std::string, void (*)(const Options &)> suites;
 

@@ -2,6 +2,9 @@
 
 import json
 import os
+import re
+import shutil
+import unittest
 from xml.etree import ElementTree
 
 from programs import LOSSY_COPIES, LOST_LAUNCHES, PROGRAM_DIR, SOURCE_DIR, ProgramTest, needs_cuda, needs_opencl
@@ -45,6 +48,22 @@ class Compare(ProgramTest):
     def test_lost_launches_are_noticed(self):
         failure, = self.results("--only", "calls", env=LOST_LAUNCHES, status=1)["failures"]
         self.assertIn("gpuferry gave wrong data", failure)
+
+    @unittest.skipUnless(shutil.which("valgrind"), "valgrind is not installed")
+    def test_a_count_leaves_out_the_driver_and_the_loop(self):
+        (case, counts), = self.results("--only", "instructions", "--case", "walking")["instructions"].items()
+        self.assertEqual(case, "walking")
+        self.assertLess(counts["raw"]["own"], 1)
+        self.assertTrue(0 < counts["gpuferry"]["own"] < counts["gpuferry"]["total"], counts)
+        stated, = re.findall(r"(?m)^totals: (\d+)", (self.folder / "out/callgrind.walking.gpuferry").read_text())
+        self.assertEqual(counts["gpuferry"]["total"], int(stated) / 10_000)
+
+    @unittest.skipUnless(shutil.which("valgrind"), "valgrind is not installed")
+    def test_a_count_notices_calls_that_never_reach_the_driver(self):
+        for case, broken in ("random", LOSSY_COPIES), ("launch", LOST_LAUNCHES):
+            results = self.results("--only", "instructions", "--case", case, env=broken, status=1)
+            self.assertIn("0 bytes in 0 operations", results["failures"][0])
+            self.assertEqual(results["instructions"], {})
 
     def test_mistakes_are_named(self):
         self.assertIn("'fast'", self.run_program(RUN, PROGRAM_DIR.parent, "--only", "fast", status=2).stderr)

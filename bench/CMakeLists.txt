@@ -1,24 +1,22 @@
 # What bench/run needs. Nothing here is installed. A peer is compiled in if its headers are found, and its
 # library is opened at run time.
-add_executable(ferry_compare compare/counted.cpp compare/ferry.cpp compare/main.cpp compare/pyopencl.cpp
-                             compare/rig.cpp compare/suites.cpp)
-target_include_directories(ferry_compare PRIVATE .)
+add_executable(ferry_compare harness/compare.cpp harness/counted.cpp harness/pyopencl.cpp harness/suites.cpp)
 target_link_libraries(ferry_compare PRIVATE ferry_bench_harness Threads::Threads)
 
 find_path(FERRY_GPUARRAY_INCLUDE_DIR gpuarray/buffer.h)
 if(FERRY_GPUARRAY_INCLUDE_DIR)
-  target_sources(ferry_compare PRIVATE compare/gpuarray.cpp)
+  target_sources(ferry_compare PRIVATE harness/gpuarray.cpp)
   target_include_directories(ferry_compare SYSTEM PRIVATE "${FERRY_GPUARRAY_INCLUDE_DIR}")
-  set_property(SOURCE compare/suites.cpp APPEND PROPERTY COMPILE_DEFINITIONS FERRY_PEER_GPUARRAY)
+  set_property(SOURCE harness/suites.cpp APPEND PROPERTY COMPILE_DEFINITIONS FERRY_PEER_GPUARRAY)
 endif()
 
 find_path(FERRY_STARPU_INCLUDE_DIR starpu.h PATH_SUFFIXES starpu/1.4 starpu/1.3)
 find_library(FERRY_STARPU_LIBRARY NAMES starpu-1.4 starpu-1.3)
 if(FERRY_STARPU_INCLUDE_DIR AND FERRY_STARPU_LIBRARY AND FERRY_HAVE_OPENCL)
-  target_sources(ferry_compare PRIVATE compare/starpu.cpp)
+  target_sources(ferry_compare PRIVATE harness/starpu.cpp)
   target_include_directories(ferry_compare SYSTEM PRIVATE "${FERRY_STARPU_INCLUDE_DIR}")
   target_link_libraries(ferry_compare PRIVATE ferry_opencl_headers)
-  set_property(SOURCE compare/starpu.cpp compare/suites.cpp APPEND PROPERTY
+  set_property(SOURCE harness/starpu.cpp harness/suites.cpp APPEND PROPERTY
                COMPILE_DEFINITIONS "FERRY_PEER_STARPU=\"${FERRY_STARPU_LIBRARY}\"")
 endif()
 

@@ -1,10 +1,10 @@
 // ferry_bench_mpi: a message from rank 0 to rank 1, beside the same written by hand. bench/mpi.py starts it.
-#include "bench/host_memory.hpp"
-#include "bench/measure.hpp"
 #include "common/json.hpp"
 #include "common/library.hpp"
 #include "common/pattern.hpp"
 #include "common/text.hpp"
+#include "harness/host_memory.hpp"
+#include "harness/measure.hpp"
 
 #include <gpuferry/mpi.h>
 

@@ -1,4 +1,4 @@
-"""PyOpenCL's side of ferry_compare. It answers each line of its input, and does each job as compare/rig.cpp does."""
+"""PyOpenCL's side of ferry_compare. It answers each line of its input, and does each job as harness/rig.cpp does."""
 
 from __future__ import annotations
 

@@ -48,7 +48,8 @@ class Includes(ProgramTest):
             ("backends/cuda/a.cpp", '"driver/queue.hpp"'),
             ("backends/cuda/a.cpp", "<cuda.h>"),
             ("tools/a.cpp", '"common/table.hpp"'),
-            ("tools/bench/raw_opencl.cpp", "<CL/cl.h>"),
+            ("bench/harness/raw_opencl.cpp", "<CL/cl.h>"),
+            ("bench/harness/rig.cpp", '"common/table.hpp"'),
         ]:
             with self.subTest(file=file, header=header):
                 self.assertEqual(self.check(file, header, status=0), "")
@@ -63,6 +64,7 @@ class Includes(ProgramTest):
             ("backends/cuda/a.cpp", '"core/stream.hpp"', "backends/cuda may not include lib/core"),
             ("backends/host/a.cpp", "<cuda.h>", "vendor header"),
             ("tools/a.cpp", "<cuda.h>", "vendor header"),
+            ("bench/harness/rig.cpp", "<cuda.h>", "vendor header"),
             ("examples/a.c", '"../lib/core/stream.hpp"', "examples may not include lib/core"),
         ]:
             with self.subTest(file=file, header=header):

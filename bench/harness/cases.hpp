@@ -1,0 +1,93 @@
+// The benchmark cases. To add one, write a function like these and list it in `cases` or `scale_cases`.
+#pragma once
+
+#include "common/library.hpp"
+#include "harness/result.hpp"
+
+#include <array>
+#include <vector>
+
+namespace cli::bench {
+
+/// The size of a large copy that the goals are set for.
+constexpr size_t standard_size = 256 << 20;
+
+/// No case holds more than this many buffers of Settings::size at once.
+constexpr size_t most_large_buffers = 8;
+
+/// The largest counts of the scale cases.
+struct Scale {
+  size_t queued, buffers, streams, ranges;
+  size_t unsynced; ///< Copies with no sync between them.
+};
+
+struct Settings {
+  size_t size;                  ///< Of a large copy.
+  size_t calls;                 ///< In a run of small copies or of launches.
+  size_t rounds;                ///< In a run of the pipeline, or of a GPU's array copies.
+  int repetitions;              ///< That a median is taken of.
+  std::optional<Scale> scale{}; ///< With it, `scale_cases` run in place of `cases`.
+};
+
+using Results = std::vector<Result>;
+
+Results between_contexts(const Device &device, const Settings &settings);
+Results large_copies(const Device &device, const Settings &settings);
+Results small_copies(const Device &device, const Settings &settings);
+Results cached_allocation(const Device &device, const Settings &settings);
+Results transpose_and_convert(const Device &device, const Settings &settings);
+Results column_between_contexts(const Device &device, const Settings &settings);
+Results scattered_pages(const Device &device, const Settings &settings);
+
+// These find nothing on a device that they have no baseline for.
+Results launches(const Device &device, const Settings &settings);
+Results pipeline(const Device &device, const Settings &settings);
+Results cpu_kernels(const Device &device, const Settings &settings);
+Results write_and_launch(const Device &device, const Settings &settings);
+Results chain_of_launches(const Device &device, const Settings &settings);
+Results read_after_kernel(const Device &device, const Settings &settings);
+Results pinned_pages(const Device &device, const Settings &settings);
+
+Results memory_without_sync(const Device &device, const Settings &settings);
+Results threads_of_busy_streams(const Device &device, const Settings &settings);
+Results queued_copies(const Device &device, const Settings &settings);
+Results separate_streams(const Device &device, const Settings &settings);
+Results reading_streams(const Device &device, const Settings &settings);
+Results ranges_in_flight(const Device &device, const Settings &settings);
+Results live_buffers(const Device &device, const Settings &settings);
+
+struct Case {
+  const char *name;
+  Results (*run)(const Device &, const Settings &); ///< Throws on a failure or a wrong byte, or NoCompiler.
+};
+
+// between_contexts is first so that it is charged for the staging ring, which a process makes only once.
+inline constexpr std::array cases{
+    Case{"between contexts", between_contexts},
+    Case{"large copies", large_copies},
+    Case{"small copies", small_copies},
+    Case{"cached allocation", cached_allocation},
+    Case{"transpose and convert", transpose_and_convert},
+    Case{"one column", column_between_contexts},
+    Case{"scattered pages", scattered_pages},
+    Case{"launches", launches},
+    Case{"pipeline", pipeline},
+    Case{"write and launch", write_and_launch},
+    Case{"chain of launches", chain_of_launches},
+    Case{"read after a kernel", read_after_kernel},
+    Case{"pinned pages", pinned_pages},
+    Case{"kernels on the CPU", cpu_kernels},
+};
+
+// memory_without_sync is first so that it cannot grow unseen into heap that another case has freed.
+inline constexpr std::array scale_cases{
+    Case{"memory with no sync", memory_without_sync},
+    Case{"threads of busy streams", threads_of_busy_streams},
+    Case{"queued copies", queued_copies},
+    Case{"streams with own bytes", separate_streams},
+    Case{"streams reading one buffer", reading_streams},
+    Case{"ranges in one buffer", ranges_in_flight},
+    Case{"live buffers", live_buffers},
+};
+
+} // namespace cli::bench

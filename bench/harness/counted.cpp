@@ -1,0 +1,133 @@
+#include "harness/counted.hpp"
+
+#include "common/arguments.hpp"
+#include "common/json.hpp"
+#include "harness/peers.hpp"
+#include "harness/rig.hpp"
+
+#include <algorithm>
+#include <iostream>
+#include <numeric>
+#include <random>
+
+namespace cli::bench {
+
+/// callgrind is told to count within this, on this thread. bench/instructions.py says which of those
+/// instructions are a library's own.
+extern "C" [[gnu::noinline]] void ferry_counted_run(const Contender &contender) {
+  contender.run();
+  contender.wait();
+}
+
+namespace {
+
+constexpr size_t counted_calls = 10'000, counted_bytes = counted_calls * small_size;
+
+/// Warming up loads the kernels and fills the caches. `bytes` is empty where the driver is told no size.
+void count(const Contender &contender, std::optional<size_t> bytes) {
+  time_once(contender);
+  time_once(contender);
+  const NullCounts before = NullCounts::now();
+  ferry_counted_run(contender);
+  before.require_since(counted_calls, bytes);
+  std::cout << Json::object({{"count", counted_calls}}) << '\n';
+}
+
+template <Job::Kind kind>
+void count_job(const Options &options) {
+  const Job job{kind, small_size, counted_calls};
+  const HostSide host(job.bytes());
+  Rig rig(host, job.bytes(), open_entrant(options));
+  count(rig.contender(job), kind == Job::launch ? std::nullopt : std::optional(job.bytes()));
+}
+
+/// For the cases that only gpuferry runs.
+struct TwoBuffers {
+  explicit TwoBuffers(const Options &options) : context(make_context(options.device)) {
+    if (options.only != "gpuferry")
+      throw UsageError("only gpuferry has the case '" + options.counted_case + "'");
+  }
+
+  /// `call` takes the number of the call.
+  void count_calls(const auto &call, std::optional<size_t> bytes) const {
+    const auto run = [&] {
+      for (size_t number = 0; number < counted_calls; ++number)
+        require(call(number));
+    };
+    count({.run = run, .wait = [&] { require(ferry_stream_sync(stream.get())); }, .check = {}}, bytes);
+  }
+
+  const Context context;
+  const Buffer dst = make_buffer(context, counted_bytes), src = make_buffer(context, counted_bytes);
+  const Stream stream = make_stream(context);
+};
+
+std::vector<size_t> shuffled(size_t count, unsigned seed) {
+  std::vector<size_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::shuffle(numbers.begin(), numbers.end(), std::mt19937(seed));
+  return numbers;
+}
+
+// Each 64 bytes of either buffer are used once, so no copy depends on another.
+void count_random_copies(const Options &options) {
+  const TwoBuffers two(options);
+  const std::vector<size_t> to = shuffled(counted_calls, 1), from = shuffled(counted_calls, 2);
+  const auto copy = [&](size_t number) {
+    return ferry_buffer_copy_async(two.dst.get(), to[number] * small_size, two.src.get(),
+                                   from[number] * small_size, small_size, two.stream.get());
+  };
+  two.count_calls(copy, counted_bytes);
+}
+
+// The same 64 bytes go to the device every time. The library is given a plain pointer, and has to find the
+// pinned buffer that it lies in.
+void count_pinned_writes(const Options &options) {
+  const TwoBuffers two(options);
+  const Buffer pinned = make_buffer(two.context, counted_bytes, FERRY_BUFFER_PINNED);
+  void *host = nullptr;
+  require(ferry_buffer_host_pointer(pinned.get(), &host));
+  const auto write = [&](size_t) {
+    return ferry_buffer_write_async(two.dst.get(), 0, host, small_size, two.stream.get());
+  };
+  two.count_calls(write, counted_bytes);
+}
+
+// The same 64 bytes go there on one stream and back on the other, so each copy depends on the last.
+void count_stream_changes(const Options &options) {
+  const TwoBuffers two(options);
+  const Stream other = make_stream(two.context);
+  const auto copy = [&](size_t number) {
+    return number % 2
+               ? ferry_buffer_copy_async(two.dst.get(), 0, two.src.get(), 0, small_size, two.stream.get())
+               : ferry_buffer_copy_async(two.src.get(), 0, two.dst.get(), 0, small_size, other.get());
+  };
+  two.count_calls(copy, counted_bytes);
+}
+
+// Each call transposes the same 4 x 4 floats.
+void count_strided_copies(const Options &options) {
+  const TwoBuffers two(options);
+  constexpr std::array<int64_t, 2> shape{4, 4}, by_rows{16, 4}, by_columns{4, 16};
+  const ferry_array to{two.dst.get(), 0, FERRY_F32, 2, shape.data(), by_rows.data(), 0};
+  const ferry_array from{two.src.get(), 0, FERRY_F32, 2, shape.data(), by_columns.data(), 0};
+  const auto transpose = [&](size_t) { return ferry_array_copy_async(&to, &from, two.stream.get()); };
+  two.count_calls(transpose, std::nullopt);
+}
+
+} // namespace
+
+void counted(const Options &options) {
+  const std::map<std::string, void (*)(const Options &)> all{
+      {"walking", count_job<Job::copy>},     {"random", count_random_copies},
+      {"pinned-write", count_pinned_writes}, {"two-streams", count_stream_changes},
+      {"launch", count_job<Job::launch>},    {"strided", count_strided_copies}};
+  if (!all.contains(options.counted_case))
+    throw UsageError("there is no counted case '" + options.counted_case + "'");
+  Options chosen = options;
+  if (chosen.only.empty())
+    chosen.only = "gpuferry";
+  all.at(options.counted_case)(chosen);
+}
+
+} // namespace cli::bench

@@ -90,7 +90,7 @@ std::string check_pair(const Device &from_device, const Device &to_device) {
   check_pinned_memory(from, to);
   require(ferry_ctx_sync(from.context.get()));
   require(ferry_ctx_sync(to.context.get()));
-  return route_between(to.buffer, from.buffer);
+  return route_between(to.buffer.get(), from.buffer.get());
 }
 
 /// Returns whether all passed.

@@ -39,7 +39,7 @@ std::vector<Route> find_routes(const std::vector<Device> &devices) {
     for (size_t to = 0; to < devices.size(); ++to) {
       Route &route = routes.emplace_back(Route{from.name, devices[to].name, {}, {}});
       try {
-        route.name = route_between(open(destinations[to], devices[to]), open(source, from));
+        route.name = route_between(open(destinations[to], devices[to]).get(), open(source, from).get());
       } catch (const std::exception &error) { // One broken device hides no other.
         route.problem = error.what();
       }

@@ -1,7 +1,7 @@
-// Strided, converting and batched copies.
+// Strided and converting copies.
 #include "common/pattern.hpp"
 #include "harness/cases.hpp"
-#include "harness/workbench.hpp"
+#include "harness/ferry.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -13,8 +13,6 @@ namespace {
 constexpr Goal host_transpose_goal{Goal::at_least, 0.6};
 constexpr Goal gpu_kernel_goal{Goal::at_least, 0.8};
 constexpr Goal column_goal{Goal::at_most, 0.05};
-constexpr Goal cpu_batch_goal{Goal::at_least, 0.7};
-constexpr Goal gpu_batch_goal{Goal::at_least, 10};
 
 /// The side of the largest square of floats in `bytes` that is a power of two.
 size_t side_within(size_t bytes) {
@@ -82,7 +80,7 @@ Results transpose_and_convert(const Device &device, const Settings &settings) {
     };
     return Contender{.run = run,
                      .wait = [&] { require(ferry_stream_sync(stream.get())); },
-                     .wipe = [&] { wipe(destination); },
+                     .wipe = [&] { wipe(destination.get()); },
                      .check = [&, expected, who] { require_contents(destination, 0, expected, who); }};
   };
   const auto copy_flat = [&] {
@@ -139,7 +137,7 @@ Results column_between_contexts(const Device &device, const Settings &settings) 
     };
     return Contender{.run = run,
                      .wait = [&] { require(ferry_stream_sync(stream.get())); },
-                     .wipe = [&] { wipe(destination); },
+                     .wipe = [&] { wipe(destination.get()); },
                      .check = std::move(check)};
   };
   const auto check_column = [&] { require_contents(destination, 0, line(column), "gpuferry"); };
@@ -152,41 +150,6 @@ Results column_between_contexts(const Device &device, const Settings &settings) 
       compare(contender(column, 1, check_column), contender(0, side, check_rows), settings.repetitions);
   const std::string name = "one column of " + square(side);
   return {cost(name.c_str(), "the whole matrix", 1, seconds, &Timing::finished, column_goal)};
-}
-
-Results scattered_pages(const Device &device, const Settings &settings) {
-  constexpr size_t page = 4096, spread = 4;
-  const size_t pages = std::max<size_t>(settings.size / (16 * page), 2);
-  const Context context = make_context(device);
-  const Workbench bench(context, context, device.is_gpu ? open_raw(device) : open_raw_host(),
-                        spread * pages * page);
-  const Stream stream = make_stream(context);
-  bench.load_sources();
-
-  const std::vector<size_t> to = shuffled(spread * pages, 1), from = shuffled(spread * pages, 2);
-  std::vector<ferry_copy> copies(pages);
-  std::vector<uint8_t> expected(bench.size, wiped_byte);
-  for (size_t index = 0; index < pages; ++index) {
-    copies[index] = {bench.destination.get(), to[index] * page, bench.source.get(), from[index] * page, page};
-    std::memcpy(&expected[to[index] * page], &bench.data[from[index] * page], page);
-  }
-
-  Contender batch = bench.ferry_contender(
-      [&] { require(ferry_buffer_copy_batch_async(copies.data(), pages, stream.get())); }, expected, 0);
-  batch.wait = [&] { require(ferry_stream_sync(stream.get())); };
-  const auto copy_each = [&] {
-    for (const ferry_copy &copy : copies)
-      bench.raw->copy_async(bench.raw_destination, copy.dst_offset, bench.raw_source, copy.src_offset, page);
-    bench.raw->finish();
-  };
-  const Comparison seconds =
-      compare(batch, bench.raw_contender(copy_each, expected, 0), settings.repetitions);
-  return {{.name = "batch of " + std::to_string(pages) + " pages",
-           .unit = "GB/s",
-           .value = gigabytes_per_second(pages * page, seconds.ferry.finished),
-           .baseline_name = std::string(bench.raw->traits().copy) + " loop",
-           .baseline = gigabytes_per_second(pages * page, seconds.baseline.finished),
-           .goal = device.is_gpu ? gpu_batch_goal : cpu_batch_goal}};
 }
 
 } // namespace cli::bench

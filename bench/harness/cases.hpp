@@ -1,4 +1,5 @@
-// The benchmark cases. To add one, write a function like these and list it in `cases` or `scale_cases`.
+// The cases of `gpuferry bench`. To add one, write a function like these and list it in `cases` or
+// `scale_cases`.
 #pragma once
 
 #include "common/library.hpp"
@@ -28,6 +29,8 @@ struct Settings {
   int repetitions;              ///< That a median is taken of.
   std::optional<Scale> scale{}; ///< With it, `scale_cases` run in place of `cases`.
 };
+
+inline bool is_cuda(const Device &device) { return std::string_view(device.driver) == "cuda"; }
 
 using Results = std::vector<Result>;
 

@@ -2,13 +2,10 @@
 
 #include "common/arguments.hpp"
 #include "common/json.hpp"
-#include "harness/peers.hpp"
+#include "harness/ferry.hpp"
 #include "harness/rig.hpp"
 
-#include <algorithm>
 #include <iostream>
-#include <numeric>
-#include <random>
 
 namespace cli::bench {
 
@@ -27,7 +24,7 @@ constexpr size_t counted_calls = 10'000, counted_bytes = counted_calls * small_s
 void count(const Contender &contender, std::optional<size_t> bytes) {
   time_once(contender);
   time_once(contender);
-  const NullCounts before = NullCounts::now();
+  const NullCounts before;
   ferry_counted_run(contender);
   before.require_since(counted_calls, bytes);
   std::cout << Json::object({{"count", counted_calls}}) << '\n';
@@ -62,13 +59,6 @@ struct TwoBuffers {
   const Stream stream = make_stream(context);
 };
 
-std::vector<size_t> shuffled(size_t count, unsigned seed) {
-  std::vector<size_t> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  std::shuffle(numbers.begin(), numbers.end(), std::mt19937(seed));
-  return numbers;
-}
-
 // Each 64 bytes of either buffer are used once, so no copy depends on another.
 void count_random_copies(const Options &options) {
   const TwoBuffers two(options);
@@ -85,8 +75,7 @@ void count_random_copies(const Options &options) {
 void count_pinned_writes(const Options &options) {
   const TwoBuffers two(options);
   const Buffer pinned = make_buffer(two.context, counted_bytes, FERRY_BUFFER_PINNED);
-  void *host = nullptr;
-  require(ferry_buffer_host_pointer(pinned.get(), &host));
+  const void *host = host_bytes(pinned).data();
   const auto write = [&](size_t) {
     return ferry_buffer_write_async(two.dst.get(), 0, host, small_size, two.stream.get());
   };

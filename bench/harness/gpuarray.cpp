@@ -1,4 +1,5 @@
 // libgpuarray as an entrant, through its buffer API and with its default settings.
+#include "harness/kernel_sources.hpp"
 #include "harness/peers.hpp"
 
 #include <gpuarray/buffer.h>
@@ -98,7 +99,7 @@ public:
     if (!opencl_)
       throw Unsupported();
     const std::array<int, 3> types{GA_BUFFER, GA_BUFFER, GA_BUFFER};
-    const char *text = accumulate_in_opencl;
+    const char *text = kernels_opencl;
     int code = GA_NO_ERROR;
     accumulate_ = ga_.gpukernel_init(context_, 1, &text, nullptr, "accumulate", types.size(), types.data(),
                                      GA_USE_OPENCL, &code, nullptr);

@@ -9,6 +9,9 @@ namespace cli::bench {
 
 constexpr size_t small_size = 64;
 
+/// Not zero, for which an allocator could leave fresh pages untouched.
+inline constexpr uint8_t wiped_byte = 0xEE;
+
 /// `count` operations in a row, each on `size` bytes of its own, so that the check sees one that is dropped.
 struct Job {
   enum Kind {

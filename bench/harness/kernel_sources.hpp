@@ -1,7 +1,28 @@
-// The kernels that the cases launch, for CUDA.
+// The kernels that the cases launch: the same two in gpuferry's dialect, in OpenCL C and in PTX.
 #pragma once
 
 namespace cli::bench {
+
+inline constexpr const char *kernels_portable = R"(
+FERRY_KERNEL void add1(FERRY_GLOBAL uint32_t *dst, FERRY_GLOBAL const uint32_t *src, uint64_t n) {
+  uint64_t i = ferry_global_id(0);
+  if (i < n) dst[i] = src[i] + 1;
+}
+FERRY_KERNEL void accumulate(FERRY_GLOBAL uint32_t *total, FERRY_GLOBAL const uint32_t *a,
+                             FERRY_GLOBAL const uint32_t *b) {
+  uint64_t i = ferry_global_id(0);
+  total[i] += a[i] + b[i];
+})";
+
+inline constexpr const char *kernels_opencl = R"(
+kernel void add1(global uint *dst, global const uint *src, ulong n) {
+  ulong i = get_global_id(0);
+  if (i < n) dst[i] = src[i] + 1;
+}
+kernel void accumulate(global uint *total, global const uint *a, global const uint *b) {
+  ulong i = get_global_id(0);
+  total[i] += a[i] + b[i];
+})";
 
 // PTX of an old version, which any driver compiles with no NVRTC.
 alignas(8) inline constexpr char kernels_ptx[] = R"(

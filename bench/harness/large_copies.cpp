@@ -1,9 +1,6 @@
 // Bandwidth: write, read and copy within one context, and copy between two.
-#include "common/pattern.hpp"
 #include "harness/cases.hpp"
-#include "harness/workbench.hpp"
-
-#include <algorithm>
+#include "harness/side_by_side.hpp"
 
 namespace cli::bench {
 namespace {
@@ -14,90 +11,43 @@ constexpr Goal cuda_pageable_goal{Goal::at_least, 1.5};
 constexpr Goal between_contexts_goal{Goal::at_least, 0.9};
 constexpr Goal extra_mebibytes_goal{Goal::at_most, 64};
 
-Result bandwidth(std::string name, const char *baseline_name, size_t size, const Comparison &seconds,
-                 std::optional<Goal> goal, std::string route) {
-  return {.name = std::move(name),
-          .unit = "GB/s",
-          .value = gigabytes_per_second(size, seconds.ferry.finished),
-          .baseline_name = baseline_name,
-          .baseline = gigabytes_per_second(size, seconds.baseline.finished),
-          .goal = goal,
-          .route = std::move(route)};
-}
-
-Comparison compare_writes(const Workbench &bench, std::span<uint8_t> host, int repetitions) {
-  const auto raw_write = [&](size_t shift) {
-    bench.raw->write(bench.raw_destination, 0, host.subspan(shift, bench.size));
-  };
-  fill_with_noise(host);
-  const size_t shift = best_shift(raw_write);
-  const auto bytes = host.subspan(shift, bench.size);
-  const auto write = [&] {
-    require(ferry_buffer_write(bench.destination.get(), 0, bytes.data(), bench.size));
-  };
-  return compare(bench.ferry_contender(write, bytes, 0),
-                 bench.raw_contender([&] { raw_write(shift); }, bytes, 0), repetitions);
-}
-
-Comparison compare_reads(const Workbench &bench, std::span<uint8_t> host, int repetitions) {
-  const auto raw_read = [&](size_t shift) {
-    bench.raw->read(host.subspan(shift, bench.size), bench.raw_source, 0);
-  };
-  const size_t shift = best_shift(raw_read);
-  const auto bytes = host.subspan(shift, bench.size);
-  const auto reader = [&](const char *who, std::function<void()> run) {
-    return Contender{.run = std::move(run),
-                     .wipe = [&] { std::fill(bytes.begin(), bytes.end(), 0); },
-                     .check = [&, who] { require_same_bytes(bytes, bench.data, who); }};
-  };
-  const auto read = [&] { require(ferry_buffer_read(bytes.data(), bench.source.get(), 0, bench.size)); };
-  return compare(reader("gpuferry", read), reader("the baseline", [&] { raw_read(shift); }), repetitions);
+/// Both use the same host memory, and the place within a page that suits the baseline best.
+Comparison compare_placed(Rig &ours, Job::Kind kind, Rig &raw, Job::Kind raw_kind, const Settings &settings) {
+  const Job job{kind, settings.size, 1}, raw_job{raw_kind, settings.size, 1};
+  const size_t shift = raw.fastest_shift(raw_job);
+  return compare(ours.placed(job, shift), raw.placed(raw_job, shift), settings.repetitions);
 }
 
 // A GPU copies in little more time than a sync takes.
-Comparison compare_queued_copies(const Workbench &bench, const Context &context, const Settings &settings) {
-  const Stream stream = make_stream(context);
-  const auto copy = [&] {
+Contender queued_rounds(Rig &rig, const Settings &settings) {
+  Contender made = rig.placed({Job::copy, settings.size, 1}, 0);
+  made.run = [&, once = made.run] {
     for (size_t round = 0; round < settings.rounds; ++round)
-      require(ferry_buffer_copy_async(bench.destination.get(), 0, bench.source.get(), 0, bench.size,
-                                      stream.get()));
-    require(ferry_stream_sync(stream.get()));
+      once();
   };
-  const auto raw_copy = [&] {
-    for (size_t round = 0; round < settings.rounds; ++round)
-      bench.raw->copy_async(bench.raw_destination, 0, bench.raw_source, 0, bench.size);
-    bench.raw->finish();
-  };
-  return compare(bench.ferry_contender(copy, bench.data, 0), bench.raw_contender(raw_copy, bench.data, 0),
-                 settings.repetitions);
+  return made;
 }
 
-/// Host memory that both contenders use, as plain bytes.
-struct HostSide {
-  const char *suffix;
-  std::span<uint8_t> bytes;
-  std::string write_route, read_route;
-};
-
-HostSide describe_host_side(const Workbench &bench, const char *suffix, const Buffer &buffer) {
-  return {suffix, host_bytes(buffer), route_between(bench.destination, buffer),
-          route_between(buffer, bench.source)};
+/// The routes of a write from `host`, and of a read to it.
+std::array<std::string, 2> host_routes(const Rig &ours, const Buffer &host) {
+  return {route_between(Ferry::handle(ours.dst), host.get()),
+          route_between(host.get(), Ferry::handle(ours.src))};
 }
 
 // The wrap serves only to ask for the routes. It is gone before the timing, which is of a plain pointer.
-HostSide pageable_side(const Workbench &bench, const Context &context, std::span<uint8_t> bytes) {
+std::array<std::string, 2> pageable_routes(const SideBySide &rigs) {
+  const std::span<uint8_t> bytes = rigs.host.scratch.bytes();
   ferry_buffer *wrap = nullptr;
-  require(ferry_buffer_wrap(context.get(), bytes.data(), bytes.size(), 0, nullptr, nullptr, &wrap));
-  return describe_host_side(bench, "", Buffer(wrap));
+  require(ferry_buffer_wrap(rigs.ferry().context().get(), bytes.data(), bytes.size(), 0, nullptr, nullptr,
+                            &wrap));
+  return host_routes(rigs.ours, Buffer(wrap));
 }
 
 } // namespace
 
 Results large_copies(const Device &device, const Settings &settings) {
-  const Context context = make_context(device);
-  const Workbench bench(context, context, open_raw(device), settings.size);
-  bench.load_sources();
-  const RawDevice::Traits raw = bench.raw->traits();
+  SideBySide rigs(device, open_raw(device), settings.size);
+  const RawDevice::Traits raw = rigs.raw.device().traits();
   const auto goal = [&](const std::string &route) -> std::optional<Goal> {
     if (raw.driver != device.driver)
       return std::nullopt;
@@ -105,40 +55,48 @@ Results large_copies(const Device &device, const Settings &settings) {
   };
 
   Results results;
-  const auto add = [&](std::string name, const char *call, const Comparison &seconds,
-                       const std::string &route, size_t copies = 1) {
-    results.push_back(bandwidth(std::move(name), call, copies * bench.size, seconds, goal(route), route));
+  const auto add = [&](Job::Kind kind, const char *call, const std::string &route) {
+    const Job job{kind, settings.size, 1};
+    // Job::between is gpuferry's blocking copy, also within a context.
+    const Comparison seconds =
+        compare_placed(rigs.ours, kind == Job::copy ? Job::between : kind, rigs.raw, kind, settings);
+    results.push_back(bandwidth(job.name(), call, job.size, seconds, goal(route), route));
   };
-  const auto add_write_and_read = [&](const HostSide &host) {
-    add(std::string("write") + host.suffix, raw.write,
-        compare_writes(bench, host.bytes, settings.repetitions), host.write_route);
-    add(std::string("read") + host.suffix, raw.read, compare_reads(bench, host.bytes, settings.repetitions),
-        host.read_route);
-  };
-  const HostMemory pageable(bench.size + shift_room);
-  add_write_and_read(pageable_side(bench, context, pageable.bytes()));
+  auto routes = pageable_routes(rigs);
+  add(Job::write, raw.write, routes[0]);
+  add(Job::read, raw.read, routes[1]);
   if (raw.shares_pinned_memory) {
-    const Buffer pinned = make_buffer(context, bench.size + shift_room, FERRY_BUFFER_PINNED);
-    add_write_and_read(describe_host_side(bench, ", pinned", pinned));
+    const Buffer pinned =
+        make_buffer(rigs.ferry().context(), settings.size + shift_room, FERRY_BUFFER_PINNED);
+    rigs.ours.use_pinned(host_bytes(pinned));
+    rigs.raw.use_pinned(host_bytes(pinned));
+    routes = host_routes(rigs.ours, pinned);
+    add(Job::write_pinned, raw.write, routes[0]);
+    add(Job::read_pinned, raw.read, routes[1]);
   }
-  add("device copy", raw.copy, bench.compare_copies(settings.repetitions),
-      route_between(bench.destination, bench.source));
-  if (raw.driver == "cuda")
-    add("device copy, queued", raw.copy, compare_queued_copies(bench, context, settings),
-        route_between(bench.destination, bench.source), settings.rounds);
+  const std::string route = rigs.ours.ferry_route();
+  add(Job::copy, raw.copy, route);
+  if (is_cuda(device)) {
+    const Comparison seconds =
+        rigs.compare_each([&](Rig &rig) { return queued_rounds(rig, settings); }, settings.repetitions);
+    results.push_back(bandwidth("device copy, queued", raw.copy, settings.rounds * settings.size, seconds,
+                                goal(route), route));
+  }
   return results;
 }
 
 Results between_contexts(const Device &device, const Settings &settings) {
-  const Workbench bench(make_context(device, FERRY_CTX_PRIVATE), make_context(device, FERRY_CTX_PRIVATE),
-                        open_raw_host(), settings.size);
+  const HostSide host(settings.size);
+  Rig ours(host, settings.size, open_ferry(device, FERRY_CTX_PRIVATE), open_ferry(device, FERRY_CTX_PRIVATE));
+  Rig plain(host, settings.size, open_raw_host());
+  for (const Rig::Memory memory : {ours.src, ours.dst}) // So that their pages are resident from the start.
+    wipe(Ferry::handle(memory));
   const ResidentPeak peak; // Before the source is loaded, which may already make the staging ring.
-  bench.load_sources();
-  const Comparison seconds = bench.compare_copies(settings.repetitions);
+  const Comparison seconds = compare_placed(ours, Job::between, plain, Job::between, settings);
   const auto extra_bytes = peak.growth();
 
-  Results results{bandwidth("between contexts", "best-placed memcpy", bench.size, seconds,
-                            between_contexts_goal, route_between(bench.destination, bench.source))};
+  Results results{bandwidth("between contexts", "best-placed memcpy", settings.size, seconds,
+                            between_contexts_goal, ours.ferry_route())};
   if (extra_bytes)
     results.push_back({.name = "between contexts, extra memory",
                        .unit = "MiB",

@@ -82,6 +82,24 @@ Result cost(const char *name, const char *baseline_name, size_t calls, const Com
           .goal = goal};
 }
 
+Result bandwidth(std::string name, std::string baseline_name, size_t bytes, const Comparison &seconds,
+                 std::optional<Goal> goal, std::string route) {
+  return {.name = std::move(name),
+          .unit = "GB/s",
+          .value = gigabytes_per_second(bytes, seconds.ferry.finished),
+          .baseline_name = std::move(baseline_name),
+          .baseline = gigabytes_per_second(bytes, seconds.baseline.finished),
+          .goal = goal,
+          .route = std::move(route)};
+}
+
+std::vector<size_t> shuffled(size_t count, unsigned seed) {
+  std::vector<size_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::shuffle(numbers.begin(), numbers.end(), std::mt19937(seed));
+  return numbers;
+}
+
 size_t best_shift(const std::function<void(size_t)> &run) {
   constexpr std::array<size_t, 5> shifts{0, 256, 1024, 2048, 3840}; // All well aligned for a DMA engine.
   constexpr int rounds = 2;

@@ -43,6 +43,13 @@ Comparison compare(const Contender &ferry, const Contender &baseline, int repeti
 Result cost(const char *name, const char *baseline_name, size_t calls, const Comparison &seconds,
             double Timing::*until, std::optional<Goal> goal);
 
+/// The speed, for runs that move that many bytes.
+Result bandwidth(std::string name, std::string baseline_name, size_t bytes, const Comparison &seconds,
+                 std::optional<Goal> goal = {}, std::string route = {});
+
+/// The numbers below `count`, in an order that `seed` decides.
+std::vector<size_t> shuffled(size_t count, unsigned seed);
+
 /// How many bytes to add to a buffer that best_shift() is to move about in.
 constexpr size_t shift_room = 4096;
 

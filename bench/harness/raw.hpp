@@ -1,4 +1,5 @@
-// The baselines: a vendor's own calls, with no gpuferry in between.
+// The entrants: a vendor's own calls, gpuferry and the peers all stand behind RawDevice, so that a case is
+// written once, and each pays for the same virtual call.
 #pragma once
 
 #include "common/library.hpp"
@@ -26,7 +27,7 @@ public:
     const char *write, *read, *copy; ///< The names of the vendor's calls.
     bool queues_copies;              ///< Or copy_async() has finished when it returns.
     bool shares_pinned_memory;       ///< What the device's shared context pins is pinned here too.
-    const char *launch = nullptr;    ///< The calls that launch a kernel. Null if there are no kernels here.
+    const char *launch = nullptr;    ///< A baseline's calls that launch a kernel, if it has any.
   };
 
   virtual ~RawDevice() = default;
@@ -40,8 +41,8 @@ public:
   virtual void copy_async(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) = 0;
   virtual void finish() = 0;
 
-  /// Only with Traits::launch. After load_kernels(), the other two each set all the arguments of the
-  /// kernel of that name in add1.hpp, written in the vendor's language, and queue it.
+  /// After load_kernels(), the other two each set all the arguments of the
+  /// kernel of that name in kernel_sources.hpp, and queue it.
   virtual void load_kernels() { throw Unsupported(); }
   virtual void add1(Memory /*dst*/, Memory /*src*/, uint64_t /*count*/, const ferry_grid &) {
     throw Unsupported();
@@ -50,13 +51,11 @@ public:
     throw Unsupported();
   }
 
-  /// Only on CUDA. As write() and read(), but they need not wait.
+  /// As write() and read(), but they need not wait. Of the baselines, only CUDA has them.
   virtual void write_async(Memory /*dst*/, size_t /*offset*/, std::span<const uint8_t>) {
     throw Unsupported();
   }
   virtual void read_async(std::span<uint8_t>, Memory /*src*/, size_t /*offset*/) { throw Unsupported(); }
-
-  // The rest are for bench/.
 
   /// It lives as long as the RawDevice.
   virtual std::span<uint8_t> allocate_pinned(size_t) { throw Unsupported(); }

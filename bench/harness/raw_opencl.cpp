@@ -1,4 +1,5 @@
 // The baseline for OpenCL: an in-order queue with no profiling, and no events but between two queues.
+#include "harness/kernel_sources.hpp"
 #include "harness/raw.hpp"
 
 #include <CL/cl.h>
@@ -39,16 +40,6 @@ struct OpenclApi {
   CL_FUNCTION(clSetKernelArg);
   CL_FUNCTION(clEnqueueNDRangeKernel);
 };
-
-constexpr const char *kernels_source = R"(
-kernel void add1(global uint *dst, global const uint *src, ulong n) {
-  ulong i = get_global_id(0);
-  if (i < n) dst[i] = src[i] + 1;
-}
-kernel void accumulate(global uint *total, global const uint *a, global const uint *b) {
-  ulong i = get_global_id(0);
-  total[i] += a[i] + b[i];
-})";
 
 void require_success(cl_int code, const char *call) {
   if (code != CL_SUCCESS)
@@ -171,7 +162,7 @@ public:
 
   void load_kernels() override {
     cl_int code = CL_SUCCESS;
-    const char *text = kernels_source;
+    const char *text = kernels_opencl;
     const Owned<cl_program> program(cl_.clCreateProgramWithSource(context_.get(), 1, &text, nullptr, &code),
                                     cl_.clReleaseProgram);
     require_success(code, "clCreateProgramWithSource");

@@ -14,23 +14,42 @@ struct HostSide {
   const HostMemory noise, scratch;
 };
 
+/// An entrant's source and destination, each with shift_room to spare.
 class Rig final : public Player {
+  const std::unique_ptr<RawDevice> device_, other_;
+  RawDevice &source_device_;
+
 public:
-  /// The source is on `other`, if there is one.
+  using Memory = RawDevice::Memory;
+
+  /// The source is on `other`, if there is one. No byte is written until a contender needs it.
   Rig(const HostSide &host, size_t bytes, std::unique_ptr<RawDevice> device,
       std::unique_ptr<RawDevice> other = nullptr);
 
-  /// Copies are placed within a page where they are fastest.
+  /// Copies are placed at their fastest_shift().
   Contender contender(const Job &job) override;
   /// A job from Job::write to Job::between, with its host memory, or else its destination, at that offset.
   Contender placed(const Job &job, size_t shift);
+  size_t fastest_shift(const Job &job);
 
-  /// Such as "mapped", for a rig of gpuferry's with two contexts.
+  /// For work that is no Job. `run` is to leave `expected` in the destination, or in `host` if that is given.
+  Contender producing(std::function<void()> run, std::span<const uint8_t> expected,
+                      std::span<uint8_t> host = {});
+
+  /// Puts data() in the source.
+  void load_source();
+  /// For the pinned jobs, in place of memory of the entrant's own. It must have shift_room to spare.
+  void use_pinned(std::span<uint8_t> pinned) { pinned_ = pinned; }
+
+  [[nodiscard]] RawDevice &device() const { return *device_; }
+  [[nodiscard]] std::span<const uint8_t> data() const { return noise_.first(bytes_); }
+  /// Such as "mapped", for a rig of gpuferry's.
   [[nodiscard]] std::string ferry_route() const;
 
-private:
-  using Memory = RawDevice::Memory;
+  const std::string name; ///< For messages.
+  const Memory src, dst;
 
+private:
   void provide_for(const Job &job);
   void transfer(const Job &job, size_t shift, size_t offset, size_t size);
   Contender chain(const Job &job);
@@ -42,20 +61,8 @@ private:
 
   const std::span<uint8_t> noise_, scratch_;
   const size_t bytes_;
-  const std::unique_ptr<RawDevice> device_, other_;
-  RawDevice &source_device_;
-  const std::string name_;
-  const Memory src_, dst_;
   std::span<uint8_t> pinned_;
-};
-
-/// What the driver that does nothing has been given by this thread: it has no bytes to check.
-struct NullCounts {
-  static NullCounts now();
-  /// Throws unless exactly that many operations have come since, with `size` bytes in all if that is given.
-  void require_since(size_t count, std::optional<size_t> size) const;
-
-  uint64_t operations, bytes;
+  bool is_loaded_ = false;
 };
 
 } // namespace cli::bench

@@ -1,7 +1,7 @@
 // The cost of one call: a small asynchronous copy, and an allocation from the cache.
 #include "common/pattern.hpp"
 #include "harness/cases.hpp"
-#include "harness/workbench.hpp"
+#include "harness/side_by_side.hpp"
 
 #include <cstdlib>
 #include <new>
@@ -9,7 +9,6 @@
 namespace cli::bench {
 namespace {
 
-constexpr size_t small_size = 64;
 constexpr Goal enqueue_goal{Goal::at_most, 1.1};
 constexpr Goal allocation_goal{Goal::at_most, 10};
 
@@ -42,29 +41,13 @@ void check_recycled_buffer(const Context &context) {
 
 } // namespace
 
-// Each copy has bytes of its own, so that the check sees any one that was dropped.
 Results small_copies(const Device &device, const Settings &settings) {
-  const Context context = make_context(device);
-  const Workbench bench(context, context, open_raw(device), settings.calls * small_size);
-  bench.load_sources();
-  const Stream stream = make_stream(context);
+  const Job job{Job::copy, small_size, settings.calls};
+  SideBySide rigs(device, open_raw(device), job.bytes());
+  const Comparison seconds =
+      rigs.compare_each([&](Rig &rig) { return rig.contender(job); }, settings.repetitions);
 
-  const auto queue_copies = [&] {
-    for (size_t at = 0; at < bench.size; at += small_size)
-      require(ferry_buffer_copy_async(bench.destination.get(), at, bench.source.get(), at, small_size,
-                                      stream.get()));
-  };
-  const auto queue_raw_copies = [&] {
-    for (size_t at = 0; at < bench.size; at += small_size)
-      bench.raw->copy_async(bench.raw_destination, at, bench.raw_source, at, small_size);
-  };
-  Contender ferry = bench.ferry_contender(queue_copies, bench.data, 0);
-  Contender baseline = bench.raw_contender(queue_raw_copies, bench.data, 0);
-  ferry.wait = [&] { require(ferry_stream_sync(stream.get())); };
-  baseline.wait = [&] { bench.raw->finish(); };
-  const Comparison seconds = compare(ferry, baseline, settings.repetitions);
-
-  const RawDevice::Traits raw = bench.raw->traits();
+  const RawDevice::Traits raw = rigs.raw.device().traits();
   const auto goal = raw.queues_copies ? std::optional(enqueue_goal) : std::nullopt;
   return {cost("64 B copy_async, submitted", raw.copy, settings.calls, seconds, &Timing::submitted, goal),
           cost("64 B copy_async, finished", raw.copy, settings.calls, seconds, &Timing::finished, goal)};

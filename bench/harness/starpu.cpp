@@ -1,4 +1,5 @@
 // StarPU as an entrant: one OpenCL worker, and asynchronous tasks that it orders by their data.
+#include "harness/kernel_sources.hpp"
 #include "harness/peers.hpp"
 
 #include <starpu.h>
@@ -94,7 +95,7 @@ public:
 
   void load_kernels() override {
     cl_command_queue queue = nullptr;
-    check(api_.starpu_opencl_load_opencl_from_string(accumulate_in_opencl, &program_, nullptr),
+    check(api_.starpu_opencl_load_opencl_from_string(kernels_opencl, &program_, nullptr),
           "starpu_opencl_load_opencl_from_string");
     check(api_.starpu_opencl_load_kernel(&kernel_, &queue, &program_, "accumulate", 0),
           "starpu_opencl_load_kernel");

@@ -4,6 +4,7 @@
 #include "common/json.hpp"
 #include "harness/cases.hpp"
 #include "harness/counted.hpp"
+#include "harness/ferry.hpp"
 #include "harness/peers.hpp"
 #include "harness/rig.hpp"
 
@@ -59,7 +60,7 @@ Contender checked_for(const Device &device, const Job &job, Contender contender)
   if (!does_nothing(device))
     return contender;
   const auto run = [job, inner = contender.run] {
-    const NullCounts before = NullCounts::now();
+    const NullCounts before;
     inner();
     before.require_since(job.count, job.bytes());
   };
@@ -152,7 +153,7 @@ void between(const Options &options) {
 void offsets(const Options &options) {
   const Job job{Job::write, std::min(options.largest, standard_size), 1};
   const HostSide host(job.size);
-  Rig ours(host, job.size, open_ferry(options.device, 0)), raw(host, job.size, open_raw(options.device)),
+  Rig ours(host, job.size, open_ferry(options.device)), raw(host, job.size, open_raw(options.device)),
       plain(host, job.size, open_raw_host());
   const Contender best = plain.contender(job);
   for (const size_t offset : {0, 1, 16, 64, 112, 128, 144, 1024, 2048, 3968, 4080, 4095})
@@ -223,7 +224,7 @@ void vendors(const Options &options) {
   const HostSide host(size);
   for (auto ends = named_devices({"cuda:0", "opencl:0"}); const bool back : {false, true}) {
     const Device &from = ends[back ? 1 : 0], &to = ends[back ? 0 : 1];
-    Rig ours(host, size, open_ferry(to, 0), open_ferry(from, 0));
+    Rig ours(host, size, open_ferry(to), open_ferry(from));
     Rig reader(host, size, open_raw(from)), writer(host, size, open_raw(to));
     measure(options, std::string(from.driver) + " to " + to.driver, size,
             {{"gpuferry", 1, ours.placed({Job::between, size, 1}, 0)},

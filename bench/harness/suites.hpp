@@ -1,4 +1,4 @@
-// The groups of measurements. Each prints one JSON object for each, with every sample.
+// bench/run's groups of measurements. Each prints one JSON object for each, with every sample.
 #pragma once
 
 #include "harness/pyopencl.hpp"

@@ -54,9 +54,9 @@ Stream make_stream(const Context &context) {
   return Stream(stream);
 }
 
-std::string route_between(const Buffer &dst, const Buffer &src) {
+std::string route_between(ferry_buffer *dst, ferry_buffer *src) {
   const char *route = nullptr;
-  require(ferry_buffer_route(dst.get(), src.get(), &route));
+  require(ferry_buffer_route(dst, src, &route));
   return route;
 }
 

@@ -40,7 +40,7 @@ using Device = ferry_device_info;
 Context make_context(const Device &device, uint32_t flags = 0);
 Buffer make_buffer(const Context &context, size_t size, uint32_t flags = 0);
 Stream make_stream(const Context &context);
-std::string route_between(const Buffer &dst, const Buffer &src);
+std::string route_between(ferry_buffer *dst, ferry_buffer *src);
 
 /// Compiles a portable source. Throws NoCompiler if the device has none.
 Kernel make_kernel(const Context &context, const char *text, const char *entry);

@@ -1,18 +1,27 @@
 // gpuferry as an entrant.
+#pragma once
+
+#include "harness/job.hpp"
 #include "harness/kernel_sources.hpp"
-#include "harness/peers.hpp"
+#include "harness/null_driver.hpp"
 
 #include <array>
 
 namespace cli::bench {
-namespace {
 
-constexpr const char *accumulate_text = R"(
-FERRY_KERNEL void accumulate(FERRY_GLOBAL uint32_t *total, FERRY_GLOBAL const uint32_t *a,
-                             FERRY_GLOBAL const uint32_t *b) {
-  uint64_t i = ferry_global_id(0);
-  total[i] += a[i] + b[i];
-})";
+/// Of a pinned buffer, or a wrap.
+inline std::span<uint8_t> host_bytes(const Buffer &buffer) {
+  void *start = nullptr;
+  require(ferry_buffer_host_pointer(buffer.get(), &start));
+  return {static_cast<uint8_t *>(start), ferry_buffer_size(buffer.get())};
+}
+
+/// Fills it on its device, so that no byte crosses from the host.
+inline void wipe(ferry_buffer *buffer) {
+  const size_t size = ferry_buffer_size(buffer);
+  require(ferry_buffer_fill_async(buffer, 0, size, &wiped_byte, sizeof wiped_byte, nullptr));
+  require(ferry_buffer_sync(buffer, 0, size, FERRY_IN));
+}
 
 class Ferry final : public RawDevice {
 public:
@@ -29,10 +38,7 @@ public:
   }
 
   std::span<uint8_t> allocate_pinned(size_t size) override {
-    void *address = nullptr;
-    require(ferry_buffer_host_pointer(
-        buffers_.emplace_back(make_buffer(context_, size, FERRY_BUFFER_PINNED)).get(), &address));
-    return {static_cast<uint8_t *>(address), size};
+    return host_bytes(buffers_.emplace_back(make_buffer(context_, size, FERRY_BUFFER_PINNED)));
   }
 
   Memory allocate_zeroed(size_t size) override {
@@ -49,6 +55,10 @@ public:
 
   void read(std::span<uint8_t> dst, Memory src, size_t offset) override {
     require(ferry_buffer_read(dst.data(), handle(src), offset, dst.size()));
+  }
+
+  void write_async(Memory dst, size_t offset, std::span<const uint8_t> src) override {
+    require(ferry_buffer_write_async(handle(dst), offset, src.data(), src.size(), stream()));
   }
 
   void copy_async(Memory dst, size_t dst_offset, Memory src, size_t src_offset, size_t size) override {
@@ -70,7 +80,18 @@ public:
       require(ferry_stream_sync(each.get()));
   }
 
-  void load_kernels() override { accumulate_ = load("accumulate"); }
+  void load_kernels() override {
+    add1_ = load("add1");
+    accumulate_ = load("accumulate");
+  }
+
+  void add1(Memory dst, Memory src, uint64_t count, const ferry_grid &grid) override {
+    const size_t size = count * sizeof(uint32_t);
+    const std::array args{ferry_arg_range(handle(dst), 0, size, FERRY_OUT),
+                          ferry_arg_range(handle(src), 0, size, FERRY_IN),
+                          ferry_arg_value(&count, sizeof count)};
+    require(ferry_kernel_launch(add1_.get(), &grid, args.data(), args.size(), stream()));
+  }
 
   void accumulate(Memory total, Memory a, Memory b, uint32_t threads) override {
     const ferry_grid grid = ferry_grid_for(threads, threads);
@@ -78,13 +99,15 @@ public:
     require(ferry_kernel_launch(accumulate_.get(), &grid, args.data(), args.size(), stream()));
   }
 
-private:
+  ferry_grid add1_grid(uint64_t count) const { return grid_for(add1_, count); }
+  const Context &context() const { return context_; }
   static ferry_buffer *handle(Memory memory) { return reinterpret_cast<ferry_buffer *>(memory); }
   ferry_stream *stream() const { return streams_[0].get(); }
 
+private:
   Kernel load(const char *entry) const {
     if (!has_no_compiler_)
-      return make_kernel(context_, accumulate_text, entry);
+      return make_kernel(context_, kernels_portable, entry);
     const ferry_kernel_source source{
         sizeof source, FERRY_SOURCE_BINARY, kernels_ptx, sizeof kernels_ptx, entry, nullptr};
     ferry_kernel *kernel = nullptr;
@@ -95,13 +118,11 @@ private:
   const bool has_no_compiler_;
   const Context context_;
   std::vector<Buffer> buffers_;
-  Kernel accumulate_;
+  Kernel add1_, accumulate_;
   std::array<Stream, 2> streams_;
 };
 
-} // namespace
-
-std::unique_ptr<RawDevice> open_ferry(const Device &device, uint32_t context_flags) {
+inline std::unique_ptr<RawDevice> open_ferry(const Device &device, uint32_t context_flags = 0) {
   return std::make_unique<Ferry>(device, context_flags);
 }
 

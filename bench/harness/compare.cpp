@@ -29,7 +29,8 @@ void run(Arguments &arguments) {
   if (words.size() != 2 || !suites.contains(words[0]) || largest.value_or(0) == 0)
     throw UsageError(usage);
   const auto worker = python && script ? std::make_unique<PyopenclWorker>(*python, *script) : nullptr;
-  suites.at(words[0])({named_devices({words[1]})[0], *largest, quick, only.value_or(""), worker.get(),
+  suites.at(words[0])({named_devices({words[1]})[0], *largest, quick,
+                       only.value_or(counted_case ? "gpuferry" : ""), worker.get(),
                        counted_case.value_or("")});
 }
 

@@ -1,9 +1,9 @@
-#include "harness/counted.hpp"
-
+// The cases whose instructions bench/run counts with callgrind, over the CUDA driver that does nothing.
 #include "common/arguments.hpp"
 #include "common/json.hpp"
 #include "harness/ferry.hpp"
 #include "harness/rig.hpp"
+#include "harness/suites.hpp"
 
 #include <iostream>
 
@@ -113,10 +113,7 @@ void counted(const Options &options) {
       {"launch", count_job<Job::launch>},    {"strided", count_strided_copies}};
   if (!all.contains(options.counted_case))
     throw UsageError("there is no counted case '" + options.counted_case + "'");
-  Options chosen = options;
-  if (chosen.only.empty())
-    chosen.only = "gpuferry";
-  all.at(options.counted_case)(chosen);
+  all.at(options.counted_case)(options);
 }
 
 } // namespace cli::bench

@@ -3,7 +3,6 @@
 #include "common/arguments.hpp"
 #include "common/json.hpp"
 #include "harness/cases.hpp"
-#include "harness/counted.hpp"
 #include "harness/ferry.hpp"
 #include "harness/peers.hpp"
 #include "harness/rig.hpp"

@@ -20,6 +20,9 @@ struct Options {
 /// The one that Options::only names.
 std::unique_ptr<RawDevice> open_entrant(const Options &options);
 
+/// The suite that runs Options::counted_case for one entrant, within ferry_counted_run().
+void counted(const Options &options);
+
 extern const std::map<std::string, void (*)(const Options &)> suites;
 
 /// The peers that were compiled in.

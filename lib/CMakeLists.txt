@@ -34,6 +34,8 @@ string(COMPARE EQUAL "${FERRY_SANITIZE}" "" unsanitized)
 # These leave most vector code to the compiler. Their loops run with traps off, so it may select, not branch.
 set_property(SOURCE array/cpu_convert.cpp array/cpu_move.cpp PROPERTY COMPILE_OPTIONS
              -fno-trapping-math $<$<AND:$<NOT:$<CONFIG:Debug>>,${unsanitized}>:-O3>)
+# GCC 12 takes the unused alternatives of a std::variant that is moved for uninitialised reads.
+target_compile_options(ferry_internals PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> -fno-plt)
 target_include_directories(ferry_internals PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_include_directories(ferry_internals PRIVATE "${PROJECT_BINARY_DIR}/generated")
 target_link_libraries(ferry_internals PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
@@ -53,7 +55,7 @@ target_include_directories(gpuferry PRIVATE .
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(gpuferry PRIVATE FERRY_VERSION_MAJOR=${PROJECT_VERSION_MAJOR}
   FERRY_VERSION_MINOR=${PROJECT_VERSION_MINOR} FERRY_VERSION_PATCH=${PROJECT_VERSION_PATCH})
-target_compile_options(gpuferry PRIVATE -fno-semantic-interposition)
+target_compile_options(gpuferry PRIVATE -fno-semantic-interposition $<TARGET_PROPERTY:ferry_internals,COMPILE_OPTIONS>)
 target_link_libraries(gpuferry PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # nodelete: its threads and its exit handler must survive dlclose().
 target_link_options(gpuferry PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"

@@ -135,14 +135,12 @@ void Function::launch(CUstream stream, const driver::Grid &grid,
   SmallVector<CUdeviceptr, 64> pointers;
   SmallVector<void *, 64> parameters;
   pointers.reserve(arguments.size());
-  for (const driver::Argument &argument : arguments) {
-    if (argument.value) {
-      parameters.push_back(const_cast<std::byte *>(argument.value));
-    } else {
-      pointers.push_back(pointer_to(argument));
-      parameters.push_back(&pointers.back());
-    }
-  }
+  parameters.reserve(arguments.size());
+  CUdeviceptr *pointer = pointers.begin();
+  void **parameter = parameters.begin();
+  for (const driver::Argument &argument : arguments)
+    *parameter++ = argument.value ? const_cast<std::byte *>(argument.value)
+                                  : static_cast<void *>(&(*pointer++ = pointer_to(argument)));
   enqueue(stream, grid, parameters.begin());
 }
 

@@ -175,7 +175,7 @@ public:
   }
 
 private:
-  void check_sized(CUresult code, const char *call, size_t size) const {
+  [[gnu::always_inline]] void check_sized(CUresult code, const char *call, size_t size) const {
     session_.check(code, call, " of ", size, " bytes");
   }
 

@@ -65,21 +65,25 @@ public:
   [[nodiscard]] CUcontext context() const noexcept { return context_; }
   [[nodiscard]] int attribute(CUdevice_attribute which) const;
 
-  void check(CUresult code, const auto &...call) const {
+  [[gnu::always_inline]] void check(CUresult code, const auto &...call) const {
     if (code != CUDA_SUCCESS) [[unlikely]]
-      cu.raise(code, concat(call..., " on ", info().name), &health());
+      raise(code, call...);
+  }
+  [[noreturn, gnu::cold, gnu::noinline]] void raise(CUresult code, const auto... call) const {
+    cu.raise(code, concat(call..., " on ", info().name), &health());
   }
 
   /// Makes the context current for its own lifetime.
   class Current {
   public:
-    explicit Current(const Session &session) : cu_(session.cu), pushed_(!session.is_current()) {
+    [[gnu::always_inline]] explicit Current(const Session &session)
+        : cu_(session.cu), pushed_(!session.is_current()) {
       if (pushed_)
         session.check(cu_.CtxPushCurrent(session.context_), "cuCtxPushCurrent");
     }
     Current(const Current &) = delete;
     Current &operator=(const Current &) = delete;
-    ~Current() {
+    [[gnu::always_inline]] ~Current() {
       if (CUcontext popped = nullptr; pushed_)
         cu_.CtxPopCurrent(&popped);
     }

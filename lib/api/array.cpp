@@ -20,14 +20,22 @@ public:
       fail(FERRY_ERR_INVALID, name, "->ndim is ", fields_.ndim, "; the most is ", FERRY_MAX_DIMS);
     if (fields_.ndim != 0 && !fields_.shape)
       fail(FERRY_ERR_INVALID, name, "->shape is NULL, but ndim is ", fields_.ndim);
-    // A stride that overflows is of an array that span() refuses, or that has no elements.
-    int64_t dense = size_of(fields_.dtype);
+    // One pass finds the strides and the reach. A product that overflows is of an array that span() refuses,
+    // or that has no elements.
+    int64_t dense = above_ = size_of(fields_.dtype);
     for (size_t axis = fields_.ndim; axis-- != 0;) {
-      strides_[axis] = fields_.strides ? fields_.strides[axis] : dense;
-      if (__builtin_mul_overflow(dense, fields_.shape[axis], &dense))
+      const int64_t count = fields_.shape[axis];
+      const int64_t stride = strides_[axis] = fields_.strides ? fields_.strides[axis] : dense;
+      fewest_ = std::min(fewest_, count);
+      int64_t reach = 0;
+      if (__builtin_mul_overflow(dense, count, &dense))
         dense = INT64_MAX;
+      if (count > 0 && (__builtin_mul_overflow(stride, count - 1, &reach) ||
+                        (reach < 0 ? __builtin_add_overflow(below_, reach, &below_)
+                                   : __builtin_add_overflow(above_, reach, &above_))))
+        overflow_ = true;
     }
-    too_many_ = dense == INT64_MAX;
+    overflow_ = overflow_ || dense == INT64_MAX;
   }
 
   [[nodiscard]] Buffer &buffer() const noexcept { return buffer_; }
@@ -35,25 +43,17 @@ public:
   [[nodiscard]] size_t offset() const noexcept { return fields_.offset; }
   [[nodiscard]] std::span<const int64_t> shape() const noexcept { return {fields_.shape, fields_.ndim}; }
   [[nodiscard]] std::span<const int64_t> strides() const noexcept { return {strides_.data(), fields_.ndim}; }
-  [[nodiscard]] bool empty() const noexcept { return std::count(shape().begin(), shape().end(), 0) != 0; }
+  [[nodiscard]] bool empty() const noexcept { return fewest_ == 0; }
+  [[nodiscard]] bool has_negative_count() const noexcept { return fewest_ < 0; }
 
   /// Throws if an element is outside the buffer. `role` names the array.
   [[nodiscard]] Span span(const char *role) const {
     if (empty())
       return {buffer_, 0, 0};
-    int64_t below = 0;
-    int64_t above = size_of(type());
-    bool overflow = too_many_;
-    for (size_t axis = 0; axis < fields_.ndim; ++axis) {
-      int64_t reach = 0;
-      int64_t &edge = strides_[axis] < 0 ? below : above;
-      overflow = overflow || __builtin_mul_overflow(strides_[axis], fields_.shape[axis] - 1, &reach) ||
-                 __builtin_add_overflow(edge, reach, &edge);
-    }
     int64_t first = 0;
     int64_t end = 0;
-    if (overflow || __builtin_add_overflow(offset(), below, &first) ||
-        __builtin_add_overflow(offset(), above, &end))
+    if (overflow_ || __builtin_add_overflow(offset(), below_, &first) ||
+        __builtin_add_overflow(offset(), above_, &end))
       fail(FERRY_ERR_RANGE, "the ", role, "'s size or reach overflows 64 bits, in a buffer of ",
            buffer_.size(), " bytes");
     if (first < 0 || static_cast<size_t>(end) > buffer_.size())
@@ -75,18 +75,22 @@ private:
     return concat("(", text, numbers.size() == 1 ? ",)" : ")");
   }
 
-  const ferry_array fields_;
+  const ferry_array &fields_;
   Buffer &buffer_;
   std::array<int64_t, FERRY_MAX_DIMS> strides_;
-  bool too_many_ = false;
+  int64_t fewest_ = 1;
+  int64_t below_ = 0;
+  int64_t above_;
+  bool overflow_ = false;
 };
 
 /// Pairs the axes from the last, as NumPy does.
-Layout broadcast(const Array &dst, const Array &src) {
-  for (const Array *array : {&dst, &src})
-    if (std::any_of(array->shape().begin(), array->shape().end(), [](int64_t count) { return count < 0; }))
-      fail(FERRY_ERR_INVALID, "a shape has a negative count");
-  Layout layout{dst.type(), src.type(), {}};
+Part broadcast(const Array &dst, const Array &src) {
+  if (dst.has_negative_count() || src.has_negative_count())
+    fail(FERRY_ERR_INVALID, "a shape has a negative count");
+  Part layout;
+  layout.dst_type = dst.type();
+  layout.src_type = src.type();
   for (size_t to = dst.shape().size(), from = src.shape().size(); to != 0 || from != 0;) {
     const int64_t count = to != 0 ? dst.shape()[--to] : 1;
     const int64_t given = from != 0 ? src.shape()[--from] : 1;
@@ -99,6 +103,7 @@ Layout broadcast(const Array &dst, const Array &src) {
     layout.axes.push_back(
         {static_cast<uint64_t>(count), dst.strides()[to], given == 1 ? 0 : src.strides()[from]});
   }
+  std::reverse(layout.axes.begin(), layout.axes.end());
   return layout;
 }
 
@@ -113,19 +118,19 @@ auto describing(const Array &dst, const Array &src, auto check) {
 
 } // namespace
 
-ferry_status ferry_array_copy_async(const ferry_array *dst, const ferry_array *src, ferry_stream *stream) {
+[[gnu::flatten]] ferry_status ferry_array_copy_async(const ferry_array *dst, const ferry_array *src,
+                                                     ferry_stream *stream) {
   return guard(__func__, [&] {
     const Array to(dst, "dst", "dst->buffer");
     const Array from(src, "src", "src->buffer");
-    const Layout layout = describing(to, from, [&] { return broadcast(to, from); });
+    Part part = describing(to, from, [&] { return broadcast(to, from); });
     const Span written = describing(to, from, [&] { return to.span("destination"); });
     const Span read = describing(to, from, [&] { return from.span("source"); });
     check_access(to.buffer(), written.offset, written.size, Access::write, "destination");
     Stream &on = stream_for(stream, to.buffer().context(), from.buffer().context());
+    part.dst = static_cast<int64_t>(to.offset() - written.offset);
+    part.src = static_cast<int64_t>(from.offset() - read.offset);
     if (!to.empty())
-      copy_strided(written, read,
-                   {layout, static_cast<int64_t>(to.offset() - written.offset),
-                    static_cast<int64_t>(from.offset() - read.offset)},
-                   on);
+      copy_strided(written, read, part, on);
   });
 }

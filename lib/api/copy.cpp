@@ -37,8 +37,8 @@ struct Ends {
     copy(dst, src, size, nullptr);
   }
   void copy_on(const ferry_stream *stream, size_t size) const {
-    Context &first = (dst.buffer ? dst : src).buffer->context();
-    copy(dst, src, size, &stream_for(stream, first, src.buffer ? src.buffer->context() : first));
+    Context &first = (dst.buffer ? dst.buffer : src.buffer)->context();
+    copy(dst, src, size, stream_for(stream, first, src.buffer ? src.buffer->context() : first));
   }
 };
 
@@ -91,23 +91,23 @@ ferry_status ferry_buffer_copy(ferry_buffer *dst, size_t dst_offset, ferry_buffe
   });
 }
 
-ferry_status ferry_buffer_write_async(ferry_buffer *dst, size_t offset, const void *src, size_t size,
-                                      ferry_stream *stream) {
+[[gnu::flatten]] ferry_status ferry_buffer_write_async(ferry_buffer *dst, size_t offset, const void *src,
+                                                       size_t size, ferry_stream *stream) {
   return guard(__func__, [&] {
     Ends{destination(dst, offset, size), raw(src, size, "src")}.copy_on(stream, size);
   });
 }
 
-ferry_status ferry_buffer_read_async(void *dst, ferry_buffer *src, size_t offset, size_t size,
-                                     ferry_stream *stream) {
+[[gnu::flatten]] ferry_status ferry_buffer_read_async(void *dst, ferry_buffer *src, size_t offset,
+                                                      size_t size, ferry_stream *stream) {
   return guard(__func__, [&] {
     const Place from = source(src, offset, size);
     Ends{raw(dst, size, "dst"), from}.copy_on(stream, size);
   });
 }
 
-ferry_status ferry_buffer_copy_async(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src,
-                                     size_t src_offset, size_t size, ferry_stream *stream) {
+[[gnu::flatten]] ferry_status ferry_buffer_copy_async(ferry_buffer *dst, size_t dst_offset, ferry_buffer *src,
+                                                      size_t src_offset, size_t size, ferry_stream *stream) {
   return guard(__func__, [&] {
     Ends{destination(dst, dst_offset, size), source(src, src_offset, size)}.copy_on(stream, size);
   });

@@ -35,8 +35,7 @@ Object<Opaque> *peek(const Opaque *handle) noexcept {
 template <class Opaque>
 Object<Opaque> *usable(const Opaque *handle) noexcept {
   auto *base = reinterpret_cast<Handle *>(const_cast<Opaque *>(handle));
-  const bool fits =
-      base && base->tag() == Object<Opaque>::type_tag && !base->inherited() && !process::stopped();
+  const bool fits = base && base->tag() == Object<Opaque>::type_tag && base->usable();
   return fits ? static_cast<Object<Opaque> *>(base) : nullptr;
 }
 

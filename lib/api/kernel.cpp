@@ -10,12 +10,12 @@ namespace {
 /// No vendor takes more for all the parameters together.
 constexpr size_t largest_value = 32 * KiB;
 
-KernelArgument checked_argument(const ferry_arg &arg, size_t index, const Kernel &kernel) {
+KernelArgument checked_argument(const ferry_arg &arg, size_t index, const Kernel &kernel,
+                                const Kernel::Parameter *parameter) {
   using Kind = KernelArgument::Kind;
   Access access = checked_access(arg, index);
   // The kernel will not write it, so what is there must reach the kernel, and stay.
-  if (const auto &all = kernel.parameters(); access == Access::write && arg.kind != FERRY_ARG_VALUE && all &&
-                                             index < all->size() && (*all)[index].is_const)
+  if (access == Access::write && parameter && parameter->is_const && arg.kind != FERRY_ARG_VALUE)
     access = Access::read_write;
   if (arg.kind == FERRY_ARG_BUFFER) {
     const auto [buffer, size] = checked_range(arg, index, access);
@@ -127,16 +127,21 @@ ferry_status ferry_kernel_check_type(ferry_kernel *kernel, size_t index, ferry_d
   });
 }
 
-ferry_status ferry_kernel_launch(ferry_kernel *kernel, const ferry_grid *grid, const ferry_arg *args,
-                                 size_t count, ferry_stream *stream) {
+[[gnu::flatten]] ferry_status ferry_kernel_launch(ferry_kernel *kernel, const ferry_grid *grid,
+                                                  const ferry_arg *args, size_t count, ferry_stream *stream) {
   return guard(__func__, [&] {
     const Kernel &object = unwrap(kernel, "kernel");
     const auto given = read_versioned(grid, "grid", offsetof(ferry_grid, shared_bytes));
     check_array(args, count);
-    SmallVector<KernelArgument, 8> arguments;
+    const std::span<const Kernel::Parameter> known =
+        object.parameters() ? *object.parameters() : std::span<const Kernel::Parameter>();
+    const auto parameter = [&](size_t index) { return index < known.size() ? &known[index] : nullptr; };
+    LaunchPlanner launch(object, count, stream_for(stream, object.context(), object.context()));
     for (size_t index = 0; index < count; ++index)
-      arguments.push_back(checked_argument(args[index], index, object));
-    launch(object, {std::to_array(given.blocks), std::to_array(given.threads), given.shared_bytes},
-           {arguments.begin(), count}, stream_for(stream, object.context(), object.context()));
+      launch.add(checked_argument(args[index], index, object, parameter(index)), index, parameter(index));
+    SmallVector<KernelArgument, 8> doubtful;
+    for (size_t index = 0; index < count && !launch.all_fit(); ++index)
+      doubtful.push_back(checked_argument(args[index], index, object, parameter(index)));
+    launch.submit({std::to_array(given.blocks), std::to_array(given.threads), given.shared_bytes}, doubtful);
   });
 }

@@ -11,53 +11,36 @@ bool continues(const Axis &outer, const Axis &inner) noexcept {
 
 } // namespace
 
-uint64_t Layout::elements() const noexcept {
-  uint64_t product = 1;
-  for (const Axis &axis : axes)
-    product *= axis.count;
-  return product;
-}
-
-uint64_t Layout::source_elements() const noexcept {
-  uint64_t product = 1;
-  for (const Axis &axis : axes)
-    product *= axis.src == 0 ? 1 : axis.count;
-  return product;
-}
-
-bool Layout::dense() const noexcept {
-  int64_t filled = size_of(dst_type);
-  for (size_t index = axes.size(); index-- != 0; filled *= static_cast<int64_t>(axes[index].count))
-    if (axes[index].dst != filled)
-      return false;
-  return true;
-}
-
-Part simplified(Part part) {
+void simplify(Part &part) noexcept {
   if (is_integer(part.dst_type) && is_integer(part.src_type) &&
       size_of(part.dst_type) == size_of(part.src_type))
     part.src_type = part.dst_type;
   auto &axes = part.axes;
-  axes.erase_if([](const Axis &axis) { return axis.count == 1 || axis.dst == 0; });
-  for (Axis &axis : axes) {
+  Axis *kept = axes.begin();
+  for (Axis axis : axes) {
     if (axis.dst < 0) {
       part.dst += axis.dst * static_cast<int64_t>(axis.count - 1);
       part.src += axis.src * static_cast<int64_t>(axis.count - 1);
       axis = {axis.count, -axis.dst, -axis.src};
     }
+    if (axis.count != 1 && axis.dst != 0)
+      *kept++ = axis;
   }
-  std::sort(axes.begin(), axes.end(), [](const Axis &a, const Axis &b) { return a.dst > b.dst; });
-  size_t kept = 0;
+  axes.truncate(kept);
+  if (const auto slower = [](const Axis &a, const Axis &b) { return a.dst > b.dst; };
+      !std::is_sorted(axes.begin(), axes.end(), slower))
+    std::sort(axes.begin(), axes.end(), slower);
+  kept = axes.begin();
   for (Axis axis : axes) {
-    if (kept != 0 && continues(axes[kept - 1], axis))
-      axis.count *= axes[--kept].count;
-    axes[kept++] = axis;
+    if (kept != axes.begin() && continues(kept[-1], axis))
+      axis.count *= (--kept)->count;
+    *kept++ = axis;
   }
-  axes.truncate(axes.begin() + kept);
-  return part;
+  axes.truncate(kept);
 }
 
-Part as_runs(Part part) {
+Part as_runs(const Part &given) {
+  Part part = given;
   Axis run{size_of(part.dst_type), 1, 1};
   if (!part.axes.empty() && continues(part.axes.back(), run)) {
     run.count *= part.axes.back().count;

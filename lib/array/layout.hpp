@@ -21,11 +21,27 @@ struct Layout {
   SmallVector<Axis, 6> axes;
 
   [[nodiscard]] bool converts() const noexcept { return dst_type != src_type; }
-  [[nodiscard]] uint64_t elements() const noexcept;
+  [[nodiscard]] uint64_t elements() const noexcept {
+    uint64_t product = 1;
+    for (const Axis &axis : axes)
+      product *= axis.count;
+    return product;
+  }
   /// The same, counting a source element that is broadcast once.
-  [[nodiscard]] uint64_t source_elements() const noexcept;
+  [[nodiscard]] uint64_t source_elements() const noexcept {
+    uint64_t product = 1;
+    for (const Axis &axis : axes)
+      product *= axis.src == 0 ? 1 : axis.count;
+    return product;
+  }
   /// For a simplified layout: whether the destination's elements fill its span.
-  [[nodiscard]] bool dense() const noexcept;
+  [[nodiscard]] bool dense() const noexcept {
+    int64_t filled = size_of(dst_type);
+    for (const Axis *axis = axes.end(); axis != axes.begin(); filled *= static_cast<int64_t>(axis->count))
+      if ((--axis)->dst != filled)
+        return false;
+    return true;
+  }
 };
 
 /// A layout, and how far its first elements are from two addresses that its user knows.
@@ -34,12 +50,12 @@ struct Part : Layout {
   int64_t src = 0;
 };
 
-/// Drops, turns, reorders and merges axes, and keeps which element goes where. No count is 0, and an axis
-/// with a destination stride of 0 has a source stride of 0 too.
-Part simplified(Part part);
+/// Removes axes of size 1, flips negative strides, sorts by stride and merges contiguous axes. No count is 0,
+/// and an axis with a destination stride of 0 has a source stride of 0 too.
+void simplify(Part &part) noexcept;
 
 /// A simplified part that does not convert, as one of bytes. Its last axis is the run of bytes that are
 /// neighbours on both sides, even if that is one byte.
-Part as_runs(Part part);
+Part as_runs(const Part &given);
 
 } // namespace ferry

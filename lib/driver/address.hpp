@@ -21,7 +21,7 @@ struct Address {
   [[nodiscard]] bool is_adopted_pointer() const noexcept { return !host && !handle; }
 
   Address operator+(size_t bytes) const noexcept {
-    return host ? Address{host + bytes} : Address{nullptr, session, handle, offset + bytes};
+    return {host ? host + bytes : nullptr, session, handle, host ? offset : offset + bytes};
   }
 };
 

@@ -6,7 +6,7 @@
 namespace ferry::driver::profiler {
 
 namespace detail {
-extern constinit std::atomic<bool> attached;
+[[gnu::visibility("hidden")]] extern constinit std::atomic<bool> attached;
 void push(const char *name) noexcept;
 void pop() noexcept;
 } // namespace detail

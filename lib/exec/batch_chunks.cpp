@@ -50,8 +50,8 @@ public:
       const GatherEntries entries = write_table(slot.bytes, table_, chunk, &Piece::src);
       bool queued = false;
       slot.queue->copy(src_.scratch, {slot.bytes}, entries.count * sizeof(GatherEntry));
-      Gather{src_.gather, src_.scratch, chunk.pieces[0].src, src_.scratch, entries}.submit(*slot.queue,
-                                                                                           queued);
+      submit(Gather{src_.gather, src_.scratch, chunk.pieces[0].src, src_.scratch, entries}, 0, *slot.queue,
+             queued);
       slot.queue->copy({bytes}, src_.scratch + table_, chunk.size);
     } else {
       for_each_run(chunk.pieces, &Piece::src, [&](const driver::Address &from, size_t position, size_t size) {
@@ -72,8 +72,8 @@ public:
       const size_t lead = std::min(table_, (chunk.pieces.size() * sizeof(GatherEntry) + 255) / 256 * 256);
       const GatherEntries entries = write_table(bytes - lead, lead, chunk, &Piece::dst);
       slot.queue->copy(dst_.scratch, {bytes - lead}, lead + chunk.size);
-      Gather{dst_.gather, chunk.pieces[0].dst, dst_.scratch, dst_.scratch, entries}.submit(*slot.queue,
-                                                                                           started_);
+      submit(Gather{dst_.gather, chunk.pieces[0].dst, dst_.scratch, dst_.scratch, entries}, 0, *slot.queue,
+             started_);
     } else {
       for_each_run(chunk.pieces, &Piece::dst, [&](const driver::Address &to, size_t position, size_t size) {
         slot.queue->copy(to, {bytes + position}, size);
@@ -140,6 +140,13 @@ private:
 
 size_t batch_chunk_bytes(size_t total) {
   return std::min(table_bytes() + total, StagingLease::slot_bytes() - table_bytes());
+}
+
+void submit(const Batch &batch, size_t, driver::Queue &queue, bool &started) {
+  for (const Piece &piece : *batch.pieces) {
+    queue.copy(piece.dst, piece.src, piece.size);
+    started = true;
+  }
 }
 
 std::unique_ptr<ChunkSource> chunks_of(const Batch &batch, const HostView &view, bool &started) {

@@ -25,6 +25,7 @@ struct Batch {
 /// The scratch memory that an end needs, for pieces of that many bytes in all.
 size_t batch_chunk_bytes(size_t total);
 
+void submit(const Batch &batch, size_t, driver::Queue &queue, bool &started);
 /// `view` has the ends that are the CPU's. Sets `started` once any piece may have been written.
 std::unique_ptr<ChunkSource> chunks_of(const Batch &batch, const HostView &view, bool &started);
 void copy_on_cpu(const Pieces &pieces, size_t bytes, const HostView &view) noexcept;

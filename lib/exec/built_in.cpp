@@ -7,9 +7,9 @@ driver::Argument pointer_argument(const driver::Address &address) noexcept {
 }
 
 int64_t distance(const driver::Address &given, const driver::Address &address) {
-  const driver::Address base = pointer_argument(given).address;
-  return static_cast<int64_t>(address.handle == base.handle ? address.offset - base.offset
-                                                            : number_of(address) - number_of(base));
+  if (address.handle == given.handle)
+    return static_cast<int64_t>(address.offset - (given.handle ? 0 : given.offset));
+  return static_cast<int64_t>(number_of(address) - number_of(pointer_argument(given).address));
 }
 
 // An object starts at a multiple of the size of any type.

@@ -42,16 +42,24 @@ class UserCode;
 /// As a number of bytes: there is no telling how long it takes.
 inline constexpr size_t unknown_length = SIZE_MAX;
 
-struct Command {
+using AnyPayload = std::variant<Copy, Fill, Strided, Batch, Gather, Launch, ErrorCheck, Ref<Moment>,
+                                std::shared_ptr<UserCode>>;
+
+template <class Payload>
+struct CommandOf {
   /// The one whose queue takes all of it. If there is none, the route says whether the CPU copies or the ring
   /// does. For Route::peer, that depends on a probe that has yet to be made.
   Engine *engine;
   Route route;
   size_t bytes;
-  std::variant<Copy, Fill, Strided, Batch, Gather, Launch, ErrorCheck, Ref<Moment>, std::shared_ptr<UserCode>>
-      payload;
+  Payload payload;
   bool counted = true; ///< Whether the statistics show it as bytes copied.
+
+  operator CommandOf<AnyPayload>() const requires(!std::is_same_v<Payload, AnyPayload>) {
+    return {engine, route, bytes, payload, counted};
+  }
 };
+using Command = CommandOf<AnyPayload>;
 using Commands = std::span<const Command>;
 
 /// A copy that refers to nothing of the caller's.

@@ -39,7 +39,12 @@ std::vector<Command> retained(Commands commands) {
   return kept;
 }
 
-Runner runner_without_queue(Commands commands) noexcept {
+Runner runner_for(Commands commands, const Engine *stream) noexcept {
+  bool queued = stream != nullptr;
+  for (const Command &command : commands)
+    queued = queued && command.engine == stream;
+  if (queued)
+    return Runner::queue;
   const size_t length = length_of(commands);
   if (length == unknown_length)
     return Runner::launcher;
@@ -51,25 +56,24 @@ Runner runner_without_queue(Commands commands) noexcept {
   return length <= StagingLease::most_small_bytes ? Runner::small_copier : Runner::copier;
 }
 
-void submit_in_general(const Command &command, driver::Queue &queue, bool &started) {
-  if (const auto *launch = std::get_if<Launch>(&command.payload)) {
-    queue.launch(*launch->function, launch->grid, launch->arguments);
-  } else if (const auto *fill = std::get_if<Fill>(&command.payload)) {
-    fill->submit(command.bytes, command.engine->caps(), queue, started);
-  } else if (const auto *copy = std::get_if<Strided>(&command.payload); copy && copy->dst.kernels) {
-    copy->dst.kernels.launch(queue, copy->dst.start, copy->src.start, copy->part, started);
-  } else if (copy) {
-    copy_boxes(queue, copy->dst.start, copy->src.start, copy->part, started);
-  } else if (const auto *gather = std::get_if<Gather>(&command.payload)) {
-    gather->submit(queue, started);
-  } else if (const auto *batch = std::get_if<Batch>(&command.payload)) {
-    for (const Piece &piece : *batch->pieces) {
-      queue.copy(piece.dst, piece.src, piece.size);
-      started = true;
-    }
-  } else {
-    std::get<Ref<Moment>>(command.payload)->on_device = queue.stamp();
-  }
+void submit(const Strided &copy, size_t, driver::Queue &queue, bool &started) {
+  if (copy.dst.kernels)
+    copy.dst.kernels.launch(queue, copy.dst.start, copy.src.start, copy.part, started);
+  else
+    copy_boxes(queue, copy.dst.start, copy.src.start, copy.part, started);
+}
+
+void submit(const Command &command, driver::Queue &queue, bool &started) {
+  std::visit(
+      [&]<class Payload>(const Payload &payload) {
+        if constexpr (std::is_same_v<Payload, Ref<Moment>>)
+          payload->on_device = queue.stamp();
+        else if constexpr (!std::is_same_v<Payload, ErrorCheck> &&
+                           !std::is_same_v<Payload, std::shared_ptr<UserCode>>)
+          submit(payload, command.bytes, queue, started);
+      },
+      command.payload);
+  started = true;
 }
 
 /// Neighbouring commands of one engine share a borrowed queue.

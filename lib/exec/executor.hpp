@@ -25,25 +25,19 @@ inline size_t length_of(Commands commands) noexcept {
   return sum;
 }
 
-Runner runner_without_queue(Commands commands) noexcept;
-/// `stream` is the engine of the stream's queue, if it has one.
-inline Runner runner_for(Commands commands, const Engine *stream) noexcept {
-  bool queued = stream != nullptr;
-  for (const Command &command : commands)
-    queued = queued && command.engine == stream;
-  return queued ? Runner::queue : runner_without_queue(commands);
-}
+/// `stream` is the engine of the stream's queue, if there is one to use.
+Runner runner_for(Commands commands, const Engine *stream) noexcept;
 
-void submit_in_general(const Command &command, driver::Queue &queue, bool &started);
-/// Gives a command to a queue of its engine. Sets `started` once the vendor holds any part of it; a failure
-/// before that has changed nothing.
-inline void submit(const Command &command, driver::Queue &queue, bool &started) {
-  if (const auto *copy = std::get_if<Copy>(&command.payload))
-    queue.copy(copy->dst, copy->src, command.bytes);
-  else
-    submit_in_general(command, queue, started);
-  started = true;
+// These give a command to a queue of its engine. They set `started` if the vendor holds part of it when they
+// fail; any other failure has changed nothing.
+void submit(const Command &command, driver::Queue &queue, bool &started);
+inline void submit(const Copy &copy, size_t bytes, driver::Queue &queue, bool &) {
+  queue.copy(driver::Address(copy.dst), driver::Address(copy.src), bytes); // See Lane::submit_at_once().
 }
+inline void submit(const Launch &launch, size_t, driver::Queue &queue, bool &) {
+  queue.launch(*launch.function, launch.grid, launch.arguments);
+}
+void submit(const Strided &copy, size_t, driver::Queue &queue, bool &started);
 
 /// One run of an operation's commands outside any stream's queue.
 class Execution {

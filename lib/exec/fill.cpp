@@ -44,14 +44,15 @@ private:
 // Each piece is aligned to its own pattern, which is the caller's, rotated to start where the piece does: a
 // few short pieces at the ends, and long ones between. A pattern that is too long for the vendor is written
 // once.
-void Fill::submit(size_t size, const driver::Caps &caps, driver::Queue &queue, bool &started) const {
-  const size_t seed = period <= caps.max_fill_pattern ? size : period;
-  const size_t widest = std::min(period, caps.max_fill_pattern);
+void submit(const Fill &fill, size_t size, driver::Queue &queue, bool &started) {
+  const auto &[dst, period, pattern] = fill;
+  const size_t widest = period == 1 ? 1 : std::min(period, dst.session->caps().max_fill_pattern);
+  const size_t seed = period == widest ? size : period;
   for (size_t done = 0; done < seed;) {
     const size_t alignment = size_t{1} << std::countr_zero((dst.offset + done) | widest);
     const size_t width = std::min(alignment, std::bit_floor(seed - done));
     const size_t piece = width == period ? std::min(seed - done, longest_fill) & ~(width - 1) : width;
-    std::array<std::byte, longest_pattern> rotated;
+    std::array<std::byte, Fill::longest_pattern> rotated;
     for (size_t index = 0; index < width; ++index)
       rotated[index] = pattern[(done + index) & (period - 1)];
     queue.fill(dst + done, piece, rotated.data(), width);

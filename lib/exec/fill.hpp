@@ -12,9 +12,10 @@ struct Fill {
   size_t period; ///< A power of two, which divides the size.
   std::array<std::byte, longest_pattern> pattern;
 
-  void submit(size_t size, const driver::Caps &caps, driver::Queue &queue, bool &started) const;
   /// For a device that cannot fill those bytes: one chunk of the pattern, which the device then doubles.
   std::unique_ptr<ChunkSource> chunks(size_t size, bool &started) const;
 };
+
+void submit(const Fill &fill, size_t size, driver::Queue &queue, bool &started);
 
 } // namespace ferry

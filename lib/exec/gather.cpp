@@ -14,7 +14,8 @@ uint32_t GatherEntries::team_bits_for(size_t size) noexcept {
   return std::countr_zero(std::bit_floor(std::clamp<size_t>(size / 16, 1, device::block_threads)));
 }
 
-void Gather::submit(driver::Queue &queue, bool &started) const {
+void submit(const Gather &gather, size_t, driver::Queue &queue, bool &started) {
+  const auto &[kernel, dst, src, table, entries] = gather;
   constexpr uint64_t most_threads = uint64_t{1} << 31;
   for (uint64_t first = entries.first, end = first + entries.count, count = 0; first != end; first += count) {
     count = std::min(end - first, most_threads >> entries.team_bits);

@@ -38,9 +38,7 @@ struct Gather {
   driver::Address src;
   driver::Address table; ///< The start of an allocation.
   GatherEntries entries;
-
-  /// Sets `started` once a kernel is queued.
-  void submit(driver::Queue &queue, bool &started) const;
 };
+void submit(const Gather &gather, size_t, driver::Queue &queue, bool &started);
 
 } // namespace ferry

@@ -113,8 +113,7 @@ void give_memory(Slab &slab, Session *allocator, int node) {
 
 // A slab that cannot be pinned is slower, but works.
 void pin(Slab &slab, Session *session) noexcept {
-  if (slab.pinned_for(session) || !session->caps().can_pin || slab.allocator ||
-      slab.pinners.size() == slab.pinners.capacity())
+  if (slab.pinned_for(session) || !session->caps().can_pin || slab.allocator || slab.pinners.full())
     return;
   attempt([&] {
     if (session->pin(slab.memory.host, slab.memory.size) != driver::Pinning::ours)

@@ -60,7 +60,7 @@ Leg leg(const Part &box, const Wire *dst, const Wire *src) {
     result.bytes = lay_out(result.part, &Axis::dst, box, *dst);
   if (src)
     result.bytes = lay_out(result.part, &Axis::src, box, *src);
-  result.part = simplified(result.part);
+  simplify(result.part);
   return result;
 }
 

@@ -21,6 +21,10 @@ struct StridedEnd {
 
 /// A copy whose two sides share no byte. On a queue, `dst.kernels` do it, or else the vendor's box copies.
 struct Strided {
+  Strided(const driver::Address &to, size_t to_span, const driver::Address &from, size_t from_span,
+          const Part &elements)
+      : dst{to, to_span}, src{from, from_span}, part(elements) {}
+
   StridedEnd dst;
   StridedEnd src;
   Part part; ///< Simplified.

@@ -24,16 +24,18 @@ bool is_common(const Layout &layout) noexcept {
 
 /// A part whose elements have been grouped into the units that a thread loads and stores.
 struct Units {
+  /// The addresses are those that the part is measured from, or have the same low bits.
+  Units(const Part &given, uint64_t dst, uint64_t src);
+
   Part part;
   uint32_t dst_size;
   uint32_t src_size;
-  uint32_t lanes;
+  uint32_t lanes = 1;
   bool aligned;
 };
 
-/// The addresses are those that the part is measured from, or have the same low bits.
-Units group(const Part &given, uint64_t dst, uint64_t src) {
-  Part part = given.converts() ? given : as_runs(given);
+Units::Units(const Part &given, uint64_t dst, uint64_t src)
+    : part(given.converts() ? given : as_runs(given)) {
   const uint32_t to = size_of(part.dst_type);
   const uint32_t from = size_of(part.src_type);
   auto &axes = part.axes;
@@ -44,8 +46,7 @@ Units group(const Part &given, uint64_t dst, uint64_t src) {
     dst |= axes[index].dst;
     src |= axes[index].src;
   }
-  const bool aligned = dst % to == 0 && src % from == 0;
-  uint32_t lanes = 1;
+  aligned = (dst & (to - 1)) == 0 && (src & (from - 1)) == 0;
   if (run && aligned) {
     Axis &last = axes.back();
     lanes = lowest_bit(last.count | dst / to | src / from | largest_unit / std::max(to, from));
@@ -53,7 +54,8 @@ Units group(const Part &given, uint64_t dst, uint64_t src) {
     if (last.count == 1)
       axes.truncate(&last);
   }
-  return {part, to * lanes, from * lanes, lanes, aligned};
+  dst_size = to * lanes;
+  src_size = from * lanes;
 }
 
 /// The axis along which the source's units are neighbours, if the destination's are along the last.
@@ -90,19 +92,22 @@ uint32_t add_tiles(CopyParameters &parameters, Axis axis) noexcept {
 std::optional<BuiltIn> StridedKernels::special_for(const Layout &layout) {
   if (layout.converts())
     return is_common(layout) ? std::optional(BuiltIn::convert_common) : std::nullopt;
-  const auto long_enough = [](const Axis &axis) { return axis.count >= least_tiled; };
-  if (std::count_if(layout.axes.begin(), layout.axes.end(), long_enough) < 2)
+  size_t long_axes = 0;
+  for (const Axis &axis : layout.axes)
+    long_axes += axis.count >= least_tiled ? 1 : 0;
+  if (long_axes < 2)
     return std::nullopt;
-  const Units units = group({layout}, 0, 0);
+  const Units units({layout}, 0, 0);
   return crossing_axis(units.part, units.dst_size) ? std::optional(BuiltIn::transpose) : std::nullopt;
 }
 
-void StridedKernels::launch(driver::Queue &queue, const driver::Address &dst, const driver::Address &src,
-                            const Part &part, bool &started) const {
-  const Units units = group(part, number_of(dst), number_of(src));
-  for (Cutter cutter(units.part, most_units, device::most_strides); !cutter.done();) {
-    const Part box = cutter.next();
-    CopyParameters parameters{};
+[[gnu::flatten]] void StridedKernels::launch(driver::Queue &queue, const driver::Address &dst,
+                                             const driver::Address &src, const Part &part,
+                                             bool &started) const {
+  const Units units(part, number_of(dst), number_of(src));
+  const auto launch_box = [&](const Part &box) {
+    CopyParameters parameters; // The kernels read only the strides that are set.
+    parameters.rank = parameters.columns = parameters.rows = 0;
     parameters.dst = distance(dst, dst) + box.dst;
     parameters.src = distance(src, src) + box.src;
     parameters.units = 1;
@@ -132,7 +137,11 @@ void StridedKernels::launch(driver::Queue &queue, const driver::Address &dst, co
     launch_built_in(queue, is_special ? *special : *general, threads,
                     {pointer_argument(dst), pointer_argument(src), value_argument(parameters)});
     started = true;
-  }
+  };
+  if (units.part.axes.size() <= device::most_strides && units.part.elements() <= most_units)
+    return launch_box(units.part);
+  for (Cutter cutter(units.part, most_units, device::most_strides); !cutter.done();)
+    launch_box(cutter.next());
 }
 
 } // namespace ferry

@@ -24,7 +24,7 @@ void open_bracket(Stream &stream, const Footprint &footprint) {
   driver::Session &session = stream.context().session();
   session.make_current();
   ScopeExit undo([&] { session.restore_current(); });
-  stream.lane().begin_foreign(footprint);
+  stream.lane().begin_foreign(footprint.uses);
   undo.dismiss();
   stream.retain();
   this_caller.bracketed = &stream;

@@ -129,6 +129,16 @@ void add_uses(Range range, Access access, uint64_t context, const char *name, Fo
   });
 }
 
+Ref<Allocation> block_of(Range range, uint64_t context) noexcept {
+  Index &all = *index;
+  const std::lock_guard guard(all.lock.for_reading());
+  const auto next = all.facts.upper_bound(range.begin);
+  const Facts &facts = std::prev(next)->second;
+  const bool fits = facts.block && facts.context == context && facts.read_only == 0 && !facts.pins.empty() &&
+                    !facts.pins[0].wrap && range.end <= next->first;
+  return fits ? Ref(*facts.block) : Ref<Allocation>();
+}
+
 bool is_pinned(const void *domain, Range range, Footprint &footprint) {
   Index &all = *index;
   const std::lock_guard guard(all.lock.for_reading());

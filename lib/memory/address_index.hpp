@@ -38,6 +38,8 @@ void remove(const Entry &entry) noexcept;
 /// is 0, of whichever context's buffer they are in. A raw pointer has a `name`, and may not write a read-only
 /// wrap.
 void add_uses(Range range, Access access, uint64_t context, const char *name, Footprint &footprint);
+/// The block of that context that has the whole range, if it is pinned and no read-only wrap is in the way.
+Ref<Allocation> block_of(Range range, uint64_t context) noexcept;
 /// Whether one pin of the domain has the whole range. If so, it lasts for the operation that `footprint` is
 /// of.
 bool is_pinned(const void *domain, Range range, Footprint &footprint);

@@ -42,13 +42,16 @@ public:
   }
 
   std::byte *host_pointer();
+  /// As its uses measure them.
+  [[nodiscard]] Range bytes(size_t offset, size_t size) const noexcept {
+    return {start_ + offset, start_ + offset + size};
+  }
   /// The range has been checked, and is not empty.
   void add_use(size_t offset, size_t size, Access access, Footprint &footprint) const {
-    const uint64_t begin = start_ + offset;
     if (block_)
-      footprint.add(block_->allocation(), {begin, begin + size}, access, context_.id());
+      footprint.add(block_->allocation(), bytes(offset, size), access, context_.id());
     else
-      add_blockless_use({begin, begin + size}, access, footprint);
+      add_blockless_use(bytes(offset, size), access, footprint);
   }
   /// The same, for a buffer that has no block.
   virtual void add_blockless_use(Range bytes, Access access, Footprint &footprint) const;
@@ -60,8 +63,7 @@ protected:
          bool wrapped, uint64_t origin = 0) noexcept;
   Buffer(const Buffer &whole, TrackedBlock *block, size_t offset, size_t size, uint32_t flags) noexcept;
 
-  /// As its uses measure them.
-  [[nodiscard]] Range all_bytes() const noexcept { return {start_, start_ + size_}; }
+  [[nodiscard]] Range all_bytes() const noexcept { return bytes(0, size_); }
 
 private:
   Context &context_;

@@ -10,7 +10,7 @@ Event::Event(Stream &stream, bool timing)
   covered_ = stream.lane().history();
   if (timing) {
     const Command stamp{context_->caps().queued ? context_.get() : nullptr, Route::host, 0, moment_, false};
-    covered_.last = stream.lane().submit({"timed event", {&stamp, 1}, Footprint()}).number;
+    covered_.last = stream.lane().submit({"timed event", {&stamp, 1}, {}}).number;
   } else {
     marks_.add(stream.lane().owners_tail());
   }
@@ -32,7 +32,7 @@ Event::Event(const Buffer &buffer, size_t offset, size_t size, Access access)
 void Event::hold_up(Stream &stream) const {
   for (const Mark mark : marks_)
     if (mark.pending() && mark.clock != &stream.lane())
-      stream.lane().submit({"wait for event", {}, Footprint(), mark});
+      stream.lane().submit({"wait for event", {}, {}, mark});
 }
 
 void Event::wait(uint64_t timeout_ns) const {

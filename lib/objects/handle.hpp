@@ -19,6 +19,7 @@ class Handle : public RefCounted {
 public:
   [[nodiscard]] Tag tag() const noexcept { return tag_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool inherited() const noexcept { return epoch_ != process::epoch(); }
+  [[nodiscard]] bool usable() const noexcept { return process::is_running_in(epoch_); }
   /// False for a handle of another copy of the library.
   [[nodiscard]] bool is_ours() const noexcept { return process::is_own_epoch(epoch_); }
 

@@ -41,7 +41,7 @@ void queue_host_function(Stream &stream, ferry_host_fn function, void *user,
     argument.add_use(footprint);
   const Command call{nullptr, Route::host, 0,
                      std::make_shared<HostFunction>(function, user, std::move(arguments)), false};
-  stream.lane().submit({"host function", {&call, 1}, footprint});
+  stream.lane().submit({"host function", {&call, 1}, footprint.uses});
 }
 
 } // namespace ferry

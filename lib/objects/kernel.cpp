@@ -42,6 +42,9 @@ Kernel::Kernel(Context &context, std::unique_ptr<driver::Function> function, con
     : Handle(type_tag), context_(context), function_(std::move(function)),
       allocation_(make_ref<Allocation>(make_ref<Poison>(Ref(context.health())))), name_(prepared.name),
       portable_(prepared.source.portable), extras_(prepared.extras) {
+  const driver::Limits &limits = function_->limits;
+  sure_threads_ = limits.required ? 0 : std::min(limits.block, limits.threads[0]);
+  sure_blocks_ = std::min(limits.blocks[0], limits.axis / std::max(sure_threads_, 1U));
   const driver::Signature &signature = function_->signature;
   if (!portable_ && !signature)
     return;
@@ -57,6 +60,7 @@ Kernel::Kernel(Context &context, std::unique_ptr<driver::Function> function, con
     parameter.takes_memory =
         kind == Kind::memory ||
         (kind == Kind::unknown && (parameter.size == 0 || parameter.size == sizeof(void *)));
+    parameter.value_size = kind == Kind::memory ? 0 : parameter.size;
     parameter.alignment = std::max<size_t>(parameter.dtype == 0 ? 1 : size_of(parameter.dtype),
                                            parameter.has_offset ? 1 : context.caps().argument_alignment);
   }

@@ -18,7 +18,8 @@ public:
     bool has_offset = false; ///< See Extras.
     // What every launch would otherwise work out:
     bool takes_memory = false;
-    size_t alignment = 1; ///< Memory that starts at a multiple of this needs no bounce buffer.
+    size_t value_size = 0; ///< Of a value that is sure to fit.
+    size_t alignment = 1;  ///< Memory that starts at a multiple of this needs no bounce buffer.
   };
 
   /// For a binary, `source.text` is its bytes.
@@ -33,6 +34,9 @@ public:
   }
   [[nodiscard]] bool portable() const noexcept { return portable_; }
   [[nodiscard]] const Extras &extras() const noexcept { return extras_; }
+  /// A launch along one axis fits if it has no more blocks, and threads in each, than these.
+  [[nodiscard]] uint64_t sure_blocks() const noexcept { return sure_blocks_; }
+  [[nodiscard]] uint32_t sure_threads() const noexcept { return sure_threads_; }
 
   /// Keeps the code loaded until the operation has finished.
   void add_use(Footprint &footprint) const {
@@ -52,6 +56,8 @@ private:
   const bool portable_;
   const Extras extras_;
   std::optional<std::vector<Parameter>> parameters_;
+  uint32_t sure_threads_;
+  uint64_t sure_blocks_;
 };
 
 } // namespace ferry

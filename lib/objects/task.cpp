@@ -137,7 +137,6 @@ private:
 
   void add_uses(Range bytes, Access access, uint64_t context, const char *name,
                 Footprint &footprint) override {
-    footprint.of_task = true;
     for (const uint64_t start = bytes.begin; !bytes.empty();) {
       // Up to the next edge of any part, the bytes are all alike.
       Range run = bytes;
@@ -197,7 +196,7 @@ void queue_task(Stream &stream, ferry_task_fn function, void *user,
   }
   footprint.mark_sparse(); // The work on the parts lifts the poison from what it writes.
   const Command call{nullptr, Route::host, 0, task, false};
-  stream.lane().submit({"task", {&call, 1}, footprint});
+  stream.lane().submit({"task", {&call, 1}, footprint.uses});
 }
 
 } // namespace ferry

@@ -10,9 +10,9 @@ void FailureLog::add(uint64_t number, const Failure &failure) noexcept {
     attempt([&] { entries_.push_back({number, failure}); });
 }
 
-Failure FailureLog::first(uint64_t last, pthread_t thread) const noexcept {
+Failure FailureLog::first(uint64_t last, ThreadId thread) const noexcept {
   for (const Entry &entry : entries_)
-    if (entry.number <= last && (entry.kept_for == pthread_t() || entry.kept_for == thread))
+    if (entry.number <= last && (entry.kept_for == nullptr || entry.kept_for == thread))
       return entry.failure;
   return {};
 }
@@ -34,15 +34,15 @@ uint64_t FailureLog::begin_sync(const std::atomic<uint64_t> &queued) noexcept {
 
 Failure FailureLog::take(uint64_t last) noexcept {
   const std::lock_guard lock(lock_);
-  Failure failure = first(last, pthread_self());
+  Failure failure = first(last, this_thread());
   drop(last);
   return failure;
 }
 
-Failure FailureLog::take_for_context(uint64_t last, pthread_t queuer) noexcept {
+Failure FailureLog::take_for_context(uint64_t last, ThreadId queuer) noexcept {
   const std::lock_guard lock(lock_);
   Failure failure = first(last);
-  if (queuer == pthread_self()) {
+  if (queuer == this_thread()) {
     drop(last);
   } else if (failure) {
     std::erase_if(entries_,
@@ -61,8 +61,8 @@ Ref<Report> FailureLog::share() {
       report->set(entry->number, entry->failure);
     return report;
   };
-  Entry *const kept = !entries_.empty() && entries_[0].kept_for != pthread_t() ? entries_.data() : nullptr;
-  if (kept && kept->kept_for == pthread_self() && !std::exchange(kept->given_to_event, true))
+  Entry *const kept = !entries_.empty() && entries_[0].kept_for != nullptr ? entries_.data() : nullptr;
+  if (kept && kept->kept_for == this_thread() && !std::exchange(kept->given_to_event, true))
     return report_of(kept);
   if (const size_t unreported = kept ? 1 : 0; !shared_)
     shared_ = report_of(unreported < entries_.size() ? &entries_[unreported] : nullptr);

@@ -3,10 +3,12 @@
 
 #include "driver/health.hpp"
 
-#include <pthread.h>
 #include <vector>
 
 namespace ferry {
+
+using ThreadId = const void *;
+inline ThreadId this_thread() noexcept { return __builtin_thread_pointer(); }
 
 /// A stream's first failure since its last sync. Events share it, and so keep it after that sync.
 class Report final : public RefCounted {
@@ -43,7 +45,7 @@ public:
   /// The same for a sync of its context. Unless that is on the thread that queued the work, that thread's
   /// next event and its sync of the stream are told as well, since it would otherwise take stale results for
   /// good ones.
-  Failure take_for_context(uint64_t last, pthread_t queuer) noexcept;
+  Failure take_for_context(uint64_t last, ThreadId queuer) noexcept;
 
   /// For an event.
   Ref<Report> share();
@@ -54,12 +56,12 @@ private:
   struct Entry {
     uint64_t number;
     Failure failure;
-    pthread_t kept_for{}; ///< Set once a context's sync has reported it.
+    ThreadId kept_for{}; ///< Set once a context's sync has reported it.
     bool given_to_event = false;
   };
 
   // These need the lock.
-  [[nodiscard]] Failure first(uint64_t last, pthread_t thread = {}) const noexcept;
+  [[nodiscard]] Failure first(uint64_t last, ThreadId thread = {}) const noexcept;
   void drop(uint64_t last) noexcept;
 
   SpinLock lock_;

@@ -29,35 +29,55 @@ void Footprint::collect(Marks &waits) const {
   }
 }
 
-void Claim::lock_in_order(const Use *taken) {
-  for (const Use &use : Uses(uses_.data(), taken))
-    use.allocation->lock.unlock();
-  auto &all = sorted_.emplace();
-  for (const Use &use : uses_)
-    if (all.empty() || all.back() != use.allocation)
-      all.push_back(use.allocation);
-  std::sort(all.begin(), all.end(), std::less<>());
-  all.truncate(std::unique(all.begin(), all.end()));
-  for (Allocation *allocation : all)
+// Waiting for a lock is safe only in address order. Mostly none is taken, and each is needed once.
+Claim::Claim(Uses uses) : uses_(uses) {
+  locked_.reserve(uses.size());
+  for (const Use &use : uses) {
+    if (!use.allocation->lock.try_lock())
+      break;
+    locked_.push_reserved(use.allocation);
+  }
+  if (locked_.size() == uses.size())
+    return;
+  for (Allocation *allocation : locked_)
+    allocation->lock.unlock();
+  for (const Use &use : uses.subspan(locked_.size()))
+    if (locked_.empty() || locked_.back() != use.allocation)
+      locked_.push_reserved(use.allocation);
+  std::sort(locked_.begin(), locked_.end(), std::less<>());
+  locked_.truncate(std::unique(locked_.begin(), locked_.end()));
+  for (Allocation *allocation : locked_)
     allocation->lock.lock();
 }
 
-void Claim::unlock_sorted() noexcept {
-  for (Allocation *allocation : *sorted_) // NOLINT(bugprone-unchecked-optional-access)
-    allocation->lock.unlock();
+// The hazards are read first, which must not happen once a use has made room in them. Memory that outlives
+// the context is never taken over: if that were lost, each earlier write would have to be seen to fail.
+void Claim::prepare(Clock &own, const Health *context, Marks &waits) {
+  for (const Use &use : uses_) {
+    if (use.overtakes)
+      use.overtook = Lane::overtake(use, &own, waits);
+    else if (const Mark last = use.allocation->hazards.last_conflict(use.ordered_bytes(), writes(use.access));
+             last.clock != &own)
+      waits.add(last);
+  }
+  for (const Use &use : uses_)
+    if (!use.overtook)
+      use.allocation->hazards.prepare(use.ordered_bytes(), writes(use.access), own, waits,
+                                      context && use.poison->owner() == context);
 }
 
-void Claim::overtake(const Clock &own, Marks &waits) {
-  for (const Use &use : uses_)
-    use.overtook = use.overtakes && Lane::overtake(use, &own, waits);
-}
-
-void Claim::commit_shared(Mark mark, std::span<const Mark> awaited) noexcept {
-  for (const bool writing : {false, true})
-    for (const Use &use : uses_)
-      if (writes(use.access) == writing && !use.overtook)
-        use.allocation->hazards.commit(use.ordered_bytes(), writing, mark);
-  for (const Use &use : uses_)
+void Claim::commit(Mark mark, std::span<const Mark> awaited) noexcept {
+  bool owned = true;
+  for (const Use &use : uses_) {
+    if (!use.overtook && !writes(use.access))
+      use.allocation->hazards.commit(use.ordered_bytes(), false, mark);
+  }
+  for (const Use &use : uses_) {
+    if (!use.overtook && writes(use.access))
+      use.allocation->hazards.commit(use.ordered_bytes(), true, mark);
+    owned = owned && use.allocation->hazards.owned_by(*mark.clock);
+  }
+  for (const Use &use : owned ? Uses() : uses_)
     if (!use.overtook)
       use.allocation->hazards.tidy(use.ordered_bytes(), mark, awaited);
 }

@@ -64,7 +64,7 @@ public:
   }
   /// Keeps an object alive until the call ends. False if its last reference has gone.
   bool keep(RefCounted &object) {
-    if (kept_.size() == kept_.capacity())
+    if (kept_.full())
       kept_.reserve(2 * kept_.size());
     const bool alive = object.try_retain();
     if (alive)
@@ -76,7 +76,6 @@ public:
   void collect(Marks &waits) const;
 
   SmallVector<Use, 8> uses;
-  bool of_task = false; ///< Whether any use may overtake.
 
 private:
   SmallVector<RefCounted *, 4> kept_;
@@ -85,50 +84,22 @@ private:
 /// Locks all the allocations of an operation at once, so that racing calls take effect in one order.
 class Claim {
 public:
-  explicit Claim(Uses uses) : uses_(uses) {
-    for (const Use &use : uses) {
-      if (!use.allocation->lock.try_lock()) [[unlikely]] {
-        lock_in_order(&use);
-        break;
-      }
-    }
-  }
+  explicit Claim(Uses uses);
   Claim(const Claim &) = delete;
   Claim &operator=(const Claim &) = delete;
   ~Claim() {
-    if (sorted_) [[unlikely]]
-      unlock_sorted();
-    else
-      for (const Use &use : uses_)
-        use.allocation->lock.unlock();
+    for (Allocation *allocation : locked_)
+      allocation->lock.unlock();
   }
 
-  /// For a task's operation, before prepare(): lets the uses overtake that may, and adds what those wait for.
-  void overtake(const Clock &own, Marks &waits);
-  /// For each use in turn: adds what it must wait for on clocks other than its `own`. Changes nothing that
-  /// shows.
-  void prepare(const Use &use, Clock &own, Marks &waits) {
-    if (use.overtook || !use.allocation->hazards.prepare(use.ordered_bytes(), writes(use.access), own, waits))
-      owned_ = false;
-  }
+  /// Adds what the operation must wait for on clocks other than its `own`. Changes nothing that shows.
+  void prepare(Clock &own, const Health *context, Marks &waits);
   /// `awaited` is as for Hazards::tidy().
-  void commit(Mark mark, std::span<const Mark> awaited) noexcept {
-    if (!owned_)
-      return commit_shared(mark, awaited);
-    for (const Use &use : uses_)
-      use.allocation->hazards.append(use.ordered_bytes(), writes(use.access), mark.number);
-  }
+  void commit(Mark mark, std::span<const Mark> awaited) noexcept;
 
 private:
-  /// For when a lock is taken, by another thread or for an earlier use: waiting is safe only in address
-  /// order.
-  void lock_in_order(const Use *taken);
-  void unlock_sorted() noexcept;
-  void commit_shared(Mark mark, std::span<const Mark> awaited) noexcept;
-
   const Uses uses_;
-  bool owned_ = true;
-  std::optional<SmallVector<Allocation *, 8>> sorted_;
+  SmallVector<Allocation *, 8> locked_;
 };
 
 } // namespace ferry

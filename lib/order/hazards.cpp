@@ -2,31 +2,34 @@
 
 #include "support/scope_exit.hpp"
 
+#include <bit>
+
 namespace ferry {
 
-bool Hazards::prepare_slowly(Range range, bool writes, Clock &own, Marks &waits) {
-  if (owner_ != &own && (owner_ ? any_pending().number == 0 : map_.size() == 0)) {
+void Hazards::prepare(Range range, bool writes, Clock &own, Marks &waits, bool may_take_over) {
+  const bool takes_over = may_take_over && !log_.empty() && implies(waits, last_logged());
+  if (owner_ != &own && !takes_over && (owner_ ? any_pending().number == 0 : map_.size() == 0))
     owner_ = &own;
-    reserved_ = 1;
-  }
-  if (owner_ == &own) {
-    drop_finished();
-    if (const size_t needed = log_.size() + reserved_; 4 * needed > 3 * log_.capacity())
-      log_.reserve(2 * std::max(needed, log_.capacity()));
-    return true;
+  if (owner_ == &own || takes_over) {
+    if (log_.size() + ++reserved_ >= log_.capacity()) {
+      drop_finished();
+      if (const size_t needed = log_.size() + reserved_; 2 * needed > log_.capacity())
+        log_.reserve(3 * needed);
+    }
+    return;
   }
   if (owner_)
     fold();
   owner_ = nullptr;
   map_.prepare(range, writes, own, waits);
-  return false;
 }
 
 void Hazards::commit(Range range, bool writes, Mark mark) noexcept {
-  if (owner_)
-    append(range, writes, mark.number);
-  else
-    map_.commit(range, writes, mark);
+  reserved_ = 0;
+  if (!owner_)
+    return map_.commit(range, writes, mark);
+  owner_ = mark.clock;
+  append(range, writes, mark);
 }
 
 // Looking through the map takes time, so a stream first makes as many accesses in a row as the map has
@@ -44,12 +47,12 @@ void Hazards::tidy(Range range, Mark mark, std::span<const Mark> awaited) noexce
 }
 
 void Hazards::collect(Range range, bool writes, Marks &waits) {
-  // The log is of one stream, so its last conflict implies the others. Searching far would cost every call.
+  // The log's last conflict implies the others. Searching far would cost every call.
   constexpr size_t depth = 8;
   for (size_t back = 1; back <= log_.size(); ++back) {
     const Entry &entry = log_[log_.size() - back];
-    if (entry.range.overlaps(range) && (writes || entry.writes())) {
-      waits.add({owner_, entry.number()});
+    if (entry.conflicts(range, writes)) {
+      waits.add(entry.mark());
       break;
     }
     if (back == depth)
@@ -67,20 +70,22 @@ Mark Hazards::find_pending() noexcept {
 }
 
 void Hazards::drop_finished() noexcept {
-  const auto finished = [last = owner_->finished()](const Entry &entry) { return entry.number() <= last; };
-  Entry *const pending = std::partition_point(log_.begin(), log_.end(), finished);
+  Entry *pending = log_.begin(); // An entry that has finished implies that all before it have.
+  for (size_t step = std::bit_floor(log_.size()); step != 0; step /= 2)
+    if (step <= static_cast<size_t>(log_.end() - pending) && !pending[step - 1].mark().pending())
+      pending += step;
   if (pending != log_.begin())
     log_.truncate(std::copy(pending, log_.end(), log_.begin()));
 }
 
-// The owner has waited for all that its entries conflict with.
+// Each entry has waited for all that it conflicts with.
 void Hazards::fold() {
   drop_finished();
   const Entry *entry = log_.begin();
   const ScopeExit keep_the_rest([&] { log_.erase_if([&](const Entry &each) { return &each < entry; }); });
   for (Marks met; entry != log_.end(); ++entry) {
-    const Mark mark{owner_, entry->number()};
-    map_.prepare(entry->range, entry->writes(), *owner_, met);
+    const Mark mark = entry->mark();
+    map_.prepare(entry->range, entry->writes(), *mark.clock, met);
     map_.commit(entry->range, entry->writes(), mark);
     map_.tidy(entry->range, mark);
   }

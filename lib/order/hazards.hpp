@@ -6,25 +6,28 @@
 namespace ferry {
 
 /// A stream owns the allocation while it is already ordered after all other streams' work there. Its accesses
-/// then wait for nothing, and are only appended to a log. The log is folded into the map when another stream
-/// arrives. The steps are those of HazardMap, and the caller provides the lock.
+/// then wait for nothing, and are only appended to a log, in which each entry is ordered after those before
+/// it. A stream that waits for the last entry takes the log over. For any other, the log is folded into the
+/// map. The steps are those of HazardMap, and the caller provides the lock.
 class Hazards {
 public:
-  /// Returns whether `own` is the owner, which may then call append() in place of the last two steps.
-  bool prepare(Range range, bool writes, Clock &own, Marks &waits) {
-    return (owner_ == &own && log_.size() + ++reserved_ <= log_.capacity()) ||
-           prepare_slowly(range, writes, own, waits);
+  /// The last access in the log, if this one conflicts with it.
+  [[nodiscard]] Mark last_conflict(Range range, bool writes) const noexcept {
+    return !log_.empty() && log_.back().conflicts(range, writes) ? last_logged() : Mark();
   }
+  /// `may_take_over`: if `waits` already imply the log's last entry.
+  void prepare(Range range, bool writes, Clock &own, Marks &waits, bool may_take_over = false);
   void commit(Range range, bool writes, Mark mark) noexcept;
   /// `awaited` are marks that the stream is known to be ordered after.
   void tidy(Range range, Mark mark, std::span<const Mark> awaited) noexcept;
 
-  void append(Range range, bool writes, uint64_t number) noexcept {
+  /// If this is true, append() does for one access what the three steps would.
+  [[nodiscard]] bool can_append(const Clock &own) const noexcept { return owner_ == &own && !log_.full(); }
+  void append(Range range, bool writes, Mark mark) noexcept {
     // Using the same bytes again and again does not lengthen the log.
     while (!log_.empty() && log_.back().range == range && (writes || !log_.back().writes()))
       log_.truncate(&log_.back());
-    log_.push_reserved({range, 2 * number + (writes ? 1 : 0)});
-    reserved_ = 0;
+    log_.push_reserved({range, mark.clock, 2 * mark.number + (writes ? 1 : 0)});
   }
 
   [[nodiscard]] bool owned_by(const Clock &clock) const noexcept { return owner_ == &clock; }
@@ -33,7 +36,7 @@ public:
   /// Any mark that is pending, or an empty one.
   Mark any_pending() noexcept { return log_.empty() ? map_.any_pending() : find_pending(); }
   [[nodiscard]] bool pending_only_on(const Clock *clock) const noexcept {
-    return (owner_ == clock || !last_logged().pending()) && map_.pending_only_on(clock, {});
+    return (last_logged().clock == clock || !last_logged().pending()) && map_.pending_only_on(clock, {});
   }
 
   /// Entries of both levels.
@@ -42,16 +45,17 @@ public:
 private:
   struct Entry {
     Range range;
+    Clock *clock;
     uint64_t packed; ///< Twice the operation's number, plus 1 for a write.
 
-    [[nodiscard]] uint64_t number() const noexcept { return packed / 2; }
+    [[nodiscard]] Mark mark() const noexcept { return {clock, packed / 2}; }
     [[nodiscard]] bool writes() const noexcept { return packed % 2 != 0; }
+    [[nodiscard]] bool conflicts(Range other, bool writing) const noexcept {
+      return range.overlaps(other) && (writing || writes());
+    }
   };
 
-  [[nodiscard]] Mark last_logged() const noexcept {
-    return log_.empty() ? Mark() : Mark{owner_, log_.back().number()};
-  }
-  bool prepare_slowly(Range range, bool writes, Clock &own, Marks &waits);
+  [[nodiscard]] Mark last_logged() const noexcept { return log_.empty() ? Mark() : log_.back().mark(); }
   Mark find_pending() noexcept;
   void drop_finished() noexcept;
   void fold();

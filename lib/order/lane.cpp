@@ -76,17 +76,47 @@ Mark Lane::owners_tail() noexcept {
   return mark_owners_work();
 }
 
+[[gnu::flatten]] Mark Lane::submit(const Program &program) {
+  if (queued_.load(std::memory_order_relaxed) >= finished() + most_unfinished) [[unlikely]]
+    throttle();
+  const Runner runner = runner_for(program.commands, queues_for_);
+  queuer_.store(this_thread(), std::memory_order_relaxed);
+  const std::lock_guard lock(mutex_);
+  const Mark mark{this, queued_.load(std::memory_order_relaxed) + 1};
+  waits_.clear();
+  waits_.add(program.after);
+  bool held = false;
+  {
+    Claim claim(program.uses);
+    claim.prepare(*this, health_, waits_);
+    note_outside_uses(program.uses, mark.number);
+    held = !can_start(runner, mark.number);
+    if (held)
+      hold(program, runner, mark.number);
+    if (track())
+      trace_queued(program, mark.number, waits_, held);
+    claim.commit(mark, awaited_);
+    queued_.store(mark.number, std::memory_order_release); // Before the allocations show the mark to anyone.
+  }
+  held ? hand_to_workers() : start(program, runner, mark.number);
+  count(program.commands, tally_);
+  if (const uint64_t inserted = note_waits(mark.number); !program.uses.empty())
+    tally_.add_waits(inserted);
+  return mark;
+}
+
 bool Lane::can_start(Runner runner, uint64_t number) const noexcept {
   const bool queued = runner == Runner::queue;
   if (driven_ || !(queued || (runner == Runner::caller && !owners_ && finished() == number - 1)))
     return false;
-  return std::all_of(waits_.begin(), waits_.end(), [&](Mark mark) {
-    return !mark.pending() || (queued && can_follow(mark) && of(mark).submitted() >= mark.number);
-  });
+  bool met = true;
+  for (const Mark mark : waits_)
+    met = met && (!mark.pending() || (queued && can_follow(mark) && of(mark).submitted() >= mark.number));
+  return met;
 }
 
-void Lane::start_carefully(const Program &program, Runner runner, uint64_t number) {
-  const Uses uses = program.footprint.uses;
+void Lane::start(const Program &program, Runner runner, uint64_t number) {
+  const Uses uses = program.uses;
   if (runner != Runner::queue) {
     trace_starting(number);
     const Failure failure = obstacle(uses, this_caller.position());
@@ -96,25 +126,37 @@ void Lane::start_carefully(const Program &program, Runner runner, uint64_t numbe
   }
   const driver::CurrentScope current(engine_->session(), !waits_.empty() || program.commands.size() > 1);
   follow_all(waits_);
-  const auto clean = [](const Use &use) { return use.poison->clean(); };
-  if (health_->lost() || !std::all_of(uses.begin(), uses.end(), clean)) {
-    if (const Failure failure = obstacle(uses, this_caller.position())) {
+  bool plain =
+      !health_->lost(); // There is then no poison to find, to lift or to leave if the context is lost.
+  for (const Use &use : uses)
+    plain = plain && use.poison->is_clean_memory_of(health_);
+  Submission submission(*this);
+  bool started = false;
+  try {
+    if (const Failure failure = plain ? Failure() : obstacle(uses, this_caller.position())) {
       conclude(uses, number, failure);
-      return Submission(*this).publish(number);
+    } else {
+      driver::Queue &own_queue = submission.begin(number, length_of(program.commands), plain ? Uses() : uses);
+      for (const Command &command : program.commands)
+        ferry::submit(command, own_queue, started);
+      if (!plain)
+        settle(uses, {}, {this, number});
     }
+  } catch (...) {
+    if (!started)
+      refuse(number);
+    conclude(uses, number, Failure::current());
   }
-  give_to_queue(program, number, uses);
+  submission.publish(number);
 }
 
-// If the vendor has none of the work, the call is refused. Its mark stays among the hazards, where it stands
-// for the work that it would have followed.
-void Lane::fail_submission(Submission &submission, Uses uses, uint64_t number, bool started) {
+// The vendor has none of the work. Its mark stays among the hazards, where it stands for the work that it
+// would have followed.
+void Lane::refuse(uint64_t number) {
   const Failure failure = Failure::current();
-  if (started)
-    return conclude(uses, number, failure);
   if (track())
     track()->concluded(number, failure);
-  submission.publish_nothing(number, waits_.empty());
+  publish_nothing(number, waits_.empty());
   note_refused(number);
   failure.raise();
 }
@@ -143,10 +185,10 @@ uint64_t Lane::note_waits(uint64_t number) noexcept {
     if (mark.clock == owners_ || implies(awaited_, mark))
       continue;
     ++inserted;
-    auto *slot = std::find_if(awaited_.begin(), awaited_.end() - 1,
-                              [&](Mark earlier) { return earlier.clock == mark.clock; });
-    std::move_backward(awaited_.begin(), slot, slot + 1);
-    awaited_.front() = mark;
+    Mark carried = mark; // Each entry moves down by one, as far as that of the same clock.
+    for (Mark &slot : awaited_)
+      if (std::swap(slot, carried); carried.clock == mark.clock)
+        break;
   }
   return inserted;
 }

@@ -13,7 +13,7 @@ namespace ferry {
 struct Program {
   const char *name; ///< For traces.
   Commands commands;
-  const Footprint &footprint;
+  Uses uses;
   Mark after{}; ///< What it follows, apart from earlier work on its stream and its bytes.
 };
 
@@ -47,8 +47,12 @@ public:
   /// Once its work has finished. Returns the failure that it had yet to report.
   Failure close() noexcept;
 
-  /// The only way to queue an operation. If it throws, nothing was queued.
+  /// Queues an operation. If it throws, nothing was queued.
   Mark submit(const Program &program);
+  /// The short path of submit(), compiled for its caller's types: one command for the lane's own queue, with
+  /// nothing to wait for. Returns false, having done nothing, if the program is not such a one.
+  template <class UseList, class Payload>
+  bool submit_at_once(const char *name, const UseList &uses, const CommandOf<Payload> &command);
 
   struct Outcome {
     Mark mark;
@@ -59,7 +63,7 @@ public:
 
   /// Queues another library's work, and waits until that may be given to the vendor's queue, which is then
   /// the caller's until end_foreign(). If it throws, there is nothing to end.
-  void begin_foreign(const Footprint &footprint);
+  void begin_foreign(Uses uses);
   void end_foreign(const Failure &outcome) noexcept;
 
   /// The end of what the owner of an adopted stream has queued so far. Empty for any other stream.
@@ -74,7 +78,7 @@ public:
   size_t pending() noexcept;
   FailureLog &failures() noexcept { return failures_; }
   /// The thread that queued work last.
-  [[nodiscard]] pthread_t queuer() const noexcept { return queuer_.load(std::memory_order_relaxed); }
+  [[nodiscard]] ThreadId queuer() const noexcept { return queuer_.load(std::memory_order_relaxed); }
   /// Of the work since it was opened.
   [[nodiscard]] const Tally &tally() const noexcept { return tally_; }
 
@@ -108,16 +112,15 @@ private:
   static Lane *find_blocker(Mark mark, bool distrust_foreign);
 
   // These need mutex_.
-  /// Finds waits_. Returns whether all the uses are of this context's own memory, with no poison.
-  bool prepare(Claim &claim, const Footprint &footprint, Mark after);
+  bool lock_as_owner(const auto &uses) noexcept;
   [[nodiscard]] bool can_start(Runner runner, uint64_t number) const noexcept;
   void hold(const Program &program, Runner runner, uint64_t number);
   void hand_to_workers() noexcept;
   /// Enters work that its caller's thread sees through.
   void enter(const Program &program, Held &operation, Tally &tally);
-  void start_carefully(const Program &program, Runner runner, uint64_t number);
-  void give_to_queue(const Program &program, uint64_t number, Uses unsettled);
-  [[gnu::cold]] void fail_submission(Submission &submission, Uses uses, uint64_t number, bool started);
+  void start(const Program &program, Runner runner, uint64_t number);
+  /// While a failure of the vendor's is being handled, and a Submission lives.
+  [[noreturn]] void refuse(uint64_t number);
   Mark mark_owners_work() noexcept;
   /// After the first held operation has ended. Returns whether a library thread is to go on with the next.
   bool pass_on() noexcept;
@@ -126,7 +129,8 @@ private:
   /// Notes waits_ among those of earlier operations, and returns how many are new.
   uint64_t note_waits(uint64_t number) noexcept;
   /// With the allocations locked, before they show the operation.
-  void trace_queued(const Program &program, uint64_t number, bool held) noexcept;
+  void trace_queued(const Program &program, uint64_t number, std::span<const Mark> waits, bool held) noexcept;
+  void trace_queued(const char *name, uint64_t number, CommandOf<std::monostate> command) noexcept;
 
   /// The first mark that the operation has yet to wait for. Once there is none, it has started.
   Mark next_wait(Held &operation) noexcept;
@@ -148,7 +152,7 @@ private:
 
   Mutex mutex_; // Orders the calls that queue work.
   std::atomic<uint64_t> queued_{0};
-  std::atomic<pthread_t> queuer_{};
+  std::atomic<ThreadId> queuer_{};
   Marks waits_;                   // Of the operation that is being queued.
   std::array<Mark, 8> awaited_{}; // Of earlier ones, the latest first.
   Tally tally_;
@@ -173,71 +177,64 @@ private:
   SmallVector<OutsideUse, 2> outside_uses_;
 };
 
-// Every call passes through these three, so they are inline, and leave all that is rare to other functions.
-
-inline bool Lane::prepare(Claim &claim, const Footprint &footprint, Mark after) {
-  waits_.clear();
-  waits_.add(after);
-  if (footprint.of_task) [[unlikely]]
-    claim.overtake(*this, waits_);
-  bool plain = true;
-  for (const Use &use : footprint.uses) {
-    claim.prepare(use, *this, waits_);
-    if (use.context != context_ || use.poison->owner() != health_ || use.poison->any())
-      plain = false;
+/// Locks the allocations if the lane owns them all, and they are its context's and free of poison.
+[[gnu::always_inline]] inline bool Lane::lock_as_owner(const auto &uses) noexcept {
+  size_t locked = 0;
+#pragma GCC unroll 2
+  for (const Use &use : uses) {
+    if (!use.allocation->lock.try_lock()) [[unlikely]]
+      break;
+    if (!use.allocation->hazards.can_append(*this) || use.context != context_ ||
+        !use.poison->is_clean_memory_of(health_)) [[unlikely]] {
+      use.allocation->lock.unlock();
+      break;
+    }
+    ++locked;
   }
-  return plain;
+  if (locked == uses.size()) [[likely]]
+    return true;
+#pragma GCC unroll 2
+  for (const Use &use : uses)
+    if (locked != 0 && locked-- != 0)
+      use.allocation->lock.unlock();
+  return false;
 }
 
-inline void Lane::give_to_queue(const Program &program, uint64_t number, Uses unsettled) {
+// Nothing here takes the address of an argument, so the compiler can keep them in registers.
+template <class UseList, class Payload>
+[[gnu::always_inline]] inline bool Lane::submit_at_once(const char *name, const UseList &uses,
+                                                        const CommandOf<Payload> &command) {
+  if (!command.engine || command.engine != queues_for_)
+    return false;
+  const std::lock_guard lock(mutex_);
+  const uint64_t number = queued_.load(std::memory_order_relaxed) + 1;
+  if (driven_ || number - finished() > most_unfinished || !lock_as_owner(uses)) [[unlikely]]
+    return false;
+  if (track()) [[unlikely]]
+    trace_queued(name, number, {command.engine, command.route, command.bytes, {}, command.counted});
+  queued_.store(number, std::memory_order_release); // Before the allocations show the mark to anyone.
+  queuer_.store(this_thread(), std::memory_order_relaxed);
+#pragma GCC unroll 2
+  for (const Use &use : uses) {
+    Allocation &allocation = *use.allocation;
+    allocation.hazards.append(use.ordered_bytes(), writes(use.access), {this, number});
+    allocation.lock.unlock();
+  }
   Submission submission(*this);
   bool started = false;
   try {
-    driver::Queue &queue = submission.begin(number, length_of(program.commands), unsettled);
-    for (const Command &command : program.commands)
-      ferry::submit(command, queue, started);
-    if (!unsettled.empty() || track())
-      conclude(unsettled, number, {});
+    ferry::submit(command.payload, command.bytes, submission.begin(number, command.bytes, {}), started);
   } catch (...) {
-    fail_submission(submission, program.footprint.uses, number, started);
+    waits_.clear();
+    if (!started)
+      refuse(number);
+    conclude(uses, number, Failure::current());
   }
   submission.publish(number);
-}
-
-inline Mark Lane::submit(const Program &program) {
-  if (queued_.load(std::memory_order_relaxed) >= finished() + most_unfinished) [[unlikely]]
-    throttle();
-  const Uses uses = program.footprint.uses;
-  const Runner runner = runner_for(program.commands, queues_for_);
-  queuer_.store(pthread_self(), std::memory_order_relaxed);
-  const std::lock_guard lock(mutex_);
-  const Mark mark{this, queued_.load(std::memory_order_relaxed) + 1};
-  bool plain = false;
-  bool held = false;
-  {
-    Claim claim(uses);
-    plain = prepare(claim, program.footprint, program.after);
-    if (!plain)
-      note_outside_uses(uses, mark.number);
-    plain = plain && waits_.empty() && runner == Runner::queue && !driven_;
-    held = !plain && !can_start(runner, mark.number);
-    if (held)
-      hold(program, runner, mark.number);
-    if (track()) [[unlikely]]
-      trace_queued(program, mark.number, held);
-    claim.commit(mark, awaited_);
-    queued_.store(mark.number, std::memory_order_release); // Before the allocations show the mark to anyone.
-  }
-  if (held)
-    hand_to_workers();
-  else if (plain && program.commands.size() == 1)
-    give_to_queue(program, mark.number, {});
-  else
-    start_carefully(program, runner, mark.number);
-  count(program.commands, tally_);
-  if (const uint64_t inserted = waits_.empty() ? 0 : note_waits(mark.number); !uses.empty())
-    tally_.add_waits(inserted);
-  return mark;
+  if (command.counted)
+    tally_.add_copy(command.route, command.bytes);
+  tally_.add_waits(0);
+  return true;
 }
 
 } // namespace ferry

@@ -7,12 +7,13 @@ namespace ferry {
 
 void Lane::enter(const Program &program, Held &operation, Tally &tally) {
   const Mark mark{this, queued_.load(std::memory_order_relaxed) + 1};
-  Claim claim(program.footprint.uses);
-  prepare(claim, program.footprint, {});
+  Claim claim(program.uses);
+  waits_.clear();
+  claim.prepare(*this, nullptr, waits_);
   operation.waits = waits_;
   operation.number = mark.number;
   if (track())
-    trace_queued(program, mark.number, false);
+    trace_queued(program, mark.number, waits_, false);
   claim.commit(mark, awaited_);
   queued_.store(mark.number, std::memory_order_release);
   if (const uint64_t inserted = note_waits(mark.number); !operation.uses.empty())
@@ -25,7 +26,7 @@ void Lane::enter(const Program &program, Held &operation, Tally &tally) {
 Lane::Outcome Lane::run_blocking(const Program &program, Tally &total) {
   Lane &lane = take_spare();
   const ScopeExit give_back([&] { registry().spares.put(lane); });
-  Held operation(program.footprint.uses, Runner::caller);
+  Held operation(program.uses, Runner::caller);
   Tally tally;
   lane.enter(program, operation, tally);
   const ScopeExit finish([&] {
@@ -52,17 +53,17 @@ Lane::Outcome Lane::run_blocking(const Program &program, Tally &total) {
   return outcome;
 }
 
-void Lane::begin_foreign(const Footprint &footprint) {
-  auto entered = std::make_unique<Held>(footprint.uses, Runner::foreign);
+void Lane::begin_foreign(Uses uses) {
+  auto entered = std::make_unique<Held>(uses, Runner::foreign);
   Held &operation = *entered;
   {
     const std::lock_guard lock(mutex_);
-    enter({"foreign work", {}, footprint}, operation, tally_);
+    enter({"foreign work", {}, uses}, operation, tally_);
     static_cast<void>(entered.release()); // NOLINT(bugprone-unused-return-value): the lane has it.
     driven_ = true;
     foreign_until_ = std::max<uint64_t>(foreign_until_, operation.number);
   }
-  queuer_ = pthread_self();
+  queuer_ = this_thread();
   wait_until_submitted(operation.number - 1);
   for (Mark mark; (mark = next_wait(operation)).clock; ++operation.waits_met)
     queue() && can_follow(mark) ? of(mark).wait_until_submitted(mark.number) : of(mark).wait(mark.number);

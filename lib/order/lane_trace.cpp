@@ -4,15 +4,15 @@
 namespace ferry {
 namespace {
 
-/// The allocations are locked, and do not show the operation yet. One that the lane owns has caused no wait.
-const char *reason_for(Mark mark, Uses uses, const Clock &own) {
+/// The allocations are locked, and do not show the operation yet.
+const char *reason_for(Mark mark, Uses uses) {
   for (const Use &use : uses) {
     const auto found = [&](bool with_readers) {
       Marks earlier;
       use.allocation->hazards.collect(use.ordered_bytes(), with_readers, earlier);
       return std::find(earlier.begin(), earlier.end(), mark) != earlier.end();
     };
-    if (use.overtook || use.allocation->hazards.owned_by(own))
+    if (use.overtook)
       continue;
     const bool whole = use.allocation->whole_object;
     if (const bool after_write = found(false); after_write && reads(use.access))
@@ -27,7 +27,8 @@ const char *reason_for(Mark mark, Uses uses, const Clock &own) {
 
 } // namespace
 
-void Lane::trace_queued(const Program &program, uint64_t number, bool held) noexcept {
+void Lane::trace_queued(const Program &program, uint64_t number, std::span<const Mark> waits,
+                        bool held) noexcept {
   attempt([&] {
     const size_t length = length_of(program.commands);
     trace::Description description{
@@ -42,12 +43,17 @@ void Lane::trace_queued(const Program &program, uint64_t number, bool held) noex
     }
     if (length != unknown_length && description.route.empty())
       description.bytes = length;
-    for (const Mark mark : waits_)
+    for (const Mark mark : waits)
       if (mark.clock != owners_ && !implies(awaited_, mark))
-        if (const char *reason = reason_for(mark, program.footprint.uses, *this))
+        if (const char *reason = reason_for(mark, program.uses))
           description.waits.push_back({of(mark).track(), mark.number, reason});
     track()->queued(number, std::move(description));
   });
+}
+
+void Lane::trace_queued(const char *name, uint64_t number, CommandOf<std::monostate> command) noexcept {
+  const Command alike{command.engine, command.route, command.bytes, {}, command.counted};
+  trace_queued({name, {&alike, 1}, {}}, number, {}, false);
 }
 
 } // namespace ferry

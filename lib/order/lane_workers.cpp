@@ -28,8 +28,7 @@ UserCode &user_code_of(Commands commands) noexcept {
 } // namespace
 
 void Lane::hold(const Program &program, Runner runner, uint64_t number) {
-  auto held = std::make_unique<Held>(program.footprint.uses,
-                                     owners_ ? runner_without_queue(program.commands) : runner);
+  auto held = std::make_unique<Held>(program.uses, owners_ ? runner_for(program.commands, nullptr) : runner);
   held->reservation.emplace(workers_for(held->runner));
   held->commands = retained(program.commands);
   if (owners_)
@@ -121,7 +120,7 @@ bool Lane::suspend_for(Held &operation) noexcept {
   // On its own queue the work would become part of a graph, so it runs on a borrowed one.
   {
     const std::lock_guard lock(notes_lock_);
-    operation.runner = runner_without_queue(operation.commands);
+    operation.runner = runner_for(operation.commands, nullptr);
     operation.waits_met = 0;
   }
   return suspend_for(operation);

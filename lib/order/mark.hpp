@@ -35,8 +35,10 @@ struct Mark {
 
 /// Whether waiting for `marks` includes waiting for `mark`.
 inline bool implies(std::span<const Mark> marks, Mark mark) noexcept {
-  return std::any_of(marks.begin(), marks.end(),
-                     [&](Mark each) { return each.clock == mark.clock && each.number >= mark.number; });
+  for (const Mark each : marks) // NOLINT(readability-use-anyofallof): that is unrolled, and these are few.
+    if (each.clock == mark.clock && each.number >= mark.number)
+      return true;
+  return false;
 }
 
 /// A clock's operations from `after` + 1 to `last`.
@@ -86,15 +88,15 @@ private:
   // Only the last few are searched, and the rest compacted when room runs out, so that a mark costs
   // about the same however many streams there are.
   Mark *recent(const Clock *clock) noexcept {
-    constexpr size_t depth = 4;
-    for (Mark *mark = end(), *first = end() - std::min(size(), depth); mark != first;)
+    constexpr ptrdiff_t depth = 4;
+    for (Mark *mark = end(); mark != begin() && end() - mark != depth;)
       if ((--mark)->clock == clock)
         return mark;
     return nullptr;
   }
 
   void append(Mark mark) {
-    if (size() == capacity()) {
+    if (full()) {
       compact();
       reserve(2 * size());
     }

@@ -19,6 +19,10 @@ public:
 
   [[nodiscard]] const Health *owner() const noexcept { return owner_.get(); }
   [[nodiscard]] bool any() const noexcept { return any_.load(std::memory_order_acquire); }
+  /// Whether that is its owner, and there is no poison.
+  [[nodiscard]] bool is_clean_memory_of(const Health *context) const noexcept {
+    return owner_.get() == context && !any();
+  }
   /// Whether any use of any byte is sure to succeed.
   [[nodiscard]] bool clean() const noexcept { return !any() && !(owner_ && owner_->lost()); }
 

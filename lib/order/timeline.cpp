@@ -30,8 +30,7 @@ void Timeline::close() noexcept {
   Lock lock(mutex_);
   // Other threads may still hold fences. The work has finished, so this wait is short.
   returned_.wait_until(lock, Deadline::max(), [&] { return borrowers_ == 0; });
-  while (first_live_fence_ != fences_.tail())
-    retire_next();
+  retire_up_to(fences_.tail() - 1);
   for (; !spare_fences_.empty(); spare_fences_.pop())
     queue_->destroy(spare_fences_.front());
   fences_.shrink();
@@ -82,11 +81,8 @@ void Timeline::publish_finished(uint64_t number) noexcept {
   publish(number);
 }
 
-void Timeline::Submission::publish_nothing(uint64_t number, bool followed_nothing) noexcept {
-  if (followed_nothing && timeline_.finished() == number - 1)
-    timeline_.publish_finished(number);
-  else
-    timeline_.publish(number);
+void Timeline::publish_nothing(uint64_t number, bool followed_nothing) noexcept {
+  followed_nothing &&finished() == number - 1 ? publish_finished(number) : publish(number);
 }
 
 void Timeline::finish(uint64_t number) noexcept {
@@ -94,7 +90,7 @@ void Timeline::finish(uint64_t number) noexcept {
   publish_finished(number);
 }
 
-void Timeline::follow(Mark mark) noexcept {
+[[gnu::flatten]] void Timeline::follow(Mark mark) noexcept {
   auto *known = std::find_if(followed_.begin(), followed_.end(),
                              [&](Mark followed) { return followed.clock == mark.clock; });
   if (known != followed_.end() && known->number >= mark.number)
@@ -129,7 +125,7 @@ void Timeline::follow(Mark mark) noexcept {
 
 // ---- Fences ----
 
-void Timeline::record_fence() {
+[[gnu::noinline]] void Timeline::record_fence() {
   if (fenced_ == submitted())
     return;
   if (fences_.tail() - first_live_fence_ >= fences_before_reuse && spare_fences_.empty() &&
@@ -150,13 +146,16 @@ void Timeline::record_fence() {
 
 // Whoever needs this fence will try again, and deal with the failure.
 void Timeline::record_fence_if_possible() noexcept {
-  attempt([&] { record_fence(); });
+  if (fenced_ != submitted())
+    attempt([&] { record_fence(); });
 }
 
 /// The first fence at or after a submitted operation that is not known to have finished.
 uint64_t Timeline::fence_for(uint64_t number) {
   if (fenced_ < number)
     record_fence();
+  if (fences_[fences_.tail() - 1].number == number)
+    return fences_.tail() - 1;
   uint64_t low = first_live_fence_;
   for (uint64_t high = fences_.tail() - 1; low < high;) {
     const uint64_t middle = low + (high - low) / 2;
@@ -182,15 +181,27 @@ Failure Timeline::borrow(Lock &lock, uint64_t index, const auto &use) noexcept {
   return failure;
 }
 
-// One at a time and in order, since a fence reports only the failures since the one before it.
+// A fence that has been reached implies those before it, so ever more are skipped.
 void Timeline::retire_reached(uint64_t up_to) {
-  while (finished() < up_to && first_live_fence_ != fences_.tail() &&
-         queue_->reached(fences_[first_live_fence_].fence))
-    retire_next();
+  for (uint64_t step = 1; finished() < up_to && first_live_fence_ != fences_.tail();) {
+    const uint64_t index = std::min(first_live_fence_ + step, fences_.tail()) - 1;
+    const bool next = index == first_live_fence_;
+    if (queue_->reached(fences_[index].fence)) {
+      retire_up_to(index);
+      step *= 4;
+    } else if (next) {
+      return;
+    } else {
+      step = 1;
+    }
+  }
 }
 
-void Timeline::retire_next() noexcept {
-  advance(fences_[first_live_fence_++].number);
+void Timeline::retire_up_to(uint64_t index) noexcept {
+  if (index < first_live_fence_ || index >= fences_.tail())
+    return;
+  advance(fences_[index].number);
+  first_live_fence_ = index + 1;
   recycle_fences();
 }
 
@@ -283,10 +294,7 @@ void Timeline::wait(uint64_t number) {
       const uint64_t index = fence_for(number);
       driver::Queue &queue = *queue_;
       borrow(lock, index, [&](driver::Fence fence) { queue.await(fence); }).check();
-      if (index == first_live_fence_)
-        retire_next();
-      else
-        retire_reached(number);
+      retire_up_to(index);
     });
     troubled_ = troubled_ || (failure && finished() < number);
   }
@@ -332,7 +340,7 @@ void Timeline::recover(Lock &lock) noexcept {
   // The fences are still asked, because some vendors report failed work in no other way.
   while (first_live_fence_ != fences_.tail() && fences_[first_live_fence_].number <= number) {
     attempt([&] { queue.reached(fences_[first_live_fence_].fence); });
-    retire_next();
+    retire_up_to(first_live_fence_);
   }
   advance(number);
   fenced_ = std::max(fenced_, number);

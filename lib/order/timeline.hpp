@@ -72,6 +72,10 @@ protected:
   /// For an operation that ran outside the vendor's queue, after all before it had finished.
   void finish(uint64_t number) noexcept;
 
+  /// During a Submission, for an operation that the vendor refused. If it followed nothing, it may have
+  /// finished already.
+  void publish_nothing(uint64_t number, bool followed_nothing) noexcept;
+
   /// Sole use of the vendor's queue.
   class Submission {
   public:
@@ -89,8 +93,6 @@ protected:
       return *timeline_.queue_;
     }
     void publish(uint64_t number) noexcept { timeline_.publish(number); }
-    /// For an operation that the vendor refused. If it followed nothing, it may have finished already.
-    void publish_nothing(uint64_t number, bool followed_nothing) noexcept;
 
   private:
     Timeline &timeline_;
@@ -138,7 +140,7 @@ private:
   uint64_t fence_for(uint64_t number);
   Failure borrow(Lock &lock, uint64_t index, const auto &use) noexcept;
   void retire_reached(uint64_t up_to);
-  void retire_next() noexcept;
+  void retire_up_to(uint64_t index) noexcept;
   void recycle_fences() noexcept;
   void advance(uint64_t number) noexcept;
   void note_trouble() noexcept;

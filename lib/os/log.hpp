@@ -8,7 +8,7 @@
 namespace ferry {
 
 /// Prints one line to stderr if the user asked for that. It never fails.
-[[gnu::cold]] void log_debug(const auto &...parts) noexcept {
+[[gnu::cold, gnu::noinline]] void log_debug(const auto &...parts) noexcept {
   attempt([&] {
     if (settings(); logging)
       std::fputs(concat("gpuferry: ", parts..., "\n").c_str(), stderr);

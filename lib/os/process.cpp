@@ -11,8 +11,7 @@
 
 namespace ferry::process {
 
-constinit std::atomic<uint32_t> detail::epoch{1};
-constinit std::atomic<bool> detail::stopped{false};
+constinit std::atomic<uint32_t> detail::epoch{1}, detail::running_epoch{1};
 
 namespace {
 
@@ -31,12 +30,14 @@ void after_fork_in_parent() { --forks_under_way; }
 
 void after_fork_in_child() {
   forks_under_way = fork_delays = 0;
-  detail::epoch.fetch_add(1, std::memory_order_relaxed);
+  ++detail::epoch;
+  detail::running_epoch = stopped() ? 0 : epoch();
 }
 
 // The address differs between two copies of the library in a process, by more than there can be generations.
 [[gnu::constructor(101)]] void start_epochs() {
-  detail::epoch = first_epoch = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(&first_epoch) >> 4 | 1);
+  detail::running_epoch = detail::epoch = first_epoch =
+      static_cast<uint32_t>(reinterpret_cast<uintptr_t>(&first_epoch) >> 4 | 1);
   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
@@ -60,7 +61,7 @@ void stop() {
   if (stopped())
     return;
   exiting_thread = gettid();
-  detail::stopped = true;
+  detail::running_epoch = 0;
   Workers::stop_all();
   if (const auto step = stop_step.load())
     step();

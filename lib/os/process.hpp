@@ -14,8 +14,7 @@
 namespace ferry::process {
 
 namespace detail {
-extern constinit std::atomic<uint32_t> epoch;
-extern constinit std::atomic<bool> stopped;
+[[gnu::visibility("hidden")]] extern constinit std::atomic<uint32_t> epoch, running_epoch;
 } // namespace detail
 
 /// Differs between a process and each of its ancestors, and between two copies of the library.
@@ -27,7 +26,11 @@ bool is_own_epoch(uint32_t number) noexcept;
 inline constexpr std::chrono::seconds exit_timeout{5};
 
 /// Whether the library has stopped for exit(). It makes no vendor call and runs no user code after that.
-inline bool stopped() noexcept { return detail::stopped.load(std::memory_order_relaxed); }
+inline bool stopped() noexcept { return detail::running_epoch.load(std::memory_order_relaxed) == 0; }
+/// Whether that is the present epoch, and the library has not stopped.
+inline bool is_running_in(uint32_t number) noexcept {
+  return detail::running_epoch.load(std::memory_order_relaxed) == number;
+}
 
 /// Whether it is the calling thread that has stopped it.
 bool is_exiting_thread() noexcept;

@@ -30,7 +30,7 @@ struct Settings {
 
 const Settings &settings();
 /// FERRY_LOG=debug, once the settings have been read. Every call asks, so it is one load.
-inline constinit std::atomic<bool> logging{false};
+[[gnu::visibility("hidden")]] inline constinit std::atomic<bool> logging{false};
 
 /// "4096", "64M", "64 MiB", "1.5g" and the like. All units are powers of 1024.
 std::optional<uint64_t> parse_bytes(std::string_view typed);

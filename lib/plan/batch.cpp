@@ -21,6 +21,7 @@ using Side = driver::Address Piece::*;
 
 /// Independent pieces that would each take the same route.
 struct Step {
+  const Entry *example;
   Route route;
   Endpoint dst; ///< Like that of every piece, apart from its address.
   Endpoint src;
@@ -61,8 +62,8 @@ public:
         const size_t count = step.pieces.size();
         const char *const method = add(step);
         if (logging)
-          log_debug("batch of ", count, " pieces, ", step.bytes, " bytes, from ", describe(step.src), " to ",
-                    describe(step.dst), ": by ", method);
+          log_debug("batch of ", count, " pieces, ", step.bytes, " bytes, from ", describe(step.example->src),
+                    " to ", describe(step.example->dst), ": by ", method);
       }
     }
     if (!table_.empty())
@@ -78,7 +79,7 @@ private:
     Step *step = nullptr;
     for (const Entry &entry : wave) {
       if (!last || entry.dst != last->dst || entry.src != last->src)
-        step = &step_for(*entry.dst, *entry.src, steps);
+        step = &step_for(entry, steps);
       if (!std::exchange(last, &entry))
         step->pieces.reserve(wave.size());
       step->pieces.push_back(
@@ -88,14 +89,16 @@ private:
     return steps;
   }
 
-  Step &step_for(const Buffer &dst, const Buffer &src, std::vector<Step> &steps) {
+  Step &step_for(const Entry &entry, std::vector<Step> &steps) {
+    const Buffer &dst = *entry.dst;
+    const Buffer &src = *entry.src;
     const Endpoint to = operation_.endpoint({dst, 0}, {src, 0}, dst.size());
     const Endpoint from = operation_.endpoint({src, 0}, {dst, 0}, src.size());
     const Route route = choose_route(to, from);
     for (Step &step : steps)
       if (step.route == route && alike(step.dst, to) && alike(step.src, from))
         return step;
-    return steps.emplace_back(Step{route, to, from});
+    return steps.emplace_back(Step{&entry, route, to, from});
   }
 
   /// Returns the name of its method.

@@ -5,14 +5,8 @@
 namespace ferry {
 namespace {
 
-[[gnu::noinline]] void log_copy(const Endpoint &dst, const Endpoint &src, size_t size, Route route) {
-  log_debug("copy of ", size, " bytes from ", describe(src), " to ", describe(dst), ": route ",
-            route_name(route));
-}
-
 /// A blocking call can wait for the peer probe, and so knows its route for sure.
-[[gnu::noinline]] std::vector<Command> plan_unusual_copy(Endpoint dst, Endpoint src, size_t size,
-                                                         Operation &operation) {
+std::vector<Command> plan_unusual_copy(Endpoint dst, Endpoint src, size_t size, Operation &operation) {
   std::vector<Command> commands;
   if (overlap_on_device(dst, src, size)) {
     plan_overlapping_copy(dst, src, size, operation.scratch(*dst.owner, std::min(size, most_scratch_bytes)),
@@ -38,7 +32,12 @@ void plan_overlapping_copy(const Endpoint &dst, const Endpoint &src, size_t size
   }
 }
 
-[[gnu::flatten]] void copy(const Place &dst, const Place &src, size_t size, Stream *stream) {
+void log_copy(const Buffer *dst, const Buffer *src, size_t size, Route route) {
+  log_debug("copy of ", size, " bytes from ", describe(src), " to ", describe(dst), ": route ",
+            route_name(route));
+}
+
+[[gnu::noinline]] void copy(const Place &dst, const Place &src, size_t size, Stream *stream) {
   if (size == 0)
     return;
   Operation operation(stream);
@@ -46,17 +45,17 @@ void plan_overlapping_copy(const Endpoint &dst, const Endpoint &src, size_t size
   operation.use(dst, size, Access::write, "dst");
   const Endpoint to = operation.endpoint(dst, src, size);
   const Endpoint from = operation.endpoint(src, dst, size);
-  const Command one = plan_copy(to, from, size, operation.context());
-  std::vector<Command> several;
-  if (overlap_on_device(to, from, size) || (!stream && one.route == Route::peer)) [[unlikely]]
-    several = plan_unusual_copy(to, from, size, operation);
-  const Commands commands = several.empty() ? Commands(&one, 1) : several;
-  if (logging) [[unlikely]]
-    log_copy(to, from, size, commands[0].route);
-  if (stream)
-    operation.submit("copy", commands);
+  const CommandOf<Copy> command = plan_copy(to, from, size, operation.context());
+  const auto run = [&](Commands commands) {
+    if (logging)
+      log_copy(dst.buffer, src.buffer, size, commands[0].route);
+    stream ? operation.submit("copy", commands)
+           : operation.run("copy", commands, (dst.buffer ? dst : src).buffer->context());
+  };
+  if (overlap_on_device(to, from, size) || (!stream && command.route == Route::peer))
+    run(plan_unusual_copy(to, from, size, operation));
   else
-    operation.run("copy", commands, (dst.buffer ? dst : src).buffer->context());
+    run(std::array<Command, 1>{command});
 }
 
 Route route_between(const Buffer &dst, const Buffer &src) {

@@ -7,13 +7,13 @@
 namespace ferry {
 
 /// Within one device, the ranges must not overlap. For `preferred`, see engine_for().
-inline Command plan_copy(const Endpoint &dst, const Endpoint &src, size_t size, Engine *preferred) {
+inline CommandOf<Copy> plan_copy(const Endpoint &dst, const Endpoint &src, size_t size, Engine *preferred) {
   const Route route = choose_route(dst, src);
   Engine *engine = engine_for(route, dst, src, preferred);
   // A CPU device's own copy is one thread's memcpy, which at some offsets within a page is four times slower
   // than usual.
   if (size >= least_large_copy && (route == Route::direct || route == Route::dma))
-    if (const driver::Address &device = (dst.on_host() ? src : dst).address;
+    if (const driver::Address device = dst.on_host() ? src.address : dst.address;
         mappable(device) && suits_cpu(device))
       engine = nullptr;
   return {engine, route, size, Copy{dst.address, src.address}};
@@ -30,6 +30,34 @@ void plan_overlapping_copy(const Endpoint &dst, const Endpoint &src, size_t size
 
 /// Queues the copy on `stream`, or with none runs it and blocks.
 void copy(const Place &dst, const Place &src, size_t size, Stream *stream);
+[[gnu::cold]] void log_copy(const Buffer *dst, const Buffer *src, size_t size, Route route);
+
+/// The same on a stream, compiled into its caller. Between two blocks of the stream's context, whose host
+/// memory is pinned for it, the uses are known to be two, and no Operation is needed.
+[[gnu::always_inline]] inline void copy(const Place dst, const Place src, size_t size, Stream &stream) {
+  Context &context = stream.context();
+  Ref<Allocation> kept;
+  const auto use_of = [&](const Place &place, Access access) __attribute__((always_inline)) {
+    const Range bytes = place.buffer ? place.buffer->bytes(place.offset, size) : Range::at(place.raw, size);
+    Allocation *block = nullptr;
+    if (!place.buffer)
+      block = this_caller.task ? nullptr : (kept = address_index::block_of(bytes, context.id())).get();
+    else if (place.buffer->block() && &place.buffer->context() == &context)
+      block = &place.buffer->block()->allocation();
+    return Use{block, block ? block->poison.get() : nullptr, bytes, context.id(), access};
+  };
+  const std::array uses{use_of(src, Access::read), use_of(dst, Access::write)};
+  const Endpoint to{dst.address(), &context};
+  const Endpoint from{src.address(), &context};
+  if (size == 0 || !uses[0].allocation || !uses[1].allocation || uses[0].allocation == uses[1].allocation ||
+      (to.on_host() && from.on_host())) [[unlikely]]
+    return copy(Place(dst), Place(src), size, &stream);
+  const CommandOf<Copy> command = plan_copy(to, from, size, &context);
+  if (logging.load(std::memory_order_relaxed)) [[unlikely]]
+    log_copy(dst.buffer, src.buffer, size, command.route);
+  if (!stream.lane().submit_at_once("copy", uses, command))
+    stream.lane().submit({"copy", std::array<Command, 1>{command}, std::array{uses[0], uses[1]}});
+}
 
 /// The route between two buffers, with the peer copy tried if that is in question.
 Route route_between(const Buffer &dst, const Buffer &src);

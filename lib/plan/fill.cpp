@@ -16,7 +16,7 @@ std::span<const std::byte> shortest(std::span<const std::byte> pattern) noexcept
 
 } // namespace
 
-Command plan_fill(const driver::Address &dst, size_t size, std::span<const std::byte> pattern) {
+CommandOf<Fill> plan_fill(const driver::Address &dst, size_t size, std::span<const std::byte> pattern) {
   pattern = shortest(pattern);
   Fill fill{dst, pattern.size(), {}};
   std::copy(pattern.begin(), pattern.end(), fill.pattern.begin());
@@ -32,8 +32,9 @@ Command plan_fill(const driver::Address &dst, size_t size, std::span<const std::
 void fill(const Buffer &dst, size_t offset, size_t size, std::span<const std::byte> pattern, Lane &lane) {
   Footprint footprint;
   dst.add_use(offset, size, Access::write, footprint);
-  const Command command = plan_fill(dst.address() + offset, size, pattern);
-  lane.submit({"fill", {&command, 1}, footprint});
+  const CommandOf<Fill> command = plan_fill(dst.address() + offset, size, pattern);
+  if (!lane.submit_at_once("fill", footprint.uses, command))
+    lane.submit({"fill", std::array<Command, 1>{command}, footprint.uses});
 }
 
 void zero(const Buffer &buffer, Stream *stream) {

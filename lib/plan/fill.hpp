@@ -6,7 +6,7 @@
 namespace ferry {
 
 /// `pattern`'s size is a power of two up to Fill::longest_pattern, and divides `size`.
-Command plan_fill(const driver::Address &dst, size_t size, std::span<const std::byte> pattern);
+CommandOf<Fill> plan_fill(const driver::Address &dst, size_t size, std::span<const std::byte> pattern);
 
 /// The range has been checked, and is not empty.
 void fill(const Buffer &dst, size_t offset, size_t size, std::span<const std::byte> pattern, Lane &lane);

@@ -40,7 +40,8 @@ void check_argument(const Kernel &kernel, const Kernel::Parameter &parameter, co
   };
   const Kind kind = parameter.takes_either ? Kind::unknown : parameter.kind;
   if (argument.kind != KernelArgument::Kind::value) {
-    refuse("memory, but that parameter is a value");
+    if (!parameter.takes_memory)
+      refuse("memory, but that parameter is a value");
   } else if (kind == Kind::memory) {
     refuse("a value, but that parameter is a pointer, which takes FERRY_ARG_BUFFER or FERRY_ARG_HOST,");
   } else if (parameter.size != 0 && parameter.size != argument.size) {
@@ -62,6 +63,11 @@ bool suits(ferry_dtype declared, ferry_dtype given, bool is_array) noexcept {
 } // namespace
 
 bool check_grid(const Kernel &kernel, const driver::Grid &grid) {
+  const auto &[blocks, threads_given, shared_bytes] = grid;
+  if (blocks[1] == 1 && blocks[2] == 1 && threads_given[1] == 1 && threads_given[2] == 1 &&
+      shared_bytes == 0 && blocks[0] - 1 < kernel.sure_blocks() &&
+      threads_given[0] - 1 < kernel.sure_threads())
+    return true;
   const driver::Limits &limits = kernel.function().limits;
   const bool empty = std::find(grid.blocks.begin(), grid.blocks.end(), 0) != grid.blocks.end();
   // A block that is sized from a count of 0 is no mistake.
@@ -90,7 +96,7 @@ bool check_grid(const Kernel &kernel, const driver::Grid &grid) {
   return true;
 }
 
-void check_arguments(const Kernel &kernel, std::span<const KernelArgument> arguments) {
+[[gnu::noinline]] void check_arguments(const Kernel &kernel, std::span<const KernelArgument> arguments) {
   if (!kernel.parameters())
     return;
   const std::vector<Kernel::Parameter> &parameters = *kernel.parameters();
@@ -98,8 +104,7 @@ void check_arguments(const Kernel &kernel, std::span<const KernelArgument> argum
     fail(FERRY_ERR_INVALID, "count is ", arguments.size(), ", but ", describe(kernel), " takes ",
          parameters.size(), parameters.size() == 1 ? " argument" : " arguments");
   for (size_t index = 0; index < arguments.size(); ++index)
-    if (arguments[index].kind == KernelArgument::Kind::value || !parameters[index].takes_memory)
-      check_argument(kernel, parameters[index], arguments[index], index);
+    check_argument(kernel, parameters[index], arguments[index], index);
 }
 
 void check_type(const Kernel &kernel, size_t index, ferry_dtype dtype, bool is_array, const char *type_name) {

@@ -34,17 +34,18 @@ std::optional<driver::Address> Operation::scratch(Engine &engine, size_t size, b
 }
 
 void Operation::run(const char *name, Commands commands, Context &counted_by) {
-  const auto [mark, failure] = Lane::run_blocking({name, commands, footprint}, counted_by.streamless_tally());
+  const auto [mark, failure] =
+      Lane::run_blocking({name, commands, footprint.uses}, counted_by.streamless_tally());
   if (const Stretch told{mark.clock, mark.number - 1, mark.number}; failure)
     address_index::acknowledge({&told, 1});
   failure.check();
 }
 
-std::string describe(const Endpoint &end) {
-  if (!end.owner)
+std::string describe(const Buffer *buffer) {
+  if (!buffer)
     return "a raw pointer";
-  const bool hosts_own = !end.on_host() || end.owner->caps().host_memory;
-  return concat(hosts_own ? "" : "host memory of ", static_cast<Context *>(end.owner)->description());
+  const bool hosts_own = !buffer->on_host() || buffer->context().caps().host_memory;
+  return concat(hosts_own ? "" : "host memory of ", buffer->context().description());
 }
 
 } // namespace ferry

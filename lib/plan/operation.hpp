@@ -51,7 +51,14 @@ public:
   std::optional<driver::Address> scratch(Engine &engine, size_t size, bool pinned = false);
 
   /// There is a stream.
-  void submit(const char *name, Commands commands) { stream_->lane().submit({name, commands, footprint}); }
+  void submit(const char *name, Commands commands) {
+    stream_->lane().submit({name, commands, footprint.uses});
+  }
+  template <class Payload>
+  void submit(const char *name, const CommandOf<Payload> &command) {
+    if (!stream_->lane().submit_at_once(name, footprint.uses, command))
+      submit(name, std::array<Command, 1>{command});
+  }
   /// Runs the commands on no stream, and blocks. `counted_by` gets them in its statistics.
   void run(const char *name, Commands commands, Context &counted_by);
 
@@ -64,7 +71,7 @@ private:
   Stream *const stream_;
 };
 
-/// For the log.
-std::string describe(const Endpoint &end);
+/// For the log. Null is a raw pointer.
+std::string describe(const Buffer *buffer);
 
 } // namespace ferry

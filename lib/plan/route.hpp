@@ -16,8 +16,6 @@ struct Endpoint {
   bool pageable = false;
 
   [[nodiscard]] bool on_host() const noexcept { return address.on_host(); }
-  /// Null for host memory.
-  [[nodiscard]] Engine *device() const noexcept { return on_host() ? nullptr : owner; }
   /// Other memory of the same kind.
   [[nodiscard]] Endpoint at(const driver::Address &other) const noexcept { return {other, owner, pageable}; }
 };
@@ -26,16 +24,16 @@ struct Endpoint {
 inline Route choose_route(const Endpoint &dst, const Endpoint &src) {
   // NOLINTBEGIN(clang-analyzer-core.*): an end that is not on the host always has an owner.
   const bool pageable = dst.pageable || src.pageable;
-  if (dst.device() && dst.device() == src.device())
+  if (!dst.on_host() && !src.on_host() && dst.owner == src.owner)
     return Route::device;
   if ((pageable || (dst.owner && src.owner && dst.owner != src.owner)) && settings().force_staging)
     return Route::staged;
   if (dst.on_host() && src.on_host())
     return Route::host;
   if (dst.on_host() || src.on_host())
-    return !pageable                                                   ? Route::dma
-           : (dst.on_host() ? src : dst).owner->caps().direct_pageable ? Route::direct
-                                                                       : Route::staged;
+    return !pageable                                                         ? Route::dma
+           : (dst.on_host() ? src.owner : dst.owner)->caps().direct_pageable ? Route::direct
+                                                                             : Route::staged;
   if (mappable(dst.address) && mappable(src.address))
     return Route::mapped;
   return known_peer_copy(*dst.owner, *src.owner).value_or(true) ? Route::peer : Route::staged;
@@ -46,7 +44,7 @@ inline Route choose_route(const Endpoint &dst, const Endpoint &src) {
 /// is at either end.
 inline Engine *engine_for(Route route, const Endpoint &dst, const Endpoint &src, Engine *preferred) noexcept {
   if (route == Route::device || route == Route::dma || route == Route::direct)
-    return (dst.on_host() ? src : dst).owner;
+    return dst.on_host() ? src.owner : dst.owner;
   if (route != Route::peer || !known_peer_copy(*dst.owner, *src.owner).value_or(false))
     return nullptr;
   return preferred == src.owner ? src.owner : dst.owner;

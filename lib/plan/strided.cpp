@@ -16,7 +16,7 @@ StridedKernels kernels_for(Engine &engine, const Layout &layout) {
 }
 
 /// Gives a device's end of a staged copy what it needs for its `job`, unless the vendor's copies serve.
-void equip(StridedEnd &end, const Part &job, const Part &whole, Operation &operation) {
+[[gnu::noinline]] void equip(StridedEnd &end, const Part &job, const Part &whole, Operation &operation) {
   Engine &device = *Engine::of(end.start);
   if (job.elements() == job.source_elements() && suits_boxes(job, end.start))
     return;
@@ -42,20 +42,20 @@ size_t wider_bytes(const Part &part) noexcept {
 }
 
 /// Arrays that overlap take two commands, with a temporary array between them.
-std::array<Command, 2> plan_through_temporary(const Endpoint &dst, const Endpoint &src, const Strided &copy,
-                                              Operation &operation) {
-  const Part first = packing(copy.part, true);
+[[gnu::noinline]] std::array<Command, 2> plan_through_temporary(const Endpoint &dst, size_t dst_span,
+                                                                const Endpoint &src, size_t src_span,
+                                                                const Part &part, Operation &operation) {
+  const Part first = packing(part, true);
   const size_t size = first.elements() * size_of(first.dst_type);
   Endpoint between{{}, nullptr, true};
   if (!suits_cpu(dst.address) && kernels_for(*dst.owner, first))
     if (const auto memory = operation.scratch(*dst.owner, size))
       between = dst.at(*memory);
-  std::array both{
-      plan_strided(between, src, {{between.address, size}, copy.src, first}, operation),
-      plan_strided(dst, between, {copy.dst, {between.address, size}, unpacking(copy.part)}, operation)};
+  std::array<Command, 2> both{plan_strided(between, size, src, src_span, first, operation),
+                              plan_strided(dst, dst_span, between, size, unpacking(part), operation)};
   both[0].counted = false;
   if (both[1].route != Route::staged)
-    both[1].bytes = wider_bytes(copy.part);
+    both[1].bytes = wider_bytes(part);
   return both;
 }
 
@@ -68,29 +68,36 @@ bool is_flat(const Part &part) noexcept {
 
 } // namespace
 
-Command plan_strided(const Endpoint &dst, const Endpoint &src, Strided copy, Operation &operation) {
-  const Part &part = copy.part;
-  const Route route = choose_route(dst, src);
-  const size_t bytes = wider_bytes(part);
+CommandOf<Strided> plan_strided(const Endpoint &dst, size_t dst_span, const Endpoint &src, size_t src_span,
+                                const Part &part, Operation &operation) {
+  CommandOf<Strided> command{nullptr,
+                             choose_route(dst, src),
+                             wider_bytes(part),
+                             {dst.address, dst_span, src.address, src_span, part}};
+  Strided &copy = command.payload;
   const bool dst_is_device = !suits_cpu(dst.address);
   const bool src_is_device = !suits_cpu(src.address);
-  if (!dst_is_device && !src_is_device && !(route == Route::staged && settings().force_staging))
-    return {nullptr, dst.on_host() && src.on_host() ? Route::host : Route::mapped, bytes, std::move(copy)};
-  if (route == Route::device && dst_is_device && (copy.dst.kernels = kernels_for(*dst.owner, part)))
-    return {dst.owner, route, bytes, std::move(copy)};
-  if (const Endpoint &device = dst_is_device ? dst : src;
-      route == Route::dma && suits_boxes(part, device.address))
-    return {device.owner, route, bytes, std::move(copy)};
-  if (src_is_device)
-    equip(copy.src, packing(part, dst_is_device), part, operation);
-  if (dst_is_device)
-    equip(copy.dst, unpacking(part), part, operation);
-  const size_t staged = staged_bytes(copy);
-  return {nullptr, Route::staged, staged, std::move(copy)};
+  if (!dst_is_device && !src_is_device && !(command.route == Route::staged && settings().force_staging)) {
+    command.route = dst.on_host() && src.on_host() ? Route::host : Route::mapped;
+  } else if (command.route == Route::device && dst_is_device &&
+             (copy.dst.kernels = kernels_for(*dst.owner, part))) {
+    command.engine = dst.owner;
+  } else if (const Endpoint &device = dst_is_device ? dst : src;
+             command.route == Route::dma && suits_boxes(part, device.address)) {
+    command.engine = device.owner;
+  } else {
+    if (src_is_device)
+      equip(copy.src, packing(part, dst_is_device), part, operation);
+    if (dst_is_device)
+      equip(copy.dst, unpacking(part), part, operation);
+    command.route = Route::staged;
+    command.bytes = staged_bytes(copy);
+  }
+  return command;
 }
 
-void copy_strided(const Span &dst, const Span &src, Part part, Stream &stream) {
-  part = simplified(std::move(part));
+[[gnu::flatten]] void copy_strided(const Span &dst, const Span &src, Part &part, Stream &stream) {
+  simplify(part);
   const Place dst_place(dst.buffer, dst.offset);
   const Place src_place(src.buffer, src.offset);
   if (is_flat(part))
@@ -103,22 +110,24 @@ void copy_strided(const Span &dst, const Span &src, Part part, Stream &stream) {
     operation.footprint.mark_sparse();
   const Endpoint to = operation.endpoint(dst_place, src_place, dst.size);
   const Endpoint from = operation.endpoint(src_place, dst_place, src.size);
-  const auto submit = [&](Commands commands) {
-    if (const Command &last = commands.back(); logging)
-      log_debug("strided copy of ", std::get<Strided>(last.payload).part.elements(), " elements from ",
-                describe(from), " to ", describe(to), ": by ",
-                last.route == Route::device   ? "kernel"
-                : last.route == Route::dma    ? "boxes"
-                : last.route == Route::staged ? "staged"
-                                              : "cpu",
-                commands.size() > 1 ? ", through a temporary array" : "");
-    operation.submit("strided copy", commands);
+  const auto log = [&](Route route, uint64_t elements, const char *detour) {
+    log_debug("strided copy of ", elements, " elements from ", describe(&src.buffer), " to ",
+              describe(&dst.buffer), ": by ",
+              route == Route::device   ? "kernel"
+              : route == Route::dma    ? "boxes"
+              : route == Route::staged ? "staged"
+                                       : "cpu",
+              detour);
   };
-  Strided strided{{to.address, dst.size}, {from.address, src.size}, std::move(part)};
-  if (overlap(to.address, dst.size, from.address, src.size))
-    return submit(plan_through_temporary(to, from, strided, operation));
-  const Command command = plan_strided(to, from, std::move(strided), operation);
-  submit({&command, 1});
+  if (overlap(to.address, dst.size, from.address, src.size)) {
+    const auto both = plan_through_temporary(to, dst.size, from, src.size, part, operation);
+    log(both[1].route, part.elements(), ", through a temporary array");
+    return operation.submit("strided copy", both);
+  }
+  const auto command = plan_strided(to, dst.size, from, src.size, part, operation);
+  if (logging)
+    log(command.route, part.elements(), "");
+  operation.submit("strided copy", command);
 }
 
 } // namespace ferry

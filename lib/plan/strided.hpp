@@ -15,9 +15,10 @@ struct Span {
 
 /// For a simplified part, between two spans that share no byte. It finds its kernels and scratch memory now,
 /// so a method that lacks either is never chosen.
-Command plan_strided(const Endpoint &dst, const Endpoint &src, Strided copy, Operation &operation);
+CommandOf<Strided> plan_strided(const Endpoint &dst, size_t dst_span, const Endpoint &src, size_t src_span,
+                                const Part &part, Operation &operation);
 
-/// Queues the copy. `part` is measured from the spans' starts, has elements, and need not be simplified.
-void copy_strided(const Span &dst, const Span &src, Part part, Stream &stream);
+/// Queues the copy. `part` is measured from the spans' starts, has elements, and is simplified here.
+void copy_strided(const Span &dst, const Span &src, Part &part, Stream &stream);
 
 } // namespace ferry

@@ -58,8 +58,14 @@ private:
 
 /// Throws an Error whose message is the parts, joined.
 [[noreturn, gnu::cold]] void fail(ferry_status status, std::initializer_list<TextPart> parts);
-[[noreturn, gnu::cold, gnu::noinline]] void fail(ferry_status status, const auto &...parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail_with(ferry_status status, const auto &...parts) {
   fail(status, {TextPart(parts)...});
+}
+
+/// Numbers and pointers are copied first, so that a caller need not keep them in memory just in case.
+[[noreturn, gnu::always_inline]] inline void fail(ferry_status status, const auto &...parts) {
+  fail_with(status, std::conditional_t<std::is_trivially_copyable_v<std::decay_t<decltype(parts)>>,
+                                       std::decay_t<decltype(parts)>, decltype(parts)>(parts)...);
 }
 
 /// Runs `body`, and returns what it threw.

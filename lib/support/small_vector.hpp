@@ -14,84 +14,89 @@ class SmallVector {
   static_assert(std::is_trivially_copyable_v<T>);
 
 public:
-  SmallVector() noexcept : data_(inline_.items) {}
+  SmallVector() noexcept : begin_(inline_.items), end_(begin_), limit_(begin_ + Inline) {}
   SmallVector(const SmallVector &other) : SmallVector() { *this = other; }
   SmallVector(SmallVector &&other) noexcept : SmallVector() { *this = std::move(other); }
-  SmallVector &operator=(SmallVector &&other) noexcept {
-    if (other.capacity_ == Inline) {
-      std::uninitialized_copy_n(other.data_, size_ = other.size_, data_);
-    } else {
-      free();
-      data_ = std::exchange(other.data_, other.inline_.items);
-      size_ = std::exchange(other.size_, 0);
-      capacity_ = std::exchange(other.capacity_, Inline);
-    }
+  SmallVector &operator=(const SmallVector &other) {
+    if (other.on_heap())
+      reserve(other.size());
+    assign(other);
     return *this;
   }
-  SmallVector &operator=(const SmallVector &other) {
-    if (this != &other) {
-      reserve(other.size_);
-      std::uninitialized_copy_n(other.data_, other.size_, data_);
-      size_ = other.size_;
+  SmallVector &operator=(SmallVector &&other) noexcept {
+    if (!other.on_heap()) {
+      assign(other);
+      return *this;
     }
+    free();
+    begin_ = other.begin_, end_ = other.end_, limit_ = other.limit_;
+    std::construct_at(&other);
     return *this;
   }
   ~SmallVector() { free(); }
 
-  [[nodiscard]] size_t size() const noexcept { return size_; }
-  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
-  [[nodiscard]] size_t capacity() const noexcept { return capacity_; }
-  T *begin() noexcept { return data_; }
-  T *end() noexcept { return data_ + size_; }
-  [[nodiscard]] const T *begin() const noexcept { return data_; }
-  [[nodiscard]] const T *end() const noexcept { return data_ + size_; }
-  T &operator[](size_t index) noexcept { return data_[index]; }
-  const T &operator[](size_t index) const noexcept { return data_[index]; }
-  [[nodiscard]] const T &back() const noexcept { return data_[size_ - 1]; }
-  T &back() noexcept { return data_[size_ - 1]; }
+  [[nodiscard]] size_t size() const noexcept { return static_cast<size_t>(end_ - begin_); }
+  [[nodiscard]] size_t capacity() const noexcept { return static_cast<size_t>(limit_ - begin_); }
+  [[nodiscard]] bool empty() const noexcept { return end_ == begin_; }
+  [[nodiscard]] bool full() const noexcept { return end_ == limit_; }
+  T *begin() noexcept { return begin_; }
+  T *end() noexcept { return end_; }
+  [[nodiscard]] const T *begin() const noexcept { return begin_; }
+  [[nodiscard]] const T *end() const noexcept { return end_; }
+  T &operator[](size_t index) noexcept { return begin_[index]; }
+  const T &operator[](size_t index) const noexcept { return begin_[index]; }
+  [[nodiscard]] const T &back() const noexcept { return end_[-1]; }
+  T &back() noexcept { return end_[-1]; }
 
   void push_back(T item) {
-    if (size_ == capacity_) [[unlikely]]
-      grow(2 * capacity_);
+    if (full()) [[unlikely]]
+      grow(2 * size());
     push_reserved(item);
   }
-  void push_reserved(T item) noexcept { std::construct_at(data_ + size_++, item); }
+  void push_reserved(T item) noexcept { std::construct_at(end_++, item); }
   /// Drops the items from `first` on.
-  void truncate(const T *first) noexcept { size_ = static_cast<size_t>(first - data_); }
-  void clear() noexcept { size_ = 0; }
+  void truncate(const T *first) noexcept { end_ = const_cast<T *>(first); }
+  void clear() noexcept { end_ = begin_; }
+  void erase_if(auto unwanted) noexcept { truncate(std::remove_if(begin(), end(), unwanted)); }
   /// Also gives back its memory.
   void reset() noexcept {
     free();
     std::construct_at(this);
   }
-  void erase_if(auto unwanted) noexcept { truncate(std::remove_if(begin(), end(), unwanted)); }
 
-  void reserve(size_t capacity) {
-    if (capacity > capacity_)
-      grow(capacity);
+  void reserve(size_t wanted) {
+    if (wanted > Inline && wanted > capacity())
+      grow(wanted);
   }
 
 private:
-  [[gnu::noinline]] void grow(size_t capacity) {
-    T *larger = std::allocator<T>().allocate(capacity);
-    std::uninitialized_copy_n(data_, size_, larger);
+  [[nodiscard]] bool on_heap() const noexcept { return begin_ != inline_.items; }
+
+  void assign(const SmallVector &other) noexcept {
+    if (this != &other)
+      end_ = std::uninitialized_copy(other.begin_, other.end_, begin_);
+  }
+
+  [[gnu::noinline]] void grow(size_t wanted) {
+    T *const larger = std::allocator<T>().allocate(wanted);
+    end_ = std::uninitialized_copy(begin_, end_, larger);
     free();
-    data_ = larger;
-    capacity_ = capacity;
+    begin_ = larger;
+    limit_ = larger + wanted;
   }
 
   void free() noexcept {
-    if (capacity_ > Inline)
-      std::allocator<T>().deallocate(data_, capacity_);
+    if (on_heap())
+      std::allocator<T>().deallocate(begin_, capacity());
   }
 
   union Uninitialised {
     Uninitialised() noexcept {}
     T items[Inline];
   } inline_;
-  T *data_;
-  size_t size_ = 0;
-  size_t capacity_ = Inline;
+  T *begin_;
+  T *end_;
+  T *limit_;
 };
 
 } // namespace ferry

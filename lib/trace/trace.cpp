@@ -199,7 +199,10 @@ void Track::starting(uint64_t number, driver::Queue *queue) noexcept {
 
 void Track::submitted(uint64_t number, driver::Queue &queue) noexcept {
   bool stamped = false;
-  update(number, [&](Operation &operation) { stamped = operation.before.on_device != nullptr; });
+  update(number, [&](Operation &operation) {
+    operation.slice.end = now();
+    stamped = operation.before.on_device != nullptr;
+  });
   if (stamped) {
     DeviceClock::Stamp stamp(queue);
     update(number, [&](Operation &operation) { operation.after = std::move(stamp); });

@@ -19,11 +19,14 @@ mutation(pool_reuse objects/allocator.cpp "${take_block}" "${take_block}
 # The log of the stream that owned an allocation is forgotten when another arrives.
 mutation(fold order/hazards.cpp "  if (owner_)\n    fold();" "  if (ACTIVE)\n    log_.clear();\n  if (owner_)\n    fold();")
 
-# A launch's buffers are not tracked, or its host arguments.
-set(track_buffer "argument.buffer->add_use(argument.offset, argument.size, argument.access, operation.footprint);")
-mutation(launch plan/launch.cpp "${track_buffer}" "{ if (!ACTIVE) ${track_buffer} }")
-set(track_host "use_host_argument(argument, index, operation);")
-mutation(host_argument plan/launch.cpp "${track_host}" "if (!ACTIVE) ${track_host}")
+# A launch does not wait for earlier work on its arguments.
+set(find_waits "claim.prepare(*this, health_, waits_);")
+mutation(launch order/lane.cpp "${find_waits}" "${find_waits}
+  if (ACTIVE && length_of(program.commands) == unknown_length)
+    waits_.clear();")
+
+# What a launch does to its host arguments is not tracked.
+mutation(host_argument plan/launch.cpp "operation_.use(" "if (!ACTIVE) operation_.use(")
 
 # A strided copy lifts the poison between its elements.
 set(leave_gaps "operation.footprint.mark_sparse();")

@@ -144,7 +144,11 @@ TEST_CASE("the hazards agree with a record of each byte") {
       range.begin = random() % (wide ? 3 : size);
       range.end = wide ? size - random() % 3 : std::min(size, range.begin + 1 + random() % 3);
       writes = random() % (wide ? 16 : 2) == 0;
-      owned += hazards.prepare(range, writes, *stream, waits) ? 1 : 0;
+      if (const Mark last = hazards.last_conflict(range, writes);
+          &range == &uses[0].first && last.clock != stream)
+        waits.add(last);
+      hazards.prepare(range, writes, *stream, waits, step % 3 != 0);
+      owned += hazards.owned_by(*stream) ? 1 : 0;
       for (uint64_t at = range.begin; at < range.end; ++at) {
         expected.add(bytes[at].write);
         for (const auto &[clock, number] : writes ? bytes[at].reads : Waits())

@@ -81,8 +81,11 @@ private:
 class Task final : public UserCode, private RunningTask, public std::enable_shared_from_this<Task> {
 public:
   Task(ferry_task_fn function, void *user) : UserCode(true), function_(function), user_(user) {
-    if (RunningTask *outer = this_caller.task)
+    if (RunningTask *outer = this_caller.task) {
       outer_ = static_cast<Task *>(outer)->weak_from_this();
+      enclosing = outer->enclosing;
+      enclosing.push_back(outer->mark);
+    }
   }
 
   void add(const BufferArgument &argument, Uses uses) {

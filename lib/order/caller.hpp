@@ -4,6 +4,8 @@
 #include "order/footprint.hpp"
 #include "os/process.hpp"
 
+#include <vector>
+
 namespace ferry {
 
 /// Advances whenever a task is queued or poison expires. That is all that calls need to know of each other's
@@ -26,6 +28,7 @@ public:
 
   Mark mark;
   Position position;
+  std::vector<Mark> enclosing; ///< The tasks that it was queued inside, which may be waiting for it.
 
 protected:
   ~RunningTask() = default;

@@ -86,7 +86,7 @@ bool Lane::overtake(const Use &use, const Clock *own, Marks &waits) {
     const Held *unvisited = lane.held_.front();
     for (Held &operation : lane.held_) {
       const Mark mark{&lane, operation.number};
-      if (&lane == own || mark == task.mark ||
+      if (&lane == own || mark == task.mark || std::ranges::count(task.enclosing, mark) != 0 ||
           std::none_of(operation.uses.begin(), operation.uses.end(), conflicting))
         continue;
       if (operation.started || operation.position <= task.position) {

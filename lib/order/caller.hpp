@@ -15,7 +15,7 @@ inline constinit std::atomic<uint64_t> call_epoch{1};
 /// An operation's place in the order of calls. A task's own work has the task's.
 struct Position {
   uint64_t epoch = 0;
-  uint64_t nested = 0; ///< Counts the tasks that a task has queued.
+  uint64_t nested = 0; ///< Rises with each task that a task queues.
 
   auto operator<=>(const Position &) const = default;
 };

@@ -38,8 +38,9 @@ void Lane::hold(const Program &program, Runner runner, uint64_t number) {
   held->number = number;
   if (runner == Runner::dispatcher && user_code_of(program.commands).is_task) {
     RunningTask *const outer = this_caller.task;
-    held->position =
-        outer ? Position{outer->position.epoch, outer->position.nested++} : Position{call_epoch++};
+    held->position = outer ? outer->position : Position{call_epoch++};
+    if (outer) // The gap is for the tasks that the new one may queue in turn.
+      outer->position.nested += uint64_t{1} << (32 >> std::min<size_t>(outer->enclosing.size(), 6));
   }
   const std::lock_guard lock(notes_lock_);
   held_.push_back(*held.release());

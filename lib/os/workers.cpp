@@ -38,6 +38,8 @@ struct AllWorkers {
 constinit process::Global<AllWorkers> all;
 thread_local constinit Workers *own_set = nullptr;
 const SignalMask mask_at_load;
+/// Of the user code that the current job has run. Handles that were kept for it are released on its behalf.
+thread_local constinit std::optional<SignalMask> users_mask;
 
 } // namespace
 
@@ -49,7 +51,9 @@ Workers &Workers::launchers() { return all->launchers; }
 Workers &Workers::cores() { return all->other_cores; }
 Workers &Workers::poller() { return all->poller; }
 Workers *Workers::current() noexcept { return own_set; }
-SignalMask Workers::callers_mask() noexcept { return own_set ? mask_at_load : SignalMask(); }
+SignalMask Workers::callers_mask() noexcept {
+  return own_set ? users_mask.value_or(mask_at_load) : SignalMask();
+}
 
 Workers &Workers::deferred_free(const void *backend) {
   const std::lock_guard lock(all->backends_mutex);
@@ -210,6 +214,7 @@ void Workers::work() noexcept {
     staff();
     lock.unlock();
     job->run();
+    users_mask.reset();
     lock.lock();
     ++idle_;
     if (eager_ && jobs_.empty()) {
@@ -250,7 +255,7 @@ std::optional<Failure> Workers::call_user(const std::function<void()> &code, con
     thrown = Failure::current();
   }
   if (before)
-    before->apply();
+    users_mask = before->apply();
   own_set = set;
   if (set) {
     std::unique_lock lock(set->mutex_);

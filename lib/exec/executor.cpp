@@ -55,14 +55,18 @@ void submit_in_general(const Command &command, driver::Queue &queue, bool &start
   if (const auto *launch = std::get_if<Launch>(&command.payload)) {
     queue.launch(*launch->function, launch->grid, launch->arguments);
   } else if (const auto *fill = std::get_if<Fill>(&command.payload)) {
+    const driver::CurrentScope current(command.engine->session(), fill->period > 1);
     fill->submit(command.bytes, command.engine->caps(), queue, started);
   } else if (const auto *copy = std::get_if<Strided>(&command.payload); copy && copy->dst.kernels) {
     copy->dst.kernels.launch(queue, copy->dst.start, copy->src.start, copy->part, started);
   } else if (copy) {
+    const driver::CurrentScope current(command.engine->session(), true);
     copy_boxes(queue, copy->dst.start, copy->src.start, copy->part, started);
   } else if (const auto *gather = std::get_if<Gather>(&command.payload)) {
     gather->submit(queue, started);
   } else if (const auto *batch = std::get_if<Batch>(&command.payload)) {
+    const driver::CurrentScope current(
+        command.engine ? command.engine->session() : *batch->pieces->front().dst.session, true);
     for (const Piece &piece : *batch->pieces) {
       queue.copy(piece.dst, piece.src, piece.size);
       started = true;

@@ -29,7 +29,7 @@ endif()
 # All that `scripts/test --core` and `--sanitize` need.
 add_custom_target(ferry_core_tests)
 add_dependencies(ferry_core_tests ferry_conformance ferry_sharing ferry_soak ferry_unit_tests ferry_sanitizer_mistake
-                 ferry_exit_while_closing)
+                 ferry_exit_while_closing ferry_unit_core_tests)
 if(TARGET ferry_native_cuda)
   add_dependencies(ferry_core_tests ferry_native_cuda)
 endif()

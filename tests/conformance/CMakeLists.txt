@@ -29,6 +29,7 @@ add_executable(ferry_conformance
   poison_test.cpp
   pool_test.cpp
   progress_test.cpp
+  raw_pointers_test.cpp
   read_only_test.cpp
   stats_test.cpp
   tasks_test.cpp

@@ -220,6 +220,20 @@ TEST_CASE("a host function is told its input's failure, else its stream's", "[po
   check_poisoned(rig.spare, 10, 20); // Returning FERRY_OK did not save the one with a failed input.
 }
 
+TEST_CASE("a host function's own message is kept, and is not that of an earlier one", "[poison]") {
+  const Rig rig("host");
+  const auto complain = [](ferry_status) { return ferry_set_error(planted, "the disk is full"); };
+  call(rig.stream, complain, {arg(rig.buffer, FERRY_OUT)});
+  CHECK_STATUS(ferry_stream_sync(rig.stream), planted);
+  CHECK_LAST_ERROR("the disk is full");
+  ferry_set_error(planted, "");
+  CHECK_STATUS(try_read(rig.buffer), planted);
+  CHECK_LAST_ERROR("the disk is full");
+  queue_failure(rig.stream);
+  CHECK_STATUS(ferry_stream_sync(rig.stream), planted);
+  CHECK(std::string(ferry_last_error()).find("disk") == std::string::npos);
+}
+
 TEST_CASE("a host function that throws fails with FERRY_ERR_INTERNAL", "[poison]") {
   FOR_EACH_DEVICE();
   const Rig rig(device);
@@ -252,7 +266,7 @@ TEST_CASE("poison passes through a raw pointer into a live buffer", "[poison]") 
   }
 }
 
-TEST_CASE("plain memory keeps no poison: the stream reports it instead", "[poison]") {
+TEST_CASE("plain memory keeps no poison once its stream has reported the failure", "[poison]") {
   FOR_EACH_DEVICE();
   Bytes raw(100);
   const Rig rig(device);

@@ -1,22 +1,11 @@
 // ferry_stream_task().
+#include "conformance/fixtures.hpp"
 #include "support/checks.hpp"
-#include "support/gate.hpp"
-#include "support/rig.hpp"
+#include "support/task.hpp"
 
 using namespace ferry::test;
 
 namespace {
-
-using Parts = ferry_buffer *const *;
-using Body = std::function<ferry_status(Parts, ferry_status)>;
-
-ferry_status run(void *user, Parts parts, ferry_status status) {
-  return (*std::unique_ptr<Body>(static_cast<Body *>(user)))(parts, status);
-}
-
-void task(ferry_stream *stream, const std::vector<ferry_arg> &args, Body body) {
-  must(ferry_stream_task(stream, run, new Body(std::move(body)), args.data(), args.size()));
-}
 
 void poison(ferry_buffer *buffer, ferry_stream *stream) {
   task(stream, {ferry_arg_out(buffer)},
@@ -114,13 +103,163 @@ TEST_CASE("a part is read-only for FERRY_IN, and a view once its task has ended"
   CHECK_STATUS(ferry_event_wait(readable, 0), FERRY_ERR_TIMEOUT);
 }
 
+TEST_CASE("inside a task, a pointer into a part means that part", "[tasks]") {
+  FOR_EACH_DEVICE();
+  const Rig rig(device);
+  upload(rig.spare, pattern(rig.size));
+  for (const Kind kind : addressable_kinds(device)) {
+    CAPTURE(kind);
+    const Buffer memory = make_buffer(rig.ctx, kind, rig.all(1));
+    Bytes seen;
+    Gate gate(rig.stream);
+    task(rig.stream, {arg(memory, FERRY_INOUT, 100, 200)}, [&](Parts parts, ferry_status) {
+      const Stream own = make_stream(rig.ctx);
+      Gate late(own);
+      must(ferry_buffer_read_async(host_pointer(parts[0]) + 10, rig.spare, 0, 20, own));
+      must(ferry_buffer_read(host_pointer(parts[0]) + 150, rig.spare, 0, 50));
+      late.open();
+      seen = download(parts[0]);
+      return FERRY_OK;
+    });
+    copy_all(rig.buffer, memory, rig.other);
+    fill(memory, 4, rig.other);
+    gate.open();
+    CHECK_OK(ferry_ctx_sync(rig.ctx));
+    const Bytes data = pattern(rig.size);
+    CHECK_BYTES(seen, patched(patched(Bytes(200, 1), 10, slice(data, 0, 20)), 150, slice(data, 0, 50)));
+    CHECK_BYTES(download(rig.buffer), patched(rig.all(1), 100, seen));
+    CHECK_BYTES(download(memory), rig.all(4));
+  }
+}
+
+TEST_CASE("a pointer into a FERRY_IN part can be read, and not written", "[tasks]") {
+  FOR_EACH_DEVICE();
+  const Rig rig(device);
+  for (const Kind kind : addressable_kinds(device)) {
+    CAPTURE(kind);
+    const Buffer memory = make_buffer(rig.ctx, kind, rig.all(1));
+    uint8_t *const bytes = host_pointer(memory);
+    task(rig.stream, {arg(memory, FERRY_IN, 100, 200)}, [&](Parts, ferry_status) {
+      must(ferry_buffer_write(rig.buffer, 0, bytes + 100, 200));
+      must(ferry_buffer_read(bytes + 90, rig.spare, 0, 10));
+      return ferry_buffer_read(bytes + 80, rig.spare, 0, 21);
+    });
+    CHECK_STATUS(ferry_stream_sync(rig.stream), FERRY_ERR_READ_ONLY);
+    CHECK_LAST_ERROR("byte 20 of dst is in a part that the task has declared FERRY_IN");
+    CHECK_BYTES(download(rig.buffer, 0, 200), Bytes(200, 1));
+    CHECK_BYTES(download(memory), patched(rig.all(1), 90, Bytes(10, 0)));
+  }
+}
+
+TEST_CASE("a task's work on other raw memory follows earlier work, and precedes what follows the task",
+          "[tasks]") {
+  FOR_EACH_DEVICE();
+  const std::string follower = GENERATE("on its stream", "by an event", "by its part");
+  const bool nested = GENERATE(false, true);
+  CAPTURE(follower, nested);
+  constexpr size_t size = 100;
+  Bytes input(size), output(size);
+  const Rig rig(device, size);
+  const Stream earlier = make_stream(rig.ctx), inner = make_stream(rig.ctx);
+  const Buffer ones = make_buffer(rig.ctx, Kind::device, rig.all(1));
+  const Buffer twos = make_buffer(rig.ctx, Kind::device, rig.all(2));
+  std::atomic<bool> started = false;
+  const auto relay = [&](Parts parts, ferry_status) {
+    started = true;
+    must(ferry_buffer_write(parts[0], 0, input.data(), size));
+    return ferry_buffer_read_async(output.data(), parts[0], 0, size, make_stream(rig.ctx));
+  };
+  const auto delegate = [&](Parts parts, ferry_status) {
+    task(inner, {ferry_arg_out(parts[0])}, relay);
+    return FERRY_OK;
+  };
+
+  Gate before_input(earlier), before_task(rig.stream);
+  CHECK_OK(ferry_buffer_read_async(input.data(), ones, 0, size, earlier));
+  task(rig.stream, {ferry_arg_out(rig.buffer)}, nested ? TaskBody(delegate) : TaskBody(relay));
+  ferry_stream *const later = follower == "on its stream" ? rig.stream : rig.other;
+  if (follower == "by an event")
+    CHECK_OK(ferry_stream_wait(later, record(rig.stream)));
+  if (follower == "by its part")
+    copy_all(rig.spare, rig.buffer, later);
+  CHECK_OK(ferry_buffer_read_async(input.data(), twos, 0, size, later));
+  CHECK_OK(ferry_buffer_write_async(rig.spare, 0, output.data(), size, later));
+  before_task.open();
+  CHECK(eventually([&] { return started.load(); }));
+  CHECK(is_held(rig.stream));
+  before_input.open();
+
+  CHECK_OK(ferry_ctx_sync(rig.ctx));
+  CHECK_BYTES(download(rig.spare), rig.all(1));
+  CHECK_BYTES(input, rig.all(2));
+}
+
+TEST_CASE("later work on a task's raw memory that is still held, by anything, comes after the task's",
+          "[tasks]") {
+  FOR_EACH_DEVICE();
+  Bytes raw(Rig::default_size, 1);
+  const Rig rig(device);
+  Gate before_task(rig.stream), before_later(rig.other);
+  task(rig.stream, {ferry_arg_out(rig.buffer)},
+       [&](Parts parts, ferry_status) { return ferry_buffer_write(parts[0], 0, raw.data(), raw.size()); });
+  CHECK_OK(ferry_buffer_read_async(raw.data(), rig.spare, 0, raw.size(), rig.other));
+  before_task.open();
+  CHECK_BYTES(download(rig.buffer), rig.all(1));
+  before_later.open();
+  CHECK_OK(ferry_stream_sync(rig.other));
+  CHECK_BYTES(raw, rig.all(0));
+}
+
+TEST_CASE("a task that a task queues is ordered with its other work, by part and by pointer", "[tasks]") {
+  FOR_EACH_DEVICE();
+  Bytes memory(Rig::default_size);
+  const Rig rig(device);
+  const Buffer wrapped = wrap(rig.ctx, memory.data(), rig.size);
+  const Stream inner = make_stream(rig.ctx);
+  Gate gate(rig.stream);
+  task(rig.stream, {ferry_arg_inout(wrapped)}, [&](Parts parts, ferry_status) {
+    const Stream own = make_stream(rig.ctx);
+    const Gate late(own);
+    fill(parts[0], 1, own);
+    // It declares the first half, and reaches the rest by its address.
+    task(inner, {arg(parts[0], FERRY_INOUT, 0, rig.size / 2)}, [&](Parts half, ferry_status) {
+      fill(half[0], 2, nullptr, 0, 10);
+      return ferry_buffer_write(rig.buffer, 0, memory.data(), rig.size);
+    });
+    fill(parts[0], 3, own);
+    return FERRY_OK;
+  });
+  copy_all(rig.spare, wrapped, rig.other);
+  gate.open();
+  CHECK_BYTES(download(rig.spare), rig.all(3));
+  CHECK_BYTES(download(rig.buffer), patched(rig.all(1), 0, Bytes(10, 2)));
+  CHECK_OK(ferry_ctx_sync(rig.ctx));
+}
+
+TEST_CASE("an inner task that has queued a third still precedes the outer one's later work", "[tasks]") {
+  Bytes raw(Rig::default_size, 1);
+  const Rig rig("host");
+  const auto inner = [&](Parts, ferry_status) {
+    task(make_stream(rig.ctx), {}, [](Parts, ferry_status) { return FERRY_OK; });
+    return ferry_buffer_write(rig.buffer, 0, raw.data(), rig.size);
+  };
+  task(rig.stream, {}, [&](Parts, ferry_status) {
+    const Gate gate(rig.other);
+    task(rig.other, {}, inner);
+    return ferry_buffer_read_async(raw.data(), rig.spare, 0, rig.size, rig.other);
+  });
+  CHECK_OK(ferry_stream_sync(rig.stream));
+  CHECK_BYTES(download(rig.buffer), rig.all(1));
+  CHECK_BYTES(raw, rig.all(0));
+}
+
 TEST_CASE("a task with a bad argument is refused, and any message can be set", "[tasks]") {
   const Rig rig("host");
   const ferry_arg beyond = arg(rig.buffer, FERRY_IN, rig.size, 1);
-  CHECK_STATUS(ferry_stream_task(nullptr, run, nullptr, nullptr, 0), FERRY_ERR_INVALID);
+  CHECK_STATUS(ferry_stream_task(nullptr, run_task, nullptr, nullptr, 0), FERRY_ERR_INVALID);
   CHECK_STATUS(ferry_stream_task(rig.stream, nullptr, nullptr, nullptr, 0), FERRY_ERR_INVALID);
-  CHECK_STATUS(ferry_stream_task(rig.stream, run, nullptr, nullptr, 1), FERRY_ERR_INVALID);
-  CHECK_STATUS(ferry_stream_task(rig.stream, run, nullptr, &beyond, 1), FERRY_ERR_RANGE);
+  CHECK_STATUS(ferry_stream_task(rig.stream, run_task, nullptr, nullptr, 1), FERRY_ERR_INVALID);
+  CHECK_STATUS(ferry_stream_task(rig.stream, run_task, nullptr, &beyond, 1), FERRY_ERR_RANGE);
 
   CHECK_STATUS(ferry_set_error(FERRY_ERR_RANGE, "abc"), FERRY_ERR_RANGE);
   ferry_set_error(FERRY_ERR_RANGE, ferry_last_error() + 1);

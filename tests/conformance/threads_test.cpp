@@ -130,3 +130,24 @@ TEST_CASE("every waiter wakes, and only one sync reports a failure", "[threads]"
   CHECK(from_event == thread_count / 2);
   CHECK(from_sync == 1);
 }
+
+TEST_CASE("a context's sync on another thread does not take a failure from the thread that queued the work",
+          "[threads]") {
+  FOR_EACH_DEVICE();
+  const Rig rig(device);
+  const auto sync_elsewhere = [&] {
+    return std::async(std::launch::async, ferry_ctx_sync, rig.ctx.get()).get();
+  };
+  queue_failure(rig.stream);
+  CHECK_STATUS(sync_elsewhere(), planted);
+  CHECK_OK(sync_elsewhere());
+  CHECK_STATUS(ferry_event_wait(record(rig.stream), FERRY_FOREVER), planted);
+  CHECK_OK(ferry_event_wait(record(rig.stream), FERRY_FOREVER));
+  CHECK_STATUS(ferry_stream_sync(rig.stream), planted);
+  CHECK_OK(ferry_stream_sync(rig.stream));
+
+  queue_failure(rig.stream);
+  CHECK_STATUS(ferry_ctx_sync(rig.ctx), planted);
+  CHECK_OK(ferry_event_wait(record(rig.stream), FERRY_FOREVER));
+  CHECK_OK(ferry_stream_sync(rig.stream));
+}

@@ -4,6 +4,7 @@ target_link_libraries(ferry_cuda_fixture PUBLIC ferry_sim_cuda ferry_test_suppor
 
 add_executable(ferry_cuda_tests
   arrays_test.cpp
+  back_pressure_test.cpp
   batches_test.cpp
   contexts_test.cpp
   failures_test.cpp
@@ -13,12 +14,16 @@ add_executable(ferry_cuda_tests
   ptx_test.cpp
   routes_test.cpp
   staging_test.cpp
+  turns_test.cpp
   waiting_test.cpp)
 target_link_libraries(ferry_cuda_tests PRIVATE ferry_cuda_fixture ${CMAKE_DL_LIBS})
 ferry_add_test(NAME cuda COMMAND ferry_cuda_tests)
 ferry_add_test(NAME cuda.no_nvrtc COMMAND ferry_cuda_tests "[no_nvrtc]" ENVIRONMENT LD_LIBRARY_PATH=)
 ferry_add_test(NAME cuda.small_ring COMMAND ferry_cuda_tests "[small_ring]"
                ENVIRONMENT LD_LIBRARY_PATH= FERRY_STAGING_BYTES=64K)
+ferry_add_test(NAME cuda.small_pool COMMAND ferry_cuda_tests "[small_pool]" ENVIRONMENT FERRY_POOL_BYTES=1M)
+ferry_add_test(NAME cuda.turns COMMAND ferry_cuda_tests "[turns]" ENVIRONMENT FERRY_STAGING_BYTES=512K)
+ferry_add_test(NAME cuda.full COMMAND ferry_cuda_tests "[full]" LABELS full)
 
 # The built-in kernels' PTX, which is committed.
 ferry_add_test(NAME cuda.ptx_is_current COMMAND "${PROJECT_SOURCE_DIR}/scripts/make-ptx" --check)

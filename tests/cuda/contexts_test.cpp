@@ -118,3 +118,32 @@ SIM_TEST("a device is described as the driver describes it") {
   CHECK(info.memory_bytes == 16 * GiB);
   CHECK(info.is_gpu == 1);
 }
+
+SIM_TEST("the context is made current once for a submission of several vendor calls") {
+  const IdleRig rig("cuda:0");
+  const Bytes unit = pattern(16);
+  const ferry_copy pieces[] = {{rig.spare, 0, rig.buffer, 0, 8}, {rig.spare, 100, rig.buffer, 200, 8}};
+  std::function<ferry_status()> submit;
+  SECTION("a wait for another stream, and a copy") {
+    submit = [&] {
+      fill(rig.buffer, 1, rig.other);
+      ferry_sim_reset_counts();
+      return ferry_buffer_copy_async(rig.spare, 0, rig.buffer, 0, 8, rig.stream);
+    };
+  }
+  SECTION("an overlapping copy") {
+    submit = [&] { return ferry_buffer_copy_async(rig.buffer, 1, rig.buffer, 0, 8, rig.stream); };
+  }
+  SECTION("a batch of two") {
+    submit = [&] { return ferry_buffer_copy_batch_async(pieces, 2, rig.stream); };
+  }
+  SECTION("a fill with a long pattern") {
+    submit = [&] { return ferry_buffer_fill_async(rig.buffer, 1, 64, unit.data(), unit.size(), rig.stream); };
+  }
+  CHECK_OK(submit()); // The first allocates what it needs.
+  CHECK_OK(ferry_ctx_sync(rig.ctx));
+  ferry_sim_reset_counts();
+  CHECK_OK(submit());
+  CHECK(stats().enqueues >= 2);
+  CHECK(ferry_sim_calls("cuCtxPushCurrent") == 1);
+}

@@ -1,4 +1,5 @@
 // An application's CUDA contexts, streams and memory, adopted.
+#include "adopted_poison.hpp"
 #include "cuda_application.hpp"
 #include "shaped_copies.hpp"
 
@@ -225,6 +226,27 @@ APPLICATION_TEST("poison does not pass to the next user of an allocator's bytes"
   CHECK_STATUS(ferry_stream_sync(own), FERRY_ERR_DRIVER);
   CHECK_BYTES(download(adopt(ctx, as_native(memory), 100)), Bytes(100));
   CHECK_STATUS(ferry_buffer_sync(neighbour, 0, 1, FERRY_IN), FERRY_ERR_DRIVER);
+}
+
+APPLICATION_TEST("device memory's poison outlives its adoption") {
+  check_poison_outlives_adoption(ctx, as_native(memory), size);
+}
+
+APPLICATION_TEST("a caller that outruns an adopted stream's owner goes ahead") {
+  // If each call past the bound waited for 100 ms, the kernel would give way, and fail the test.
+  constexpr size_t calls = 16384 + 1000;
+  const bool directly = GENERATE(true, false);
+  CAPTURE(directly);
+  Releases releases;
+  const Stream adopted = adopt_stream(ctx, stream, &releases), own = make_stream(ctx);
+  ferry_stream *const busy = directly ? adopted : own;
+  LongKernel kernel(*this, stream);
+  fill(spare, 1, adopted);
+  for (size_t index = 0; index < calls; ++index)
+    fill(spare, 2, busy, index, 1);
+  CHECK(pending(busy) >= calls);
+  kernel.end();
+  CHECK_BYTES(download(spare), patched(Bytes(size, 1), 0, Bytes(calls, 2)));
 }
 
 APPLICATION_TEST("the owner's earlier work comes before every kind of call on its stream") {

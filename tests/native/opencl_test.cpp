@@ -1,4 +1,5 @@
 // An application's OpenCL contexts, queues and memory, adopted. It uses the first platform.
+#include "adopted_poison.hpp"
 #include "shaped_copies.hpp"
 
 #include <CL/cl.h>
@@ -252,10 +253,14 @@ APPLICATION_TEST("the owner may release its objects while the library uses them"
   CHECK(eventually([] { return destroyed.load(); }));
 }
 
-APPLICATION_TEST("poison ends with the last buffer of a cl_mem") {
+APPLICATION_TEST("a sync ends the poison of a cl_mem that has no buffer left") {
   call(own, [](ferry_status) { return FERRY_ERR_DRIVER; }, {arg(adopt(ctx, memory, size), FERRY_OUT)});
   CHECK_STATUS(ferry_stream_sync(own), FERRY_ERR_DRIVER);
   CHECK_BYTES(download(adopt(ctx, memory, size)), pattern(size));
+}
+
+APPLICATION_TEST("a cl_mem's poison outlives its adoption") {
+  check_poison_outlives_adoption(ctx, memory, size);
 }
 
 APPLICATION_TEST("what cannot be adopted is refused, with the way out") {

@@ -1,6 +1,7 @@
 // What the library takes from its process: threads, wake-ups, descriptors, memory and drivers.
 #include "process/case.hpp"
 #include "process/inspect.hpp"
+#include "support/native.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -56,8 +57,11 @@ PROCESS_CASE(threads_are_named_and_block_signals) {
 
   const Rig a("host", 32 * MiB), b("host", a.size);
   copy_all(b.buffer, a.buffer, b.stream);
-  const Gate gate(b.stream);
-  gate.wait_until_reached();
+  // User code has its caller's mask. This leaves a thread that has run some, and must have its own again.
+  call(b.stream, [](ferry_status) { return FERRY_OK; });
+  must(ferry_stream_sync(b.stream));
+  const Bracket bracket(b.stream, {});
+  fill(b.buffer, 1, b.stream); // Held work keeps threads from ending.
 
   const auto all_named = [&] { // A thread may name itself, a moment after it starts.
     const auto threads = all_threads();
@@ -156,6 +160,30 @@ PROCESS_CASE(allocating_ahead_is_bounded) {
     fill(alloc(rig.ctx, 4 * MiB), 1, rig.stream);
   must(ferry_stream_sync(rig.stream));
   expect(peak_resident_bytes() < before + 64 * MiB, "released blocks piled up ahead of the device");
+}
+
+/// FERRY_POOL_BYTES is 4 MiB. Argument: whether that "bound" is to hold, or a memory "limit" below it.
+PROCESS_CASE(allocating_behind_callbacks_is_bounded) {
+  const bool limited = arguments.at(0) == "limit";
+  const auto stays_within = [&] {
+    const Ctx ctx = make_ctx("host");
+    must(ferry_ctx_set_memory_limit(ctx, limited ? 3 * MiB : 0));
+    bool allocated = true;
+    for (int step = 0; allocated && step < 50; ++step) {
+      Buffer buffer;
+      allocated = ferry_buffer_alloc(ctx, MiB, 0, buffer.out()) == FERRY_OK;
+      call(default_stream(ctx), [](ferry_status) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1)); // The stream is slower than its caller.
+        return FERRY_OK;
+      });
+      if (allocated)
+        fill(buffer, 1, nullptr);
+    }
+    must(ferry_ctx_sync(ctx));
+    return allocated && stats_of(ctx).peak_bytes <= 6 * MiB;
+  };
+  // A busy machine can keep a callback from running for 100 ms, and the caller then rightly goes ahead.
+  expect(eventually(stays_within), "allocation does not wait for a stream that makes progress");
 }
 
 /// Staging is forced. Argument: its bound, in MiB.

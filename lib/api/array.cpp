@@ -91,9 +91,11 @@ Part broadcast(const Array &dst, const Array &src) {
   Part layout;
   layout.dst_type = dst.type();
   layout.src_type = src.type();
-  for (size_t to = dst.shape().size(), from = src.shape().size(); to != 0 || from != 0;) {
-    const int64_t count = to != 0 ? dst.shape()[--to] : 1;
-    const int64_t given = from != 0 ? src.shape()[--from] : 1;
+  for (ptrdiff_t back = -std::max(std::ssize(dst.shape()), std::ssize(src.shape())); back != 0; ++back) {
+    const ptrdiff_t to = std::ssize(dst.shape()) + back;
+    const ptrdiff_t from = std::ssize(src.shape()) + back;
+    const int64_t count = to >= 0 ? dst.shape()[to] : 1;
+    const int64_t given = from >= 0 ? src.shape()[from] : 1;
     if (given != count && given != 1)
       fail(FERRY_ERR_INVALID, "the source's shape does not broadcast to the destination's");
     if (count <= 1)
@@ -103,7 +105,6 @@ Part broadcast(const Array &dst, const Array &src) {
     layout.axes.push_back(
         {static_cast<uint64_t>(count), dst.strides()[to], given == 1 ? 0 : src.strides()[from]});
   }
-  std::reverse(layout.axes.begin(), layout.axes.end());
   return layout;
 }
 

@@ -18,7 +18,8 @@ void check_raw(const void *pointer, size_t size, const char *name) {
 Access to_access(ferry_access access, std::string_view name) {
   if (access > (FERRY_IN | FERRY_OUT))
     fail(FERRY_ERR_INVALID, name, " is ", access, "; it must be FERRY_IN, FERRY_OUT or FERRY_INOUT");
-  return access == FERRY_IN ? Access::read : access == FERRY_OUT ? Access::write : Access::read_write;
+  static_assert(FERRY_IN == int{1} && FERRY_OUT == int{2}, "as Access has them");
+  return access == 0 ? Access::read_write : static_cast<Access>(access);
 }
 
 void check_items(const void *items, size_t count, size_t size, const char *name) {
@@ -39,9 +40,11 @@ Access checked_access(const ferry_arg &arg, size_t index) {
 
 std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access) {
   const auto *handle = static_cast<const ferry_buffer *>(arg.data);
-  if (!usable(handle))
+  Buffer *const found = usable(handle);
+  if (!found)
     fail_unusable(handle, Tag::buffer, concat("args[", index, "].data").c_str());
-  Buffer &buffer = unwrap(handle, "data");
+  Buffer &buffer = *found;
+  buffer.context().health().check();
   const size_t left = buffer.size() - std::min(arg.offset, buffer.size());
   const size_t size = arg.size == FERRY_WHOLE ? left : arg.size;
   if (arg.offset > buffer.size() || size > left || (buffer.flags() & FERRY_BUFFER_READ_ONLY) != 0)

@@ -137,8 +137,10 @@ ferry_status ferry_kernel_check_type(ferry_kernel *kernel, size_t index, ferry_d
         object.parameters() ? *object.parameters() : std::span<const Kernel::Parameter>();
     const auto parameter = [&](size_t index) { return index < known.size() ? &known[index] : nullptr; };
     LaunchPlanner launch(object, count, stream_for(stream, object.context(), object.context()));
-    for (size_t index = 0; index < count; ++index)
-      launch.add(checked_argument(args[index], index, object, parameter(index)), index, parameter(index));
+    for (size_t index = 0; index < count; ++index) {
+      const Kernel::Parameter *const own = parameter(index);
+      launch.add(checked_argument(args[index], index, object, own), index, own);
+    }
     SmallVector<KernelArgument, 8> doubtful;
     for (size_t index = 0; index < count && !launch.all_fit(); ++index)
       doubtful.push_back(checked_argument(args[index], index, object, parameter(index)));

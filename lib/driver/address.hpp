@@ -21,7 +21,12 @@ struct Address {
   [[nodiscard]] bool is_adopted_pointer() const noexcept { return !host && !handle; }
 
   Address operator+(size_t bytes) const noexcept {
-    return {host ? host + bytes : nullptr, session, handle, host ? offset : offset + bytes};
+    Address moved = *this;
+    if (host)
+      moved.host += bytes;
+    else
+      moved.offset += bytes;
+    return moved;
   }
 };
 

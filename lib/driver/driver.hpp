@@ -289,9 +289,9 @@ private:
 /// Around several calls on a session's queues, so that they need not each make its context current.
 class CurrentScope {
 public:
-  CurrentScope(Session &session, bool wanted) noexcept {
-    if (wanted && !session.is_current() && !attempt([&] { session.make_current(); }))
-      session_ = &session;
+  explicit CurrentScope(Session *session, bool wanted = true) noexcept {
+    if (wanted && !session->is_current() && !attempt([&] { session->make_current(); }))
+      session_ = session;
   }
   CurrentScope(const CurrentScope &) = delete;
   CurrentScope &operator=(const CurrentScope &) = delete;

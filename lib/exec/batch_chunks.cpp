@@ -143,6 +143,8 @@ size_t batch_chunk_bytes(size_t total) {
 }
 
 void submit(const Batch &batch, size_t, driver::Queue &queue, bool &started) {
+  const Piece &first = batch.pieces->front();
+  const driver::CurrentScope current(first.dst.host ? first.src.session : first.dst.session);
   for (const Piece &piece : *batch.pieces) {
     queue.copy(piece.dst, piece.src, piece.size);
     started = true;

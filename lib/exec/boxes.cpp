@@ -60,6 +60,7 @@ bool suits_boxes(const Part &part, const driver::Address &device) {
 
 void copy_boxes(driver::Queue &queue, const driver::Address &dst, const driver::Address &src,
                 const Part &part, bool &started) {
+  const driver::CurrentScope current(dst.host ? src.session : dst.session);
   const Part runs = as_runs(part);
   for (Cutter cutter(runs, UINT64_MAX, box_rank(runs, dst.host ? src : dst)); !cutter.done();
        started = true) {

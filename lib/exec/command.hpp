@@ -49,9 +49,9 @@ template <class Payload>
 struct CommandOf {
   /// The one whose queue takes all of it. If there is none, the route says whether the CPU copies or the ring
   /// does. For Route::peer, that depends on a probe that has yet to be made.
-  Engine *engine;
-  Route route;
-  size_t bytes;
+  Engine *engine = nullptr;
+  Route route = Route::host;
+  size_t bytes = 0;
   Payload payload;
   bool counted = true; ///< Whether the statistics show it as bytes copied.
 

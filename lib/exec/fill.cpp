@@ -48,6 +48,7 @@ void submit(const Fill &fill, size_t size, driver::Queue &queue, bool &started) 
   const auto &[dst, period, pattern] = fill;
   const size_t widest = period == 1 ? 1 : std::min(period, dst.session->caps().max_fill_pattern);
   const size_t seed = period == widest ? size : period;
+  const driver::CurrentScope current(dst.session, period > 1);
   for (size_t done = 0; done < seed;) {
     const size_t alignment = size_t{1} << std::countr_zero((dst.offset + done) | widest);
     const size_t width = std::min(alignment, std::bit_floor(seed - done));

@@ -4,6 +4,8 @@
 #include "order/footprint.hpp"
 #include "os/process.hpp"
 
+#include <vector>
+
 namespace ferry {
 
 /// Advances whenever a task is queued or poison expires. That is all that calls need to know of each other's
@@ -13,7 +15,7 @@ inline constinit std::atomic<uint64_t> call_epoch{1};
 /// An operation's place in the order of calls. A task's own work has the task's.
 struct Position {
   uint64_t epoch = 0;
-  uint64_t nested = 0; ///< Counts the tasks that a task has queued.
+  uint64_t nested = 0; ///< Rises with each task that a task queues.
 
   auto operator<=>(const Position &) const = default;
 };
@@ -26,6 +28,7 @@ public:
 
   Mark mark;
   Position position;
+  std::vector<Mark> enclosing; ///< The tasks that it was queued inside, which may be waiting for it.
 
 protected:
   ~RunningTask() = default;

@@ -124,7 +124,7 @@ void Lane::start(const Program &program, Runner runner, uint64_t number) {
              failure ? failure : attempt([&] { Execution().resume(program.commands, nullptr); }));
     return finish(number);
   }
-  const driver::CurrentScope current(engine_->session(), !waits_.empty() || program.commands.size() > 1);
+  const driver::CurrentScope current(&engine_->session(), !waits_.empty() || program.commands.size() > 1);
   follow_all(waits_);
   bool plain =
       !health_->lost(); // There is then no poison to find, to lift or to leave if the context is lost.

@@ -37,8 +37,9 @@ void Lane::hold(const Program &program, Runner runner, uint64_t number) {
   held->number = number;
   if (runner == Runner::dispatcher && user_code_of(program.commands).is_task) {
     RunningTask *const outer = this_caller.task;
-    held->position =
-        outer ? Position{outer->position.epoch, outer->position.nested++} : Position{call_epoch++};
+    held->position = outer ? outer->position : Position{call_epoch++};
+    if (outer) // The gap is for the tasks that the new one may queue in turn.
+      outer->position.nested += uint64_t{1} << (32 >> std::min<size_t>(outer->enclosing.size(), 6));
   }
   const std::lock_guard lock(notes_lock_);
   held_.push_back(*held.release());
@@ -130,7 +131,7 @@ bool Lane::suspend_for(Held &operation) noexcept {
 bool Lane::perform(Held &operation) noexcept {
   const driver::profiler::Range range(job_name(operation.runner));
   const bool queued = operation.runner == Runner::queue;
-  const driver::CurrentScope current(engine_->session(), queued);
+  const driver::CurrentScope current(&engine_->session(), queued);
   Failure failure;
   if (!operation.execution) {
     queued ? follow_all(operation.waits) : trace_starting(operation.number);

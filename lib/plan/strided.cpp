@@ -70,11 +70,13 @@ bool is_flat(const Part &part) noexcept {
 
 CommandOf<Strided> plan_strided(const Endpoint &dst, size_t dst_span, const Endpoint &src, size_t src_span,
                                 const Part &part, Operation &operation) {
-  CommandOf<Strided> command{nullptr,
-                             choose_route(dst, src),
-                             wider_bytes(part),
-                             {dst.address, dst_span, src.address, src_span, part}};
+  CommandOf<Strided> command;
+  command.route = choose_route(dst, src);
+  command.bytes = wider_bytes(part);
   Strided &copy = command.payload;
+  copy.dst = {dst.address, dst_span};
+  copy.src = {src.address, src_span};
+  copy.part = part;
   const bool dst_is_device = !suits_cpu(dst.address);
   const bool src_is_device = !suits_cpu(src.address);
   if (!dst_is_device && !src_is_device && !(command.route == Route::staged && settings().force_staging)) {

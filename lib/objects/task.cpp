@@ -177,6 +177,8 @@ private:
   ferry_task_fn function_;
   void *user_;
   std::weak_ptr<Task> outer_; // The task that queued this one.
+  // Any pointer may be among its inputs, so poison that expires after it was queued must be kept for it.
+  const Ref<Poison> raw_poison_{address_index::poison()};
   PrivateHazards hazards_;
   std::vector<Ref<TaskPart>> parts_;
   std::vector<ferry_buffer *> handles_;

@@ -17,6 +17,8 @@ constexpr size_t most_buffers = 10, most_streams = 8, most_contexts = 5, most_of
 constexpr uint32_t most_threads = 4;
 /// Enough for several chunks of the smallest staging ring.
 constexpr size_t most_elements = 3000;
+/// With this many unfinished operations on a stream, a call waits for it to catch up.
+constexpr size_t most_unfinished = 16384;
 
 // It proposes steps freely, and keeps those that the model accepts. Random numbers are drawn in separate
 // statements or inside braces, where their order does not depend on the compiler.
@@ -32,7 +34,10 @@ public:
       alloc();
 
     const bool relays = one_in(3), races = one_in(3);
+    bool outruns = one_in(100); // Rarely, since a burst takes as long as dozens of programs.
     for (uint32_t section = 1; program_.steps.size() < length; ++section) {
+      if (outruns && program_.steps.size() > length / 3)
+        outruns = !burst();
       if (races && one_in(3)) {
         race(section);
       } else {
@@ -61,11 +66,12 @@ private:
         {&Generator::reallocate, 4},   {&Generator::wrap, 4},        {&Generator::view, 3},
         {&Generator::transfer, 5},     {&Generator::release, 3},     {&Generator::trim, 1},
         {&Generator::write, 8},        {&Generator::read, 10},       {&Generator::copy, 18},
-        {&Generator::copy_within, 4},  {&Generator::copy_raw, 10},   {&Generator::fill, 6},
+        {&Generator::copy_within, 4},  {&Generator::copy_raw, 14},   {&Generator::fill, 6},
         {&Generator::call, 7},         {&Generator::host_access, 2}, {&Generator::verify, 1},
         {&Generator::hold, 5},         {&Generator::open, 3},        {&Generator::record, 3},
         {&Generator::stream_wait, 3},  {&Generator::sync, 2},        {&Generator::poll, 1},
-        {&Generator::launch, 14},      {&Generator::copy_array, 8},  {&Generator::batch, 6}};
+        {&Generator::launch, 14},      {&Generator::copy_array, 8},  {&Generator::batch, 6},
+        {&Generator::task, 5},         {&Generator::spoil, 3}};
     for (const auto &[move, weight] : usual) {
       const size_t factor = move == &Generator::copy ? 1 : one_of<size_t>({0, 1, 1, 1, 3});
       moves_.insert(moves_.end(), weight * factor, move);
@@ -75,6 +81,7 @@ private:
       std::erase_if(devices_, [&](const std::string &device) { return driver_of(device) != driver; });
     blocking_odds_ = one_of<size_t>({4, 12, 100});
     failing_odds_ = one_of<size_t>({0, 0, 4, 12});
+    awaiting_odds_ = one_of<size_t>({0, 1, 1, 2});
     program_.pause_us = one_in(2) ? 0 : 100;
 
     // The larger ones span several chunks of the smallest staging ring, and of the default one.
@@ -111,6 +118,7 @@ private:
   uint32_t seed() { return below(100000); }
   uint32_t flag(uint32_t value, size_t odds) { return one_in(odds) ? value : 0; }
   ferry_access access() { return one_of<ferry_access>({FERRY_IN, FERRY_OUT, FERRY_INOUT}); }
+  ferry_status failure() { return one_of<ferry_status>({FERRY_ERR_NO_DEVICE, FERRY_ERR_UNSUPPORTED}); }
   Id fresh(Kind kind) { return {kind, program_.objects++}; }
 
   template <class T>
@@ -171,9 +179,11 @@ private:
 
   // ---- Moves ----
 
+  bool let_go(Id id) { return add(Release{id, object(id).wrap && one_in(awaiting_odds_)}); }
+
   /// Makes way for one more object of a kind.
   void limit(Kind kind, size_t most) {
-    while (all(kind).size() >= most && add(Release{any(kind)})) {
+    while (all(kind).size() >= most && let_go(any(kind))) {
     }
   }
 
@@ -221,27 +231,32 @@ private:
     const Id old = any(Kind::buffer);
     const Object was = object(old);
     const Id stream = stream_near(old);
-    if (!add(Read{part_of(old), stream}) || !add(Release{old}))
+    if (!add(Read{part_of(old), stream}) || !let_go(old))
       return;
     const bool pinned = was.memory->on_host && object(was.context).device != "host";
     alloc_in(was.context, was.memory->cells.size(), pinned ? FERRY_BUFFER_PINNED : 0,
              one_in(4) ? Id() : stream);
   }
 
-  Id callers_memory(Kind kind) {
-    const size_t count = all(kind).size();
-    if (count == 0 || (count < most_of_the_rest && one_in(8)))
-      add(MakeMemory{fresh(kind), one_of(sizes_), seed()});
-    return any(kind);
+  /// The library orders each 2 MiB of addresses under a lock of its own, so half of them lie across a
+  /// boundary.
+  Id arena() {
+    const size_t count = all(Kind::arena).size();
+    if (count == 0 || (count < most_of_the_rest && one_in(8))) {
+      const size_t size = one_of(sizes_);
+      add(MakeMemory{fresh(Kind::arena), size, seed(), one_in(2) ? 0 : size / 32 * 16});
+    }
+    return any(Kind::arena);
   }
 
-  void wrap() {
+  Id wrap_of(const Span &bytes) {
     limit(Kind::buffer, most_buffers);
-    Wrap op{fresh(Kind::buffer), any(Kind::context), part_of(callers_memory(Kind::arena)),
-            flag(FERRY_BUFFER_PINNED, 2)};
+    Wrap op{fresh(Kind::buffer), any(Kind::context), bytes, flag(FERRY_BUFFER_PINNED, 2), one_in(3)};
+    op.has_release_function |= op.flags != 0;
     op.flags |= flag(FERRY_BUFFER_READ_ONLY, 8);
-    add(op);
+    return add(op) ? op.id : Id();
   }
+  void wrap() { wrap_of(part_of(arena())); }
 
   void view() {
     limit(Kind::buffer, most_buffers);
@@ -269,7 +284,7 @@ private:
         if (member.context == context && id != context)
           doomed.insert(doomed.begin() + below(doomed.size() + 1), id);
     for (const Id id : doomed)
-      add(Release{id});
+      let_go(id);
     make_context();
     alloc();
   }
@@ -307,29 +322,59 @@ private:
   }
 
   void copy_raw() {
-    const Kind kind = one_of<Kind>({Kind::buffer, Kind::arena, Kind::plain});
-    const Id raw = kind == Kind::plain ? callers_memory(kind) : any(kind), buffer = any(Kind::buffer);
-    if (kind == Kind::plain && one_in(2))
-      return hand_over(raw, buffer);
+    const Id raw = one_in(3) ? any(Kind::buffer) : arena(), buffer = any(Kind::buffer);
     if (one_in(2))
       copy_between(raw, buffer, Copy::Raw::dst);
     else
       copy_between(buffer, raw, Copy::Raw::src);
   }
 
-  /// Passes plain memory to another stream, ordered by an event alone.
-  void hand_over(Id plain, Id buffer) {
-    const std::set<Id> &followers = object(plain).memory->followers;
-    const size_t size = size_up_to(std::min(room(plain).size, room(buffer).size));
-    const Id stream = stream_near(buffer);
-    if (!followers.empty()) {
-      Id before = *followers.rbegin();
-      if (before.kind == Kind::stream)
-        before = record_on(before);
-      add(StreamWait{stream, before});
+  /// Poisons an arena, and then reads it between the calls that may end the poison.
+  void spoil() {
+    const Span source = any_bytes();
+    const Span whole = room(arena());
+    const size_t size = std::min(source.size, whole.size);
+    const Span bytes = part_of(whole, size);
+    if (failing_odds_ == 0 || !add(Call{any(Kind::stream), {{source, FERRY_OUT}}, seed(), failure()}))
+      return;
+    const Id wrapped = one_in(2) ? wrap_of(bytes) : Id(), stream = stream_or_blocking(source.object);
+    add(Copy{bytes, part_of(source, size), Copy::Raw::dst, stream});
+    for (size_t count = 2 + below(5); count != 0; --count) {
+      if (const Span dst = room(any(Kind::buffer)); one_in(2)) {
+        const size_t read = size_up_to(std::min(size, dst.size));
+        const Id reader = stream_or_blocking(dst.object);
+        if (reader && one_in(3))
+          hold_back(reader);
+        const Span to = part_of(dst, read), from = part_of(bytes, read);
+        if (reader && one_in(4))
+          add(Task{reader,
+                   {{to, FERRY_OUT}},
+                   {{{{Kind::part, 0}, 0, read}, from, Copy::Raw::src, false}},
+                   FERRY_OK});
+        else
+          add(Copy{to, from, Copy::Raw::src, reader});
+      } else if (wrapped && one_in(2)) {
+        let_go(wrapped);
+      } else if (one_in(4)) {
+        sync();
+      } else {
+        sync_with(one_in(3) ? record_on(stream) : stream);
+      }
     }
-    const Span ours = part_of(room(plain), size), theirs = part_of(room(buffer), size);
-    add(one_in(2) ? Copy{ours, theirs, Copy::Raw::dst, stream} : Copy{theirs, ours, Copy::Raw::src, stream});
+  }
+
+  /// More small copies than a stream may have unfinished. Behind a gate, the caller has to go ahead.
+  bool burst() {
+    caller_ = {};
+    const Span whole = room(any(Kind::buffer));
+    const Span ring = part_of(whole, std::min<size_t>(whole.size, 3 + below(30)));
+    const Id stream = stream_near(ring.object);
+    if (!stream || !add(Write{ring, seed(), stream}))
+      return false;
+    if (one_in(2))
+      hold_back(stream);
+    return add(Burst{ring, most_unfinished + 1 + below(2000), stream}) &&
+           add(Read{ring, stream_or_blocking(ring.object)});
   }
 
   /// Moves the array to some place in `whole`, if it fits. Most keep their alignment.
@@ -414,7 +459,7 @@ private:
   Launch::Parameter memory_for(Id context) {
     const bool host = one_in(3);
     if (host && !one_in(4))
-      return {{{callers_memory(one_in(4) ? Kind::plain : Kind::arena)}}, true};
+      return {{{arena()}}, true};
     std::vector<Id> buffers = all(Kind::buffer);
     std::erase_if(buffers,
                   [&](Id id) { return host ? !object(id).memory->on_host : object(id).context != context; });
@@ -470,18 +515,83 @@ private:
       op.arguments.push_back(argument);
     }
     if (one_in(failing_odds_))
-      op.result = one_of<ferry_status>({FERRY_ERR_NO_DEVICE, FERRY_ERR_UNSUPPORTED});
+      op.result = failure();
     add(op);
+  }
+
+  /// A copy between a part and another part, a part's host pointer or an arena.
+  void add_copy(Task &op) {
+    const auto any_part = [&] {
+      const uint32_t index = below(op.parts.size());
+      return Span{{Kind::part, index}, 0, op.parts[index].span.size};
+    };
+    const auto argument = [&](const Span &part) -> const Argument & { return op.parts[part.object.number]; };
+    const Span own = any_part(), other = one_in(3) ? room(arena()) : any_part();
+    const bool inward = argument(own).writes() && (!argument(own).reads() || one_in(2));
+    bool raw = other.object.kind != Kind::part;
+    if (!raw) {
+      const auto &memory = object(argument(other).span.object).memory;
+      raw = memory && memory->on_host && !one_in(4);
+      if (!raw && !(inward ? argument(other).reads() : argument(other).writes()))
+        return;
+    }
+    const size_t size = size_up_to(std::min(own.size, other.size));
+    const Span ours = part_of(own, size), theirs = part_of(other, size);
+    const Copy::Raw side = !raw ? Copy::Raw::neither : inward ? Copy::Raw::src : Copy::Raw::dst;
+    op.copies.push_back({inward ? ours : theirs, inward ? theirs : ours, side, one_in(2)});
+  }
+
+  /// Copies between the bytes and a buffer of the stream's context, in either direction.
+  void use_raw(const Span &raw, Id stream) {
+    std::vector<Id> buffers = all(Kind::buffer);
+    std::erase_if(buffers, [&](Id id) { return object(id).context != object(stream).context; });
+    const Span whole = room(one_of(buffers));
+    const size_t size = size_up_to(std::min(raw.size, whole.size));
+    const Span ours = part_of(raw, size), theirs = part_of(whole, size);
+    add(one_in(3) ? Copy{theirs, ours, Copy::Raw::src, stream} : Copy{ours, theirs, Copy::Raw::dst, stream});
+  }
+
+  /// By the time that a task runs, work from before and after it is often waiting to use the same arena.
+  void task() {
+    Task op{any(Kind::stream), {}, {}, one_in(failing_odds_) ? failure() : FERRY_OK};
+    for (size_t count = 1 + below(3); count != 0; --count)
+      op.parts.push_back({any_bytes(), one_in(2) ? ferry_access{FERRY_INOUT} : access()});
+    for (size_t count = 1 + below(4); count != 0; --count)
+      add_copy(op);
+    std::vector<Span> undeclared;
+    for (const Task::InnerCopy &copy : op.copies)
+      for (const Span &side : {copy.dst, copy.src})
+        if (side.object.kind == Kind::arena)
+          undeclared.push_back(side);
+    if (undeclared.empty()) {
+      add(op);
+      return;
+    }
+
+    if (const Id other = any(Kind::stream); one_in(2)) {
+      hold_back(other);
+      use_raw(one_of(undeclared), other);
+    }
+    const Id gate = one_in(3) ? Id() : hold_back(op.stream);
+    add(op);
+    for (const Span &raw : undeclared)
+      use_raw(raw, op.stream);
+    add(Open{gate});
+    if (one_in(2)) // Until then, other streams may not use those bytes.
+      sync_with(op.stream);
   }
 
   void host_access() { add(HostAccess{{any_bytes(), access()}, seed()}); }
   void verify() { add(Verify{any(Kind::buffer)}); }
 
-  void hold() {
+  Id hold_back(Id stream) {
     if (all(Kind::gate).size() >= most_of_the_rest)
       open();
-    add(Hold{fresh(Kind::gate), any(Kind::stream)});
+    const Id gate = fresh(Kind::gate);
+    add(Hold{gate, stream});
+    return gate;
   }
+  void hold() { hold_back(any(Kind::stream)); }
   void open() { add(Open{any(Kind::gate)}); }
 
   Id record_on(Id stream) {
@@ -492,7 +602,8 @@ private:
   }
   void record() { record_on(any(Kind::stream)); }
   void stream_wait() { add(StreamWait{any(Kind::stream), any(Kind::event)}); }
-  void sync() { add(Sync{any(one_of<Kind>({Kind::stream, Kind::stream, Kind::event, Kind::context}))}); }
+  void sync_with(Id id) { add(Sync{id, id.kind == Kind::event && one_in(3)}); }
+  void sync() { sync_with(any(one_of<Kind>({Kind::stream, Kind::stream, Kind::event, Kind::context}))); }
   void poll() { add(Poll{any(Kind::stream)}); }
 
   std::mt19937_64 random_;
@@ -507,6 +618,7 @@ private:
   std::vector<size_t> sizes_; ///< Only a few, so that blocks are reused.
   size_t blocking_odds_ = 0;
   size_t failing_odds_ = 0;
+  size_t awaiting_odds_ = 0; ///< Of waiting for a wrap's release function.
 };
 
 } // namespace

@@ -38,12 +38,12 @@ void Judge::compare(ferry_status status, Failures expected) {
 }
 
 void Judge::compare_returned(ferry_status status, Failures expected) {
-  if (expected == 0)
+  if (expected == 0 && failures_of(status) == 0)
     must(status);
   compare(status, expected);
 }
 
-void Judge::compare(const Bytes &bytes, std::span<const Cell> cells, size_t offset) {
+void Judge::compare(std::span<const uint8_t> bytes, std::span<const Cell> cells, size_t offset) {
   if (bytes.size() < cells.size())
     fail("the host cannot address bytes that the model says it can");
   size_t compared = 0;

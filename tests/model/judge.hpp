@@ -26,7 +26,7 @@ public:
   /// For a call that this thread has just made, so that the library's message can be added.
   void compare_returned(ferry_status status, Failures expected);
   /// `offset` is only for the message.
-  void compare(const Bytes &bytes, std::span<const Cell> cells, size_t offset = 0);
+  void compare(std::span<const uint8_t> bytes, std::span<const Cell> cells, size_t offset = 0);
 
   void count_operation() { operations_.fetch_add(1, std::memory_order_relaxed); }
   void count_launch() { launches_.fetch_add(1, std::memory_order_relaxed); }

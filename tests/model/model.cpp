@@ -38,7 +38,15 @@ std::optional<Expectation> Model::take(const Step &step) {
       opened.push_back(live_.extract(gate));
   try {
     expectation_ = {};
-    std::visit([this](const auto &operation) { apply(operation); }, step.operation);
+    work_ = {work_.step + 1, caller_, {}, {}};
+    std::visit(
+        [this](const auto &operation) {
+          if constexpr (requires { operation.stream; })
+            if (operation.stream)
+              work_ = {work_.step, caller_, operation.stream, get(operation.stream).context};
+          apply(operation);
+        },
+        step.operation);
     return std::move(expectation_);
   } catch (const Rejected &) {
     caller_ = previous;
@@ -91,7 +99,7 @@ void Model::check_stream(Id id, Id context, Id other_context) {
 }
 
 /// Within a section, threads may share bytes only to read them.
-Model::Operand Model::operand(const Argument &argument) {
+Model::Operand Model::locate(const Argument &argument) {
   const Object &object = bounded(argument.span);
   require(!argument.writes() || !object.read_only);
   const size_t begin = object.offset + argument.span.offset;
@@ -103,21 +111,19 @@ Model::Operand Model::operand(const Argument &argument) {
       require(caller == caller_ || !use.conflicts_with(other));
     contested.emplace_back(use, caller_);
   }
-  return {object.memory.get(), use, argument.reads(), argument.span.object.kind == Kind::plain};
+  check_against_tasks(*object.memory, use, false);
+  return {object.memory.get(), use, argument.reads()};
 }
 
-Model::Operand Model::pointer(const Argument &argument, Id stream_id) {
-  const Id id = argument.span.object;
-  const Memory &memory = *bounded(argument.span).memory;
-  require(memory.on_host);
-  if (id.kind == Kind::arena) {
-    const std::vector<bool> covered = wrapped(argument.span);
-    require(std::find(covered.begin(), covered.end(), false) == covered.end());
-  } else if (id.kind == Kind::plain) {
-    own(id);
-    require(memory.followers.empty() || (stream_id && memory.followers.contains(stream_id)));
-    require(!memory.spoiled || !argument.reads());
-  }
+Model::Operand Model::operand(const Argument &argument) {
+  const Operand found = locate(argument);
+  if (found.reads)
+    check_poison_is_certain(found);
+  return found;
+}
+
+Model::Operand Model::pointer(const Argument &argument) {
+  require(bounded(argument.span).memory->on_host);
   return unguarded(operand(argument));
 }
 
@@ -128,17 +134,7 @@ Model::Operand Model::unguarded(const Operand &raw) {
   return raw;
 }
 
-/// Whether poison outlives the last wrap of its bytes depends on whether that one's work has ended.
-Model::Operand Model::to_wrap(const Argument &arena) {
-  const Operand used = operand(arena);
-  const std::span<Cell> cells = used.cells();
-  const std::vector<bool> covered = wrapped(arena.span);
-  for (size_t at = 0; used.reads && at < cells.size(); ++at)
-    require(cells[at].poison == 0 || covered[at]);
-  return used;
-}
-
-Model::Operand Model::parameter(const Launch::Parameter &given, const Object &kernel, Id stream_id) {
+Model::Operand Model::parameter(const Launch::Parameter &given, const Object &kernel) {
   const auto &[span, access] = given.argument;
   if (!span.object) {
     require(given.host && span.size == 0);
@@ -152,22 +148,23 @@ Model::Operand Model::parameter(const Launch::Parameter &given, const Object &ke
   }
   const size_t unit = element_size(kernel.code);
   require((object.offset + span.offset) % unit == 0 && span.size % unit == 0);
-  if (span.object.kind == Kind::arena)
-    return unguarded(to_wrap(given.argument));
-  return given.host ? pointer(given.argument, stream_id) : operand(given.argument);
+  return given.host ? pointer(given.argument) : operand(given.argument);
 }
 
-/// For each byte, whether a buffer that this thread can count on covers it.
-std::vector<bool> Model::wrapped(const Span &arena) const {
-  std::vector<bool> covered(arena.size);
-  const auto position = [&](size_t offset) {
-    const size_t inside = std::clamp(offset, arena.offset, arena.offset + arena.size) - arena.offset;
-    return covered.begin() + static_cast<ptrdiff_t>(inside);
-  };
-  for (const auto &[id, object] : live_)
-    if (id.kind == Kind::buffer && object.memory == live_.at(arena.object).memory && visible(object))
-      std::fill(position(object.offset), position(object.offset + object.size), true);
-  return covered;
+// ---- Work that has ended ----
+
+/// A sync that covers queued work, or null.
+const Work *Model::sync_after(const Work &work) const {
+  for (const Id id : {work.context, work.stream})
+    if (const auto sync = synced_.find(id); sync != synced_.end() && sync->second.step > work.step)
+      return &sync->second;
+  return nullptr;
+}
+
+/// Whether this thread can count on that. Another thread's sync in the same section may be yet to come.
+bool Model::has_ended(const Work &work) const {
+  const Work *sync = sync_after(work);
+  return sync && (caller_.section == 0 || sync->caller.section != caller_.section || sync->caller == caller_);
 }
 
 // ---- Gates ----
@@ -209,16 +206,33 @@ void Model::order(const Operands &operands, Id stream_id) {
     for (const Id gate : gates)
       memory.held.emplace_back(
           memory.ordered_whole ? Memory::Use{0, SIZE_MAX, operand.use.writes} : operand.use, gate);
-    if (operand.plain)
-      memory.followers = {stream_id};
   }
 }
 
 // ---- What operations have in common ----
 
+/// Some calls queue work only if earlier work has yet to finish.
+void Model::note_queued(Id stream_id, bool surely) {
+  if (!stream_id)
+    return;
+  std::optional<uint32_t> &queuer = stream(stream_id).queuer;
+  if (surely)
+    queuer = caller_.thread;
+  else if (queuer != caller_.thread)
+    queuer.reset();
+}
+
+/// For a host function or a task, which holds a reference to each argument.
+void Model::lend(const std::vector<Argument> &arguments) {
+  for (const Argument &argument : arguments)
+    if (const Object &buffer = get(argument.span.object); buffer.wrap)
+      buffer.memory->wraps.at(buffer.wrap).borrowers.push_back(work_);
+}
+
 /// False if the operation fails, which poisons what it was to write.
 bool Model::run(const Operands &operands, Id stream_id, Failures own_failure) {
   order(operands, stream_id);
+  note_queued(stream_id, true);
   Failures failure = 0;
   for (const Operand &operand : operands)
     failure |= operand.reads ? operand.poison() : 0;
@@ -227,14 +241,7 @@ bool Model::run(const Operands &operands, Id stream_id, Failures own_failure) {
   if (failure == 0)
     return true;
 
-  for (const Operand &operand : operands) {
-    if (operand.use.writes) {
-      std::fill(operand.cells().begin(), operand.cells().end(), Cell{0, false, failure});
-      operand.memory->spoiled = true;
-    }
-  }
-  if (stream_id && stream(stream_id).unreported == 0)
-    stream(stream_id).unreported = failure;
+  poison(operands, failure);
   return false;
 }
 
@@ -278,18 +285,6 @@ void Model::mix(const Operand &dst, const Operand &sum, const Operand &src, size
   }
 }
 
-/// `to` now follows all that `from` does. Without `to`, that work has ended.
-void Model::pass_on_plain(Id from, Id to) {
-  for (auto &[id, object] : live_) {
-    if (id.kind != Kind::plain || !object.memory->followers.contains(from))
-      continue;
-    if (to)
-      object.memory->followers.insert(to);
-    else
-      object.memory->followers.clear();
-  }
-}
-
 Object &Model::add(Id id, Id context) {
   Object &object = live_[id];
   object.maker = caller_;
@@ -303,6 +298,7 @@ void Model::add_view(Id id, const Span &of, Id context, uint32_t flags) {
   part.memory = whole.memory;
   part.offset = whole.offset + of.offset;
   part.size = of.size;
+  part.wrap = whole.wrap;
   part.read_only = whole.read_only || (flags & FERRY_BUFFER_READ_ONLY) != 0;
 }
 
@@ -315,9 +311,10 @@ Model::Operand Model::allocate(Id id, Id context, size_t size, bool pinned, Id s
   memory.cells.resize(size);
   memory.on_host = pinned || driver == "host";
   memory.ordered_whole = !pinned && driver == "opencl";
-  const Operand all{&memory, {0, size, true}, false, false};
+  const Operand all{&memory, {0, size, true}, false};
   if (stream_id) // The block may be one that work on the stream still holds.
     order({all}, stream_id);
+  note_queued(stream_id, false);
   return all;
 }
 
@@ -333,7 +330,7 @@ Plan plan(const Program &program) {
     }
   }
   for (const auto &[id, object] : model.live())
-    if (id.kind == Kind::arena || id.kind == Kind::plain)
+    if (id.kind == Kind::arena)
       result.final_memory[id] = std::move(object.memory->cells);
   return result;
 }

@@ -19,8 +19,13 @@ namespace ferry::test::model {
 /// several inputs. Bit n stands for planted_failures[n]. The empty set is success.
 using Failures = uint8_t;
 
-/// What host functions and kernels fail with. The library has no reason of its own to return these here.
-constexpr ferry_status planted_failures[] = {FERRY_ERR_NO_DEVICE, FERRY_ERR_UNSUPPORTED, FERRY_ERR_KERNEL};
+/// What host functions, tasks and kernels fail with, and what a task gets for writing one of its inputs. The
+/// library has no other reason to return these here.
+constexpr ferry_status planted_failures[] = {FERRY_ERR_NO_DEVICE, FERRY_ERR_UNSUPPORTED, FERRY_ERR_KERNEL,
+                                             FERRY_ERR_READ_ONLY};
+
+/// In place of a byte's poison, if a race decides whether that has expired. No step may read such a byte.
+constexpr Failures uncertain = 0x80;
 
 constexpr Failures failures_of(ferry_status status) {
   for (size_t index = 0; index < std::size(planted_failures); ++index)
@@ -39,10 +44,19 @@ using Cells = std::vector<Cell>;
 
 /// What one step needs, and what it must see.
 struct Expectation {
-  std::set<Id> open_first; ///< Gates that the call could otherwise wait for.
-  Failures status = 0;     ///< What a blocking call returns, or a host function is given.
-  std::vector<Cells> seen; ///< What it reads, for each of its arguments.
-  bool busy = false;       ///< For a Poll: the stream cannot have finished.
+  std::set<Id> open_first;      ///< Gates that the call could otherwise wait for.
+  Failures status = 0;          ///< What a blocking call returns, or a host function is given.
+  std::vector<Cells> seen;      ///< What it reads, for each of its arguments.
+  bool busy = false;            ///< For a Poll: the stream cannot have finished.
+  std::vector<Failures> copies; ///< For a Task: what each copy that it makes returns.
+  Id awaited_wrap;              ///< For a Release: the wrap whose release function the caller waits for.
+};
+
+/// A step's place in the program, and the stream that it queued work on. A blocking call has no stream.
+struct Work {
+  uint32_t step = 0;
+  Caller caller;
+  Id stream, context;
 };
 
 /// An allocation, or memory of the caller's.
@@ -57,6 +71,23 @@ struct Memory {
     }
   };
 
+  /// A wrap, from when it is made until the library is sure to be done with it.
+  struct Wrapping {
+    size_t begin, end;
+    Caller maker;
+    bool has_release_function;
+    bool released = false;         ///< It has no handle left, nor has any view of it.
+    std::vector<Work> borrowers{}; ///< Host functions and tasks, which keep it alive until they end.
+
+    [[nodiscard]] bool covers(size_t at) const { return begin <= at && at < end; }
+  };
+  /// A task's use of bytes through a pointer, which the library learns of only when the task runs.
+  struct TaskUse {
+    Use use;
+    Work task;
+    bool declared; ///< One of its parts has all the bytes.
+  };
+
   Cells cells;
   bool on_host = true;
   bool ordered_whole = false;                    ///< As OpenCL's device memory is.
@@ -64,10 +95,13 @@ struct Memory {
   std::vector<std::pair<Use, Caller>> contested; ///< Work of the latest section.
   /// Bytes that were ever wrapped read-only. Queued work may keep such a wrap alive past its release.
   std::vector<Use> guarded;
+  std::vector<TaskUse> task_uses;
 
-  // Of plain memory only.
-  std::set<Id> followers; ///< The streams and events that follow its last use; none once that has ended.
-  bool spoiled = false;   ///< Failed work was to write it. The contract leaves reading it open.
+  // Of an arena only.
+  bool is_arena = false;
+  std::map<Id, Wrapping> wraps;
+  std::vector<uint32_t>
+      origins; ///< For each poisoned byte, an index into Model::failed_. Empty until one is.
 };
 
 struct Object {
@@ -84,14 +118,26 @@ struct Object {
   std::set<Id> behind; ///< Gates that it may be waiting for.
   Id last_gate;
 
+  // Of a stream.
+  std::optional<uint32_t> queuer; ///< The thread that last queued work on it, unless a race decides that.
+  /// A failure that another thread's sync of the context has taken, and that the queuer is told of as well.
+  struct Owed {
+    Failures to_sync = 0, to_event = 0;
+    uint32_t thread = 0;
+  } owed;
+
+  // Of an event.
+  Work recorded;
+
   // Of a kernel.
   Code code = Code::bytes;
 
-  // Of a buffer, an arena or plain memory.
+  // Of a buffer or an arena.
   std::shared_ptr<Memory> memory;
   size_t offset = 0;
   size_t size = 0;
   bool read_only = false;
+  Id wrap; ///< The one that it is, or is a view of.
 };
 
 class Model {
@@ -108,7 +154,6 @@ private:
     Memory *memory; ///< Null for an empty argument of a launch.
     Memory::Use use;
     bool reads;
-    bool plain;
 
     [[nodiscard]] std::span<Cell> cells() const {
       return memory ? std::span(memory->cells).subspan(use.begin, use.end - use.begin) : std::span<Cell>();
@@ -140,6 +185,7 @@ private:
   void apply(const ArrayCopy &op);
   void apply(const Batch &op);
   void apply(const Fill &op);
+  void apply(const Burst &op);
   void apply(const Launch &op);
   void apply(const Call &op);
   void apply(const HostAccess &op);
@@ -150,6 +196,21 @@ private:
   void apply(const StreamWait &op);
   void apply(const Sync &op);
   void apply(const Poll &op);
+  void sync_context(Id context);
+
+  // In tasks.cpp.
+  void apply(const Task &op);
+  Operand task_operand(const Operands &parts, const Argument &side, bool raw);
+  void check_against_tasks(const Memory &memory, const Memory::Use &use, bool guards) const;
+
+  // In poison.cpp.
+  void poison(const Operands &operands, Failures failure);
+  void check_poison_is_certain(const Operand &input) const;
+  void release_wrap(Memory &arena, Id id, bool awaited);
+  void expire_poison();
+  void expire_poison(Memory &arena, const Memory::Wrapping *ended);
+  [[nodiscard]] bool is_stable(const Memory::Wrapping &wrap) const;
+  [[nodiscard]] bool may_have_closed(Id context) const;
 
   // These reject the step if it may not use the object, and change nothing that a result depends on.
   static void require(bool legal);
@@ -159,12 +220,11 @@ private:
   Object &stream(Id id);
   Object &bounded(const Span &span);
   void check_stream(Id id, Id context, Id other_context = {});
+  Operand locate(const Argument &argument);
   Operand operand(const Argument &argument);
-  Operand pointer(const Argument &argument, Id stream_id);
-  Operand unguarded(const Operand &raw);
-  Operand to_wrap(const Argument &arena);
-  Operand parameter(const Launch::Parameter &given, const Object &kernel, Id stream_id);
-  [[nodiscard]] std::vector<bool> wrapped(const Span &arena) const;
+  Operand pointer(const Argument &argument);
+  static Operand unguarded(const Operand &raw);
+  Operand parameter(const Launch::Parameter &given, const Object &kernel);
 
   Object &add(Id id, Id context);
   void add_view(Id id, const Span &of, Id context, uint32_t flags);
@@ -176,12 +236,18 @@ private:
   static void mix(const Operand &dst, const Operand &sum, const Operand &src, size_t unit, uint32_t seed);
   void block_behind(const std::set<Id> &gates);
   [[nodiscard]] std::set<Id> shut_gates() const;
-  void pass_on_plain(Id from, Id to);
+  void note_queued(Id stream_id, bool surely);
+  void lend(const std::vector<Argument> &arguments);
+  [[nodiscard]] const Work *sync_after(const Work &work) const;
+  [[nodiscard]] bool has_ended(const Work &work) const;
 
   std::map<Id, Object> live_;
   std::map<Id, Failures> abandoned_; ///< What each context's released streams have yet to report.
   std::set<std::string> shared_devices_;
+  std::map<Id, Work> synced_; ///< For a stream or a context: a sync has covered its work before that step.
+  std::vector<Work> failed_;  ///< The operations that have poisoned an arena.
   Caller caller_;
+  Work work_; ///< Of the step that is being taken.
   Expectation expectation_;
 };
 
@@ -189,7 +255,7 @@ private:
 struct Plan {
   Program program;
   std::vector<Expectation> expectations; ///< One for each step.
-  std::map<Id, Cells> final_memory;      ///< Of arenas and plain memory, once all work has ended.
+  std::map<Id, Cells> final_memory;      ///< Of arenas, once all work has ended.
 };
 
 /// Leaves out the steps that the model rejects.

@@ -57,7 +57,9 @@ void Model::apply(const MakeStream &op) {
 }
 
 void Model::apply(const MakeMemory &op) {
-  allocate(op.id, {}, op.size, false, {}).store(pattern(op.size, op.seed));
+  const Operand all = allocate(op.id, {}, op.size, false, {});
+  all.memory->is_arena = true;
+  all.store(pattern(op.size, op.seed));
 }
 
 void Model::apply(const Alloc &op) {
@@ -70,10 +72,16 @@ void Model::apply(const Alloc &op) {
 
 void Model::apply(const Wrap &op) {
   get(op.context);
-  const Operand bytes = to_wrap({op.arena, FERRY_IN});
-  if ((op.flags & FERRY_BUFFER_READ_ONLY) != 0)
-    bytes.memory->guarded.push_back(bytes.use);
+  // Only a release function says when memory has been unpinned, and may be freed.
+  require(op.has_release_function || (op.flags & FERRY_BUFFER_PINNED) == 0);
+  const auto [memory, use, reads] = locate({op.arena, FERRY_IN});
+  if ((op.flags & FERRY_BUFFER_READ_ONLY) != 0) {
+    check_against_tasks(*memory, use, true);
+    memory->guarded.push_back(use);
+  }
   add_view(op.id, op.arena, op.context, op.flags);
+  live_.at(op.id).wrap = op.id;
+  memory->wraps.insert({op.id, {use.begin, use.end, caller_, op.has_release_function}});
 }
 
 void Model::apply(const View &op) { add_view(op.id, op.of, get(op.of.object).context, op.flags); }
@@ -95,10 +103,15 @@ void Model::apply(const MakeKernel &op) {
 }
 
 void Model::apply(const Release &op) {
-  const Object &object = own(op.object);
+  const Object object = own(op.object);
   if (op.object.kind == Kind::stream)
     abandoned_[object.context] |= object.unreported;
   live_.erase(op.object);
+  if (object.wrap &&
+      std::ranges::none_of(live_, [&](const auto &entry) { return entry.second.wrap == object.wrap; }))
+    release_wrap(*object.memory, object.wrap, op.awaited);
+  if (may_have_closed(object.context))
+    expire_poison();
 }
 
 void Model::apply(const Trim &op) { get(op.context); }
@@ -122,8 +135,8 @@ void Model::apply(const Copy &op) {
   const bool raw_dst = op.raw == Copy::Raw::dst, raw_src = op.raw == Copy::Raw::src;
   check_stream(op.stream, raw_dst ? Id() : get(op.dst.object).context,
                raw_src ? Id() : get(op.src.object).context);
-  const Operand dst = raw_dst ? pointer({op.dst, FERRY_OUT}, op.stream) : operand({op.dst, FERRY_OUT});
-  const Operand src = raw_src ? pointer({op.src, FERRY_IN}, op.stream) : operand({op.src, FERRY_IN});
+  const Operand dst = raw_dst ? pointer({op.dst, FERRY_OUT}) : operand({op.dst, FERRY_OUT});
+  const Operand src = raw_src ? pointer({op.src, FERRY_IN}) : operand({op.src, FERRY_IN});
   copy(dst, src, op.stream);
 }
 
@@ -171,13 +184,23 @@ void Model::apply(const Fill &op) {
   dst.store(pattern(op.pattern_size, op.seed));
 }
 
+void Model::apply(const Burst &op) {
+  check_stream(op.stream, get(op.span.object).context);
+  const Operand ring = operand({op.span, FERRY_INOUT});
+  require(ring.poison() == 0); // Each copy would fail or succeed by itself.
+  run({ring}, op.stream);
+  const std::span<Cell> cells = ring.cells();
+  for (size_t index = 0; index < op.count; ++index)
+    cells[index % cells.size()] = cells[(index + 1) % cells.size()];
+}
+
 void Model::apply(const Launch &op) {
   const Object &kernel = get(op.kernel);
   require(stream(op.stream).context == kernel.context);
   require(op.failure == 0 || kernel.code == Code::fallible);
   Operands all, used;
   for (const Launch::Parameter &given : op.memory)
-    if (all.emplace_back(parameter(given, kernel, op.stream)).memory)
+    if (all.emplace_back(parameter(given, kernel)).memory)
       used.push_back(all.back());
   // Threads would race, unless each finds only its own elements in the other argument.
   for (const Operand &one : used)
@@ -195,6 +218,7 @@ void Model::apply(const Call &op) {
     const Operand &added = operands.emplace_back(operand(argument));
     expectation_.seen.push_back(added.seen_on_host());
   }
+  lend(op.arguments);
   if (run(operands, op.stream, failures_of(op.result)))
     use_on_host(operands, op.seed);
   if (expectation_.status == 0)
@@ -213,7 +237,9 @@ void Model::apply(const HostAccess &op) {
 }
 
 void Model::apply(const Verify &op) {
-  const Operand all = operand({{op.buffer, 0, get(op.buffer).size}, FERRY_IN});
+  // Outside a section, the runner can leave out the uncertain bytes, since no more can become so meanwhile.
+  const Argument whole{{op.buffer, 0, get(op.buffer).size}, FERRY_IN};
+  const Operand all = caller_.section == 0 ? locate(whole) : operand(whole);
   order({all}, {});
   expectation_.seen.push_back(all.snapshot());
 }
@@ -224,6 +250,7 @@ void Model::apply(const Hold &op) {
   Object &held = stream(op.stream);
   held.behind.insert(op.id);
   held.last_gate = op.id;
+  note_queued(op.stream, true);
   add(op.id, {});
 }
 
@@ -233,36 +260,67 @@ void Model::apply(const Open &op) {
 }
 
 void Model::apply(const Record &op) {
-  const Object &source = stream(op.stream);
+  Object &source = stream(op.stream);
   Object &event = add(op.id, source.context);
-  event.unreported = source.unreported;
+  const Failures owed = source.owed.thread == caller_.thread ? std::exchange(source.owed.to_event, 0) : 0;
+  event.unreported = owed != 0 ? owed : source.unreported;
   event.behind = source.behind;
-  pass_on_plain(op.stream, op.id);
+  event.recorded = work_;
+  if ((op.flags & FERRY_EVENT_TIMING) != 0)
+    note_queued(op.stream, true);
 }
 
 void Model::apply(const StreamWait &op) {
   const Object &event = get(op.event);
   stream(op.stream).behind.insert(event.behind.begin(), event.behind.end());
-  pass_on_plain(op.event, op.stream);
+  note_queued(op.stream, false);
 }
 
 void Model::apply(const Sync &op) {
-  Object &object = op.object.kind == Kind::stream ? stream(op.object) : get(op.object);
-  if (op.object.kind != Kind::context) {
-    block_behind(object.behind);
-    expectation_.status =
-        op.object.kind == Kind::stream ? std::exchange(object.unreported, 0) : object.unreported;
-    return pass_on_plain(op.object, {});
+  require(!op.polls || op.object.kind == Kind::event);
+  if (op.object.kind == Kind::context) {
+    sync_context(op.object);
+  } else if (op.object.kind == Kind::stream) {
+    Object &synced = stream(op.object);
+    block_behind(synced.behind);
+    const bool is_owed = synced.owed.thread == caller_.thread && synced.owed.to_sync != 0;
+    expectation_.status = is_owed ? synced.owed.to_sync : synced.unreported;
+    synced.unreported = 0;
+    synced.owed = {};
+    synced_[op.object] = work_;
+  } else {
+    const Object &event = get(op.object);
+    block_behind(event.behind);
+    expectation_.status = event.unreported;
+    if (Work &latest = synced_[event.recorded.stream]; latest.step < event.recorded.step)
+      latest = {event.recorded.step, caller_, {}, {}};
   }
+  expire_poison();
+}
+
+void Model::sync_context(Id context) {
+  get(context);
   require(caller_.section == 0); // It would take the failures of other threads' streams.
-  block_behind(shut_gates());
-  expectation_.status = std::exchange(abandoned_[op.object], 0);
+  std::vector<Object *> streams;
   for (auto &[id, member] : live_) {
-    if (id.kind == Kind::stream && member.context == op.object) {
-      expectation_.status |= std::exchange(member.unreported, 0);
-      pass_on_plain(id, {});
+    if (id.kind == Kind::stream && member.context == context) {
+      require(member.queuer || (member.unreported == 0 && member.owed.to_sync == 0));
+      streams.push_back(&member);
     }
   }
+  block_behind(shut_gates());
+  expectation_.status = std::exchange(abandoned_[context], 0);
+  for (Object *member : streams) {
+    const Failures taken = std::exchange(member->unreported, 0);
+    const uint32_t queuer = member->queuer.value_or(caller_.thread);
+    const Failures owed = member->owed.to_sync | taken;
+    expectation_.status |= taken;
+    if (queuer == caller_.thread)
+      member->owed = {};
+    else if (taken != 0)
+      member->owed = {owed, owed, queuer};
+  }
+  synced_[context] = work_;
 }
 
 void Model::apply(const Poll &op) {

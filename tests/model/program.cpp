@@ -27,6 +27,8 @@ public:
   }
   void operator()(const MakeMemory &op) {
     out_ << op.id << " = " << op.size << " bytes of the caller's, holding pattern " << op.seed;
+    if (op.boundary != 0)
+      out_ << ", with a 2 MiB boundary at " << op.boundary;
   }
   void operator()(const Alloc &op) {
     out_ << op.id << " = alloc " << op.size << " bytes in " << op.context;
@@ -36,6 +38,7 @@ public:
   void operator()(const Wrap &op) {
     out_ << op.id << " = wrap " << op.arena << " in " << op.context;
     buffer_flags(op.flags);
+    out_ << (op.has_release_function ? ", with a release function" : "");
   }
   void operator()(const View &op) {
     out_ << op.id << " = view " << op.of;
@@ -49,7 +52,9 @@ public:
     static constexpr const char *names[] = {"bytes", "words", "bytes that can fail"};
     out_ << op.id << " = kernel in " << op.context << ", on " << names[static_cast<size_t>(op.code)];
   }
-  void operator()(const Release &op) { out_ << "release " << op.object; }
+  void operator()(const Release &op) {
+    out_ << "release " << op.object << (op.awaited ? ", and await any release function" : "");
+  }
   void operator()(const Trim &op) { out_ << "trim " << op.context; }
   void operator()(const Write &op) {
     out_ << "write " << op.dst << " <- pattern " << op.seed;
@@ -60,8 +65,7 @@ public:
     on(op.stream);
   }
   void operator()(const Copy &op) {
-    const auto form = [&](Copy::Raw side) { return op.raw == side ? "pointer to " : ""; };
-    out_ << "copy " << form(Copy::Raw::dst) << op.dst << " <- " << form(Copy::Raw::src) << op.src;
+    copy(op.dst, op.src, op.raw);
     on(op.stream);
   }
   void operator()(const ArrayCopy &op) {
@@ -77,6 +81,10 @@ public:
   }
   void operator()(const Fill &op) {
     out_ << "fill " << op.dst << " <- " << op.pattern_size << " bytes of pattern " << op.seed;
+    on(op.stream);
+  }
+  void operator()(const Burst &op) {
+    out_ << "rotate " << op.span << " with " << op.count << " copies";
     on(op.stream);
   }
   void operator()(const Launch &op) {
@@ -95,10 +103,20 @@ public:
     on(op.stream);
   }
   void operator()(const Call &op) {
-    out_ << "call (";
-    for (const Argument &argument : op.arguments)
-      out_ << (&argument == op.arguments.data() ? "" : ", ") << argument;
-    out_ << ") with pattern " << op.seed << ", returning " << ferry_status_name(op.result);
+    out_ << "call ";
+    arguments(op.arguments);
+    out_ << " with pattern " << op.seed << ", returning " << ferry_status_name(op.result);
+    on(op.stream);
+  }
+  void operator()(const Task &op) {
+    out_ << "task ";
+    arguments(op.parts);
+    out_ << " { ";
+    for (const auto &[dst, src, raw, queued] : op.copies) {
+      copy(dst, src, raw);
+      out_ << (queued ? ", queued; " : "; ");
+    }
+    out_ << "}, returning " << ferry_status_name(op.result);
     on(op.stream);
   }
   void operator()(const HostAccess &op) {
@@ -111,10 +129,20 @@ public:
     out_ << op.id << " = " << (op.flags ? "timed " : "") << "event of " << op.stream;
   }
   void operator()(const StreamWait &op) { out_ << "make " << op.stream << " wait for " << op.event; }
-  void operator()(const Sync &op) { out_ << "sync " << op.object; }
+  void operator()(const Sync &op) { out_ << "sync " << op.object << (op.polls ? " by polling" : ""); }
   void operator()(const Poll &op) { out_ << "poll " << op.stream; }
 
 private:
+  void copy(const Span &dst, const Span &src, Copy::Raw raw) {
+    const auto form = [&](Copy::Raw side) { return raw == side ? "pointer to " : ""; };
+    out_ << "copy " << form(Copy::Raw::dst) << dst << " <- " << form(Copy::Raw::src) << src;
+  }
+  void arguments(const std::vector<Argument> &all) {
+    out_ << '(';
+    for (const Argument &argument : all)
+      out_ << (&argument == all.data() ? "" : ", ") << argument;
+    out_ << ')';
+  }
   void on(Id stream) {
     if (stream)
       out_ << ", on " << stream;
@@ -131,7 +159,7 @@ private:
 
 std::ostream &operator<<(std::ostream &out, Id id) {
   static constexpr const char *names[] = {"none",   "ctx", "stream", "event", "gate",
-                                          "kernel", "buf", "arena",  "plain"};
+                                          "kernel", "buf", "arena",  "part"};
   return out << names[static_cast<size_t>(id.kind)] << id.number;
 }
 

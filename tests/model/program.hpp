@@ -23,8 +23,8 @@ enum class Kind : uint8_t {
   gate,
   kernel,
   buffer,
-  arena, ///< The caller's memory, which is used only where a wrap covers it, or as a launch's host argument.
-  plain  ///< The caller's memory, which is never wrapped, so only streams and events order it.
+  arena, ///< The caller's memory, which is used through raw pointers and wraps.
+  part   ///< An argument of a task, inside that task. Its number is its index.
 };
 
 /// Names an object. Numbers are unique within a program, and stay the same when steps are taken out.
@@ -37,7 +37,7 @@ struct Id {
   bool operator<(const Id &other) const { return number < other.number; }
 };
 
-/// Bytes of a buffer, an arena or plain memory.
+/// Bytes of a buffer, an arena or a part.
 struct Span {
   Id object;
   size_t offset = 0;
@@ -71,6 +71,7 @@ struct MakeMemory {
   Id id;
   size_t size;
   uint32_t seed;
+  size_t boundary; ///< Unless it is 0, the offset whose address is a multiple of 2 MiB.
 };
 struct Alloc {
   Id id, context;
@@ -82,6 +83,7 @@ struct Wrap {
   Id id, context;
   Span arena;
   uint32_t flags;
+  bool has_release_function;
 };
 struct View {
   Id id;
@@ -100,6 +102,7 @@ struct MakeKernel {
 };
 struct Release {
   Id object;
+  bool awaited = false; ///< If this makes a wrap's release function due, the caller waits for it.
 };
 struct Trim {
   Id context;
@@ -144,6 +147,14 @@ struct Fill {
   Id stream;
 };
 
+/// `count` copies of one byte: the ith copies byte i + 1 of the span to byte i, both modulo its size. That
+/// rotates the bytes, so one copy that is lost or out of order shows in the result.
+struct Burst {
+  Span span;
+  size_t count;
+  Id stream;
+};
+
 /// For each element i in turn: value = src[i] ^ salt(seed, i), dst[i] = value, and sum[i] ^= value. An
 /// argument that has no element i is left out of that.
 struct Launch {
@@ -164,6 +175,20 @@ struct Call {
   Id stream;
   std::vector<Argument> arguments;
   uint32_t seed;
+  ferry_status result;
+};
+/// ferry_stream_task(). Unless an input has failed, it makes the copies in order, and returns `result` or the
+/// failure of the first copy that reads poison.
+struct Task {
+  /// Each side is a part or, if it is the raw one, a part's host pointer or an arena.
+  struct InnerCopy {
+    Span dst, src;
+    Copy::Raw raw;
+    bool queued; ///< On a new stream, which the task does not sync. A copy that must fail blocks instead.
+  };
+  Id stream;
+  std::vector<Argument> parts;
+  std::vector<InnerCopy> copies;
   ferry_status result;
 };
 /// ferry_buffer_sync(), and then on the calling thread what a Call would do.
@@ -193,6 +218,7 @@ struct StreamWait {
 /// Blocks for a stream, an event or a context.
 struct Sync {
   Id object;
+  bool polls = false; ///< For an event: with a timeout of 0, until it has been reached.
 };
 /// ferry_stream_pending().
 struct Poll {
@@ -200,8 +226,8 @@ struct Poll {
 };
 
 using Operation = std::variant<MakeContext, MakeStream, MakeMemory, Alloc, Wrap, View, Transfer, MakeKernel,
-                               Release, Trim, Write, Read, Copy, ArrayCopy, Batch, Fill, Launch, Call,
-                               HostAccess, Verify, Hold, Open, Record, StreamWait, Sync, Poll>;
+                               Release, Trim, Write, Read, Copy, ArrayCopy, Batch, Fill, Burst, Launch, Call,
+                               Task, HostAccess, Verify, Hold, Open, Record, StreamWait, Sync, Poll>;
 
 /// Who makes a call. In section 0, threads take turns in the program's order. Neighbouring steps of any
 /// other section run at once, each thread keeping only its own order. No gate stays shut at either end.

@@ -1,6 +1,8 @@
 #include "model/runner.hpp"
 
 #include "model/kernels.hpp"
+#include "model/task_body.hpp"
+#include "model/thread.hpp"
 #include "support/bytes.hpp"
 #include "support/gate.hpp"
 #include "support/kernels.hpp"
@@ -46,7 +48,9 @@ struct Slot {
   Kernel kernel;
   Buffer buffer;
   std::optional<Gate> gate;
-  Bytes memory;
+  std::unique_ptr<uint8_t[]> storage;
+  std::span<uint8_t> memory; ///< In `storage`.
+  Callbacks release_function;
 
   Code code = Code::bytes;
   bool default_stream = false;
@@ -59,7 +63,9 @@ struct Turn {
   const Expectation &expected;
   Bytes sent = {};
   std::vector<Bytes> seen = {};
-  std::optional<ferry_status> given = {}; ///< To its host function.
+  std::optional<ferry_status> given = {};  ///< To its host function or task.
+  std::vector<ferry_status> returned = {}; ///< By its task's copies.
+  std::function<ferry_status(ferry_buffer *const *, ferry_status)> task = {};
 };
 
 /// Does to the bytes what a Call describes, and returns what it read. Device memory has a null pointer.
@@ -98,10 +104,8 @@ public:
       const std::span<Turn> batch(first, last);
       if (caller.section != 0)
         run_section(batch);
-      else if (caller.thread != 0)
-        std::thread([&] { run_thread(batch, caller); }).join();
       else
-        run_thread(batch, caller);
+        on_threads({caller.thread}, [&](uint32_t) { run_thread(batch, caller); });
       first = last;
     }
     finish();
@@ -113,23 +117,31 @@ public:
 private:
   // ---- Threads ----
 
+  /// Calls `job` on all those threads at once, and waits for them. Number 0 is this one.
+  void on_threads(const std::set<uint32_t> &numbers, const std::function<void(uint32_t)> &job) {
+    for (const uint32_t number : numbers)
+      if (number != 0)
+        threads_[number].start([&job, number] { job(number); });
+    if (numbers.contains(0))
+      job(0);
+    for (auto &[number, thread] : threads_)
+      thread.wait();
+  }
+
   void run_section(std::span<Turn> batch) {
     open_all();
     std::set<uint32_t> numbers;
     for (const Turn &turn : batch)
       numbers.insert(turn.step.caller.thread);
     std::latch start(static_cast<ptrdiff_t>(numbers.size()));
-    std::vector<std::jthread> threads;
-    threads.reserve(numbers.size());
-    for (const uint32_t number : numbers) {
-      threads.emplace_back([&, caller = Caller{batch.front().step.caller.section, number}] {
-        start.arrive_and_wait();
-        run_thread(batch, caller);
-        for (const Turn &turn : batch)
-          if (const auto *hold = std::get_if<Hold>(&turn.step.operation); hold && turn.step.caller == caller)
-            slot(hold->id).gate.reset();
-      });
-    }
+    on_threads(numbers, [&](uint32_t number) {
+      const Caller caller{batch.front().step.caller.section, number};
+      start.arrive_and_wait();
+      run_thread(batch, caller);
+      for (const Turn &turn : batch)
+        if (const auto *hold = std::get_if<Hold>(&turn.step.operation); hold && turn.step.caller == caller)
+          slot(hold->id).gate.reset();
+    });
   }
 
   void run_thread(std::span<Turn> batch, Caller caller) {
@@ -167,6 +179,26 @@ private:
     for (Slot &each : slots_)
       judge_.watch([] { return "at the last releases"; }, [&] { release(each); });
     callbacks_.wait();
+    for (Slot &each : slots_)
+      each.release_function.wait();
+    judge_.watch([] { return "while lifting the last poison"; }, [&] { lift_poison(); });
+  }
+
+  /// The next program may be given the same addresses.
+  void lift_poison() {
+    const Ctx host = make_ctx("host", FERRY_CTX_PRIVATE);
+    const auto lift = [&](std::span<uint8_t> bytes) {
+      if (bytes.empty())
+        return;
+      Buffer wrapped;
+      must(ferry_buffer_wrap(host, bytes.data(), bytes.size(), 0, nullptr, nullptr, wrapped.out()));
+      must(ferry_buffer_sync(wrapped, 0, bytes.size(), FERRY_OUT));
+    };
+    for (const Slot &each : slots_)
+      lift(each.memory);
+    for (Turn &turn : turns_)
+      if (std::holds_alternative<Read>(turn.step.operation))
+        std::ranges::for_each(turn.seen, lift);
   }
 
   // ---- Comparing ----
@@ -180,6 +212,8 @@ private:
       checked(turn, [&] {
         if (turn.given)
           judge_.compare(*turn.given, turn.expected.status);
+        for (size_t index = 0; index < turn.returned.size(); ++index)
+          judge_.compare(turn.returned[index], turn.expected.copies[index]);
         for (size_t index = 0; index < turn.seen.size(); ++index)
           judge_.compare(turn.seen[index], turn.expected.seen[index]);
       });
@@ -228,12 +262,12 @@ private:
   }
 
   /// Makes a call after which the library owes one Callbacks::arrive().
-  void with_callback(const std::function<void()> &make_call) {
-    callbacks_.expect();
+  static void with_callback(Callbacks &callbacks, const std::function<void()> &make_call) {
+    callbacks.expect();
     try {
       make_call();
     } catch (...) {
-      callbacks_.arrive();
+      callbacks.arrive();
       throw;
     }
   }
@@ -245,7 +279,7 @@ private:
       callbacks_.arrive();
       return result;
     };
-    with_callback([&] { call(stream, function, args); });
+    with_callback(callbacks_, [&] { call(stream, function, args); });
   }
 
   // An event would tell when a stream's work has ended too, but it would keep the context alive.
@@ -263,14 +297,23 @@ private:
 
   void perform(const MakeContext &op, Turn &) {
     slot(op.id).context = make_ctx(op.device, op.shared ? 0 : FERRY_CTX_PRIVATE);
-    if (op.shared) // The last program may have left it a failure to report.
+    if (op.shared) { // The last program may have left it a failure to report.
       ferry_ctx_sync(slot(op.id).context);
+      ferry_stream_sync(default_stream(slot(op.id).context));
+    }
   }
   void perform(const MakeStream &op, Turn &) {
     slot(op.id).stream = (op.is_default ? default_stream : make_stream)(slot(op.context).context);
     slot(op.id).default_stream = op.is_default;
   }
-  void perform(const MakeMemory &op, Turn &) { slot(op.id).memory = pattern(op.size, op.seed); }
+  void perform(const MakeMemory &op, Turn &) {
+    const size_t alignment = op.boundary != 0 ? 2 * MiB : 1;
+    Slot &arena = slot(op.id);
+    arena.storage = std::make_unique_for_overwrite<uint8_t[]>(op.size + alignment - 1);
+    const size_t skipped = (0 - reinterpret_cast<uintptr_t>(arena.storage.get()) - op.boundary) % alignment;
+    arena.memory = {arena.storage.get() + skipped, op.size};
+    std::ranges::copy(pattern(op.size, op.seed), arena.memory.begin());
+  }
   void perform(const Alloc &op, Turn &) {
     ferry_ctx *context = slot(op.context).context;
     ferry_buffer **out = slot(op.id).buffer.out();
@@ -278,11 +321,15 @@ private:
                    : ferry_buffer_alloc(context, op.size, op.flags, out));
   }
   void perform(const Wrap &op, Turn &) {
-    const auto released = [](void *callbacks) { static_cast<Callbacks *>(callbacks)->arrive(); };
-    with_callback([&] {
+    Slot &made = slot(op.id);
+    const auto wrap = [&](void (*released)(void *)) {
       must(ferry_buffer_wrap(slot(op.context).context, pointer(op.arena), op.arena.size, op.flags, released,
-                             &callbacks_, slot(op.id).buffer.out()));
-    });
+                             &made.release_function, made.buffer.out()));
+    };
+    if (!op.has_release_function)
+      return wrap(nullptr);
+    with_callback(made.release_function,
+                  [&] { wrap([](void *callbacks) { static_cast<Callbacks *>(callbacks)->arrive(); }); });
   }
   void perform(const View &op, Turn &) {
     slot(op.id).buffer = view(buffer(op.of), op.of.offset, op.of.size, op.flags);
@@ -296,7 +343,11 @@ private:
     must(make_kernel(slot(op.context).context, op.code, slot(op.id).kernel.out()));
     slot(op.id).code = op.code;
   }
-  void perform(const Release &op, Turn &) { release(slot(op.object)); }
+  void perform(const Release &op, Turn &turn) {
+    release(slot(op.object));
+    if (turn.expected.awaited_wrap)
+      slot(turn.expected.awaited_wrap).release_function.wait();
+  }
   void perform(const Trim &op, Turn &) { must(ferry_ctx_trim(slot(op.context).context)); }
 
   void perform(const Write &op, Turn &turn) {
@@ -336,6 +387,13 @@ private:
                                  pattern(op.pattern_size, op.seed).data(), op.pattern_size,
                                  stream_for(op.stream, op.dst)));
   }
+  void perform(const Burst &op, Turn &) {
+    const auto offset = [&](size_t index) { return op.span.offset + index % op.span.size; };
+    ferry_stream *stream = stream_for(op.stream, op.span);
+    for (size_t index = 0; index < op.count; ++index)
+      must(ferry_buffer_copy_async(buffer(op.span), offset(index), buffer(op.span), offset(index + 1), 1,
+                                   stream));
+  }
   void perform(const Launch &op, Turn &) {
     std::vector<ferry_arg> args;
     for (const auto &[argument, host] : op.memory) {
@@ -362,6 +420,28 @@ private:
     };
     queue(slot(op.stream).stream, body, op.result, args);
   }
+  void perform(const Task &op, Turn &turn) {
+    std::vector<ferry_arg> args;
+    args.reserve(op.parts.size());
+    for (const auto &[span, access] : op.parts)
+      args.push_back(arg(buffer(span), access, span.offset, span.size));
+    TaskBody body{op, turn.expected.copies, {}, std::chrono::microseconds(plan_.program.pause_us)};
+    for (const Task::InnerCopy &copy : op.copies) {
+      const Span &raw = copy.raw == Copy::Raw::dst ? copy.dst : copy.src;
+      body.pointers.push_back(raw.object.kind == Kind::arena ? pointer(raw) : nullptr);
+    }
+    turn.task = [this, &turn, body](ferry_buffer *const *parts, ferry_status status) {
+      turn.given = status;
+      if (status == FERRY_OK)
+        checked(turn, [&] { status = body.run(parts, turn.returned); });
+      return status;
+    };
+    const auto function = [](void *user, ferry_buffer *const *parts, ferry_status status) {
+      return static_cast<Turn *>(user)->task(parts, status);
+    };
+    slot(op.stream).borrows = true;
+    must(ferry_stream_task(slot(op.stream).stream, function, &turn, args.data(), args.size()));
+  }
   void perform(const HostAccess &op, Turn &turn) {
     const auto &[span, access] = op.argument;
     judge_.compare_returned(ferry_buffer_sync(buffer(span), span.offset, span.size, access),
@@ -376,6 +456,8 @@ private:
       const Failures poison = cells[begin].poison;
       while (end < cells.size() && cells[end].poison == poison)
         ++end;
+      if (poison == uncertain)
+        continue;
       if (poison == 0) {
         judge_.compare(download(source, begin, end - begin), cells.subspan(begin, end - begin), begin);
         continue;
@@ -394,8 +476,14 @@ private:
   }
   void perform(const Sync &op, Turn &turn) {
     const Slot &object = slot(op.object);
+    const auto wait_for_event = [&] {
+      ferry_status status = FERRY_OK;
+      while ((status = ferry_event_wait(object.event, op.polls ? 0 : FERRY_FOREVER)) == FERRY_ERR_TIMEOUT)
+        std::this_thread::sleep_for(std::chrono::microseconds(20));
+      return status;
+    };
     judge_.compare_returned(object.stream  ? ferry_stream_sync(object.stream)
-                            : object.event ? ferry_event_wait(object.event, FERRY_FOREVER)
+                            : object.event ? wait_for_event()
                                            : ferry_ctx_sync(object.context),
                             turn.expected.status);
   }
@@ -409,6 +497,7 @@ private:
   std::vector<Turn> turns_;
   Callbacks callbacks_;
   Judge judge_;
+  std::map<uint32_t, Thread> threads_;
 };
 
 } // namespace

@@ -40,3 +40,42 @@ mutation(cross_vendor order/lane.cpp "${can_start}" "${can_start}
     const driver::Session *other = of(wait).session_;
     return ACTIVE && other && std::string_view(other->info().driver) != session_.load()->info().driver;
   });")
+
+# Raw pointers are not ordered at all, or only in the first 2 MiB granule that they touch.
+set(shard "&all.shards[shard % shard_count]")
+mutation(raw_pointer memory/address_index.cpp "${shard}" "ACTIVE && name ? new Allocation : ${shard}")
+mutation(first_granule memory/address_index.cpp "first + shard_count" "first + (ACTIVE ? 1 : shard_count)")
+
+# A raw pointer into a pool's block is not ordered with the block's buffers.
+mutation(pointer_into_block memory/address_index.cpp "if (facts.block) {" "if (facts.block && !ACTIVE) {")
+
+# A failure does not poison memory that no buffer has.
+set(add_poison "use.poison->add(use.bytes, outcome, operation);")
+mutation(raw_poison order/footprint.cpp "${add_poison}" "{ if (!ACTIVE || use.context != 0) ${add_poison} }")
+
+# Poison in the caller's memory expires at any sync, or at none.
+set(is_covered "each.contains(patch.origin)")
+mutation(any_sync order/poison.cpp "${is_covered}" "ACTIVE || ${is_covered}")
+mutation(no_sync order/poison.cpp "${is_covered}" "!ACTIVE && ${is_covered}")
+
+# Work that was queued before poison expired does not see it.
+mutation(expired_poison order/poison.cpp "epoch > patch.last_epoch" "(ACTIVE ? UINT64_MAX : epoch) > patch.last_epoch")
+
+# Poison expires in a live wrap, or with the wrap's handle, or outlasts the wrap's release function.
+mutation(live_wrap memory/address_index.cpp "if (facts.wraps == 0)" "if (ACTIVE || facts.wraps == 0)")
+mutation(wrap_handle objects/wrap.cpp "expire_poison(all_bytes(), true)" "expire_poison(all_bytes(), !ACTIVE)")
+mutation(release_function objects/wrap.cpp "if (indexed_ && release_.function)"
+         "if (!ACTIVE && indexed_ && release_.function)")
+
+# A task's pointer into one of its parts is not ordered with that part, or may write an input.
+set(use_part "footprint.uses[index] = hazards_.of(footprint.uses[index]);")
+mutation(task_pointer objects/task.cpp "${use_part}"
+         "{ ${use_part} if (ACTIVE) footprint.uses[index].allocation = new Allocation; }")
+mutation(task_input objects/task.cpp "declared && !writable)" "declared && !writable && !ACTIVE)")
+
+# A task's work on other memory does not follow earlier work that a later write hides.
+mutation(task_overtakes order/lane_deadlock.cpp "earlier.add(mark);" "if (!ACTIVE) earlier.add(mark);")
+
+# Poison that expires before a task runs is not kept for it.
+mutation(task_poison objects/task.cpp "raw_poison_{address_index::poison()}"
+         "raw_poison_{ACTIVE ? Ref<Poison>() : Ref(address_index::poison())}")

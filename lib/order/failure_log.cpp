@@ -48,6 +48,7 @@ Failure FailureLog::take_for_context(uint64_t last, pthread_t queuer) noexcept {
     std::erase_if(entries_,
                   [&](const Entry &entry) { return entry.number <= last && &entry != entries_.data(); });
     entries_.front().kept_for = queuer;
+    entries_.front().given_to_event = false;
     shared_ = {};
   }
   return failure;

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 
 import gpuferry as gf
 import numpy as np
@@ -60,6 +61,24 @@ def compiled(ctx, source=ADD1, entry="add1", **options):
         return ctx.kernel(source, entry, **options)
     except gf.UnsupportedError as error:
         missing(str(error))
+
+
+def failing_kernel(ctx):
+    return compiled(ctx, "FERRY_KERNEL void f(FERRY_GLOBAL int32_t *y) { ferry_fail(3); }", "f")
+
+
+def poisoned_array(ctx, stream):
+    """Four int32 that a kernel on the stream fails to write."""
+    array = ctx.device_array(4, np.int32)
+    failing_kernel(ctx)[1, 1, stream](gf.Out(array))
+    return array
+
+
+def drain(stream):
+    """Waits for the stream without being told of its failures."""
+    time.sleep(0.001)
+    while stream.pending:
+        time.sleep(0.001)
 
 
 @contextlib.contextmanager

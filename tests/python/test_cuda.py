@@ -11,7 +11,17 @@ import numpy as np
 import pytest
 from foreign_cuda import LEGACY, Array, Driver
 from stream_rules import StreamRules
-from support import OnlyDLPack, OnlyInterface, assert_same, compiled, missing, run_python, simulator
+from support import (
+    OnlyDLPack,
+    OnlyInterface,
+    assert_same,
+    compiled,
+    drain,
+    missing,
+    poisoned_array,
+    run_python,
+    simulator,
+)
 
 sim = simulator() or missing("the simulated CUDA driver is not in use")
 sim.ferry_sim_calls.restype = ctypes.c_uint64
@@ -291,3 +301,17 @@ def test_other_threads_run_while_a_closing_context_waits_for_another_librarys_wo
         threading.Timer(0.1, sim.ferry_sim_resume).start()
         del ctx, array
     """)
+
+
+@pytest.mark.parametrize("protocol", [OnlyDLPack, OnlyInterface])
+def test_an_imported_destination_is_poisoned_until_its_failure_is_reported(cuda, protocol):
+    stream, theirs = cuda.stream(), protocol(Array(driver, 4))
+    cuda.to_device(np.arange(4, dtype=np.int32)).copy_to_host(theirs)
+    with contextlib.suppress(gf.KernelError):  # Ordering the producer's stream after the copy may notice.
+        poisoned_array(cuda, stream).copy_to_host(theirs, stream)
+    drain(stream)
+    for call in lambda: cuda.to_device(theirs), lambda: cuda.to_device(theirs), stream.synchronize:
+        with pytest.raises(gf.KernelError):
+            call()
+    assert gf.asarray(theirs).copy_to_host().tolist() == [0, 1, 2, 3]
+    cuda.synchronize()

@@ -24,8 +24,6 @@ NOT_BOUND = {
     "ferry_buffer_read_async",
     "ferry_buffer_transfer",
     "ferry_buffer_write_async",
-    # Ctrl-C could not end it, so the package waits for ferry_buffer_record().
-    "ferry_buffer_sync",
     # Python's objects know.
     "ferry_kernel_ctx",
     "ferry_status_name",

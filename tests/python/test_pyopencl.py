@@ -3,7 +3,7 @@
 import gpuferry as gf
 import numpy as np
 import pytest
-from support import assert_same, missing, need
+from support import assert_same, drain, missing, need, poisoned_array
 
 if not any(device.driver == "opencl" for device in gf.devices()):
     missing("there is no OpenCL device")
@@ -101,3 +101,13 @@ def test_vector_types_keep_their_titles(queue, ctx):
         assert_same(array["y"], vectors["y"])
         assert_same(array.copy_to_host()["x"], vectors["x"])
     assert "x" in ctx.device_array(1, vectors.dtype).dtype.fields
+
+
+def test_a_destination_is_poisoned_until_its_failure_is_reported(queue, adopted):
+    stream, theirs = adopted.stream(), cl_array.to_device(queue, np.arange(4, dtype=np.int32))
+    poisoned_array(adopted, stream).copy_to_host(theirs, stream)
+    drain(stream)
+    for call in lambda: adopted.to_device(theirs), lambda: adopted.to_device(theirs), stream.synchronize:
+        with pytest.raises(gf.KernelError):
+            call()
+    assert adopted.to_device(theirs).copy_to_host().tolist() == [0, 1, 2, 3]

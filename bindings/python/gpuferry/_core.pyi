@@ -154,6 +154,9 @@ class Event:
         Waits for both events, and gives the milliseconds from this one to `end`. Both need `timing`.
         """
 
+    @property
+    def _pending(self) -> bool: ...
+
     def __repr__(self) -> str: ...
 
 class Stream:
@@ -186,7 +189,7 @@ class Stream:
 
     def wait(self, event: Event) -> None:
         """
-        Makes later work on the stream wait for an event of any context. The caller does not wait.
+        Makes later work on the stream wait for an event of any context, which the caller does not wait for.
         """
 
     def call(self, function: Callable[[], object] | Callable[[gpuferry._errors.Error | None], object]) -> None:

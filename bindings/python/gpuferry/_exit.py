@@ -31,7 +31,7 @@ def register() -> None:
 
 def note_message(end: Event | None) -> None:
     """Another process can hold a message, and all behind it, for ever. None is one whose end is not known."""
-    while _messages and _messages[0] and not _is_pending(_messages[0]):
+    while _messages and _messages[0] and not _messages[0]._pending:
         _messages.popleft()
     _messages.append(end)
 
@@ -44,7 +44,7 @@ def finish_writes() -> None:
         for event in [] if _abandoned else _unfinished_writes():
             while not _finishes_soon(event):
                 holders = list(_host_functions.running_since.values())
-                holders += [start for end in list(_messages) if not end or _is_pending(end)]
+                holders += [start for end in list(_messages) if not end or end._pending]
                 if time.monotonic() - max(start, min(holders, default=float("inf"))) >= _PATIENCE:
                     print(f"gpuferry: abandoning queued writes to host memory at exit: a host function or a message "
                           f"has held them for {_PATIENCE:g} s", file=sys.stderr)
@@ -58,14 +58,7 @@ def finish_writes() -> None:
 
 def _unfinished_writes() -> list[Event]:
     events = [Context("host")._wrap(array)._record_writes() for array in _writable_host_arrays()]
-    return [event for event in events if _is_pending(event)]
-
-
-def _is_pending(event: Event) -> bool:
-    try:
-        return not event.query()
-    except Error:  # It failed earlier, when there was a caller to tell.
-        return False
+    return [event for event in events if event._pending]
 
 
 def _finishes_soon(event: Event) -> bool:

@@ -32,7 +32,12 @@ def native_work(stream: Stream, *arrays: object) -> _Bracket:
 def join(array: DeviceArray, stream: Stream) -> None:
     """Orders all earlier work on the array, ours and that on `stream`, before all later work of either kind."""
     # Even a read-only array is declared as written, or our later reads would not wait.
-    _Bracket(stream, [(array, InOut.access)]).join()
+    try:
+        _Bracket(stream, [(array, InOut.access)]).join()
+    except Error:  # The stream is the package's own, and would report a poisoned array again to an unrelated call.
+        with suppress(Error):
+            stream.synchronize()
+        raise
 
 
 def join_cuda(array: DeviceArray, handle: int) -> None:

@@ -64,18 +64,38 @@ Array Array::allocate_numpy(const Layout &layout) {
                                              : numpy().empty(counts, layout.type.dtype, "F"));
 }
 
-Array Array::wrapped(const Context &context) const {
+void Array::wrap(const Context &context) {
   const Span bytes = span();
   BufferHandle handle;
+  // An unpinned wrap waits for nothing, so the GIL is kept.
   Keeper &keeper = Keeper::keep(numpy_array, [&](ferry_release_fn release, void *user) {
     return ferry_buffer_wrap(context, host + bytes.begin, bytes.size(), readonly ? FERRY_BUFFER_READ_ONLY : 0,
                              release, user, handle.out());
   });
-  Array result(*this, context, std::move(handle), -bytes.begin, readonly);
-  result.memory->keeper = &keeper;
   if (!readonly)
     keeper.note_writable();
+  memory = std::make_shared<Memory>(Memory{context, std::move(handle), false, &keeper, host + bytes.begin});
+  offset = -bytes.begin;
+  numpy_array.reset();
+  host = nullptr;
+}
+
+Array Array::wrapped(const Context &context) const {
+  Array result = *this;
+  result.wrap(context);
   return result;
+}
+
+void Array::wrap_for_call(const Context &context) {
+  if (memory)
+    return;
+  wrap(context);
+  memory->keeper->note_single_use();
+}
+
+void Array::lend(const Stream &stream, ferry_access access) const {
+  if (memory->keeper && !(memory->adopted && access == FERRY_IN))
+    stream.context.back_pressure().add(memory->keeper->lend(memory, argument(access), stream.handle));
 }
 
 ferry_arg Array::argument(ferry_access access) const {

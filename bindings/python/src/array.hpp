@@ -11,7 +11,9 @@ struct Memory {
   Context context;
   BufferHandle handle;
   bool shared = false;      // Another library can reach it.
-  Keeper *keeper = nullptr; // Of a wrap.
+  Keeper *keeper = nullptr; // Of a wrap or an adoption.
+  void *foreign = nullptr;  // The pointer or cl_mem that it was made from.
+  bool adopted = false;
   std::optional<uint8_t> low_address_bits{};
 };
 
@@ -43,6 +45,11 @@ struct Array : Layout {
 
   /// A NumPy array as a tracked buffer of `context`, which keeps it alive.
   [[nodiscard]] Array wrapped(const Context &context) const;
+  /// Makes a NumPy array such a buffer, for one operation that lend() is then told of. Others stay as they
+  /// are.
+  void wrap_for_call(const Context &context);
+  /// Says that work on the array has just been queued on `stream`.
+  void lend(const Stream &stream, ferry_access access) const;
   /// The span, as an argument.
   [[nodiscard]] ferry_arg argument(ferry_access access) const;
 
@@ -54,6 +61,9 @@ struct Array : Layout {
   /// also waits for the legacy default stream, where that library works unless it is told otherwise.
   void wait(ferry_access access) const;
   [[nodiscard]] EventHandle record(ferry_access access) const;
+
+private:
+  void wrap(const Context &context);
 };
 
 /// Of element [0, ..., 0], if the host can address it.

@@ -2,49 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
-#include <condition_variable>
-#include <map>
-#include <mutex>
-#include <thread>
-
 namespace ferry::python {
-
-/// ferry_ctx_sync() has no timeout, so it runs on a thread of its own, which Ctrl-C leaves behind.
-class Sync {
-public:
-  static std::shared_ptr<Sync> start(const ContextHandle &context) {
-    auto sync = std::make_shared<Sync>();
-    std::thread([sync, handle = context]() mutable {
-      const ferry_status status = ferry_ctx_sync(handle);
-      handle = {};
-      const std::lock_guard lock(sync->mutex_);
-      sync->message_ = ferry_last_error();
-      sync->status_ = status;
-      sync->ended_.notify_all();
-    }).detach();
-    return sync;
-  }
-
-  void wait() {
-    const auto ended = [this] {
-      std::unique_lock lock(mutex_);
-      return ended_.wait_for(lock, std::chrono::milliseconds(20), [this] { return status_.has_value(); });
-    };
-    while (!without_gil(ended))
-      check_signals();
-  }
-
-  void report() const {
-    if (*status_ != FERRY_OK)
-      fail(*status_, message_, true);
-  }
-
-private:
-  std::mutex mutex_;
-  std::condition_variable ended_;
-  std::optional<ferry_status> status_;
-  std::string message_;
-};
 
 namespace {
 
@@ -75,6 +33,13 @@ nb::object describe(const ferry_device_info &info) {
   return from_python("gpuferry._devices", "Device")(info.name, info.driver, info.model, info.arch, info.pci,
                                                     nb::bytes(info.uuid, sizeof info.uuid), info.memory_bytes,
                                                     info.max_alloc_bytes, info.is_gpu != 0, info.ordinal);
+}
+
+ferry_device_info device_of(ferry_ctx *context) {
+  ferry_device_info info{};
+  info.struct_size = sizeof info;
+  check(ferry_ctx_get_device(context, &info));
+  return info;
 }
 
 nb::object stats_of(const Context &context) {
@@ -186,7 +151,7 @@ void bind_adoption(nb::class_<Context> &context) {
             void *const native = address_of(owner);
             ContextHandle handle;
             Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
-              return ferry_ctx_adopt_cuda(native, release, user, handle.out());
+              return without_gil([&] { return ferry_ctx_adopt_cuda(native, release, user, handle.out()); });
             });
             return Context(std::move(handle));
           },
@@ -227,11 +192,7 @@ void bind_adoption(nb::class_<Context> &context) {
           "external_stream",
           [](const Context &self, nb::handle owner) {
             void *const native = address_of(owner);
-            Stream stream{self, {}};
-            Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
-              return ferry_stream_adopt(self, native, release, user, stream.handle.out());
-            });
-            return stream;
+            return self.adopt_stream(native, owner);
           },
           "stream"_a, nb::sig("def external_stream(self, stream: object) -> Stream"),
           "Adopts a CUstream or a cl_command_queue: PyTorch's, CuPy's, Numba's, PyOpenCL's, or an "
@@ -243,12 +204,18 @@ void bind_adoption(nb::class_<Context> &context) {
              const size_t size = to_size(nbytes);
              const uint32_t flags = is_pointer && self.is_opencl() ? FERRY_BUFFER_USM : 0;
              BufferHandle handle;
-             Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
-               return ferry_buffer_adopt(self, reinterpret_cast<void *>(native), size, flags, release, user,
-                                         handle.out());
+             void *const memory = reinterpret_cast<void *>(native);
+             Keeper &keeper = Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
+               return without_gil([&] {
+                 return ferry_buffer_adopt(self, memory, size, flags, release, user, handle.out());
+               });
              });
              const Layout bytes(Type::byte(), {static_cast<int64_t>(size)}, Order::c);
-             return Buffer{Array(bytes, self, std::move(handle), 0, readonly)};
+             Array array(bytes, self, std::move(handle), 0, readonly);
+             array.memory->keeper = &keeper;
+             array.memory->foreign = memory;
+             array.memory->adopted = true;
+             return Buffer{std::move(array)};
            })
       .def("_wrap", [](const Context &self, nb::handle host) { return Array::of_numpy(host).wrapped(self); })
       .def("_legacy_stream", &Context::legacy_stream)
@@ -259,30 +226,49 @@ void bind_adoption(nb::class_<Context> &context) {
 } // namespace
 
 struct Context::State {
-  ContextHandle handle;
-  ferry_device_info device{};
-  StreamHandle legacy;
-  std::vector<StreamHandle> spares;
-  std::shared_ptr<Sync> interrupted; // It may have a failure to report.
+  explicit State(ContextHandle opened)
+      : handle(std::move(opened)), device(device_of(handle)),
+        back_pressure(std::make_unique<BackPressure>(handle, device)) {}
 
   ~State() {
     legacy = {};
     spares.clear();
-    drop_without_gil(std::move(handle));
+    back_pressure.reset();
+    close_without_gil(std::move(handle));
   }
+
+  ContextHandle handle;
+  ferry_device_info device;
+  std::unique_ptr<BackPressure> back_pressure;
+  ContextSync sync;
+  StreamHandle legacy;
+  std::shared_ptr<LastCall> last_on_default;
+  std::vector<StreamHandle> spares;
 };
 
-Context::Context(ContextHandle handle) : handle_(handle) {
+std::map<ferry_ctx *, std::weak_ptr<Context::State>> &Context::states() {
   static auto &known = *new std::map<ferry_ctx *, std::weak_ptr<State>>;
-  if ((state_ = known[handle_].lock()))
-    return;
-  state_ = std::make_shared<State>();
-  state_->handle = std::move(handle);
-  state_->device.struct_size = sizeof state_->device;
-  check(ferry_ctx_get_device(handle_, &state_->device));
-  known[handle_] = state_;
-  std::erase_if(known, [](const auto &entry) { return entry.second.expired(); });
+  return known;
 }
+
+Context::Context(ContextHandle handle) : handle_(handle) {
+  if ((state_ = states()[handle_].lock()))
+    return;
+  states()[handle_] = state_ = std::make_shared<State>(std::move(handle));
+  std::erase_if(states(), [](const auto &entry) { return entry.second.expired(); });
+}
+
+Context::Context(std::shared_ptr<State> state) noexcept : state_(std::move(state)), handle_(state_->handle) {}
+
+std::vector<Context> Context::all() {
+  std::vector<Context> contexts;
+  for (const auto &[handle, known] : states())
+    if (std::shared_ptr<State> state = known.lock())
+      contexts.push_back(Context(std::move(state)));
+  return contexts;
+}
+
+BackPressure &Context::back_pressure() const noexcept { return *state_->back_pressure; }
 
 const ferry_device_info &Context::device() const noexcept { return state_->device; }
 
@@ -293,12 +279,27 @@ bool Context::is_opencl() const noexcept { return std::string_view(device().driv
 Stream Context::make_stream() const {
   Stream stream{*this, {}};
   check(without_gil([&] { return ferry_stream_make(handle_, 0, stream.handle.out()); }));
+  stream.last_call = state_->sync.watch(stream.handle);
+  return stream;
+}
+
+Stream Context::adopt_stream(void *native, nb::handle owner) const {
+  Stream stream{*this, {}};
+  Keeper::keep(owner, [&](ferry_release_fn release, void *user) {
+    return without_gil(
+        [&] { return ferry_stream_adopt(handle_, native, release, user, stream.handle.out()); });
+  }).note_adopted_stream();
+  stream.last_call = state_->sync.watch(stream.handle);
+  stream.adopted = true;
   return stream;
 }
 
 Stream Context::default_stream() const {
   Stream stream{*this, {}};
   check(ferry_ctx_get_stream(handle_, stream.handle.out()));
+  if (!state_->last_on_default)
+    state_->last_on_default = state_->sync.watch(stream.handle);
+  stream.last_call = state_->last_on_default;
   return stream;
 }
 
@@ -331,27 +332,7 @@ void Context::give_back(const Stream &spare) const {
     state_->spares.push_back(spare.handle);
 }
 
-void Context::synchronize() const {
-  // The other thread would not know that this one is in a host function or a bracket, and may not wait.
-  EventHandle probe;
-  check(ferry_stream_record(default_stream().handle, 0, probe.out()));
-  if (ferry_event_wait(probe, 1) == FERRY_ERR_INVALID)
-    check(without_gil([&] { return ferry_ctx_sync(handle_); }));
-
-  const uint64_t loans = Keeper::next_loan();
-  for (bool fresh = false; !fresh;) {
-    fresh = !state_->interrupted;
-    const auto sync = fresh ? Sync::start(state_->handle) : std::exchange(state_->interrupted, nullptr);
-    try {
-      sync->wait();
-    } catch (...) {
-      state_->interrupted = sync;
-      throw;
-    }
-    sync->report();
-  }
-  Keeper::end_loans(handle_, loans);
-}
+void Context::synchronize() const { state_->sync.run(state_->handle); }
 
 void fail_mismatch(const char *what, const Context &expect, const Context &got) {
   const std::string message = text("{}: expected {!r}, but got {!r}", what, Context(expect), Context(got));

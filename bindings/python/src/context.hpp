@@ -1,7 +1,8 @@
 // Contexts and streams.
 #pragma once
 
-#include "interpreter.hpp"
+#include "context_sync.hpp"
+#include "keeper.hpp"
 
 #include <memory>
 
@@ -14,6 +15,9 @@ class Context {
 public:
   explicit Context(ContextHandle handle);
 
+  /// Those that Python has.
+  static std::vector<Context> all();
+
   operator ferry_ctx *() const noexcept { return handle_; }
   [[nodiscard]] const ferry_device_info &device() const noexcept;
   [[nodiscard]] bool is_cuda() const noexcept;
@@ -21,6 +25,7 @@ public:
 
   [[nodiscard]] Stream make_stream() const;
   [[nodiscard]] Stream default_stream() const;
+  [[nodiscard]] Stream adopt_stream(void *native, nb::handle owner) const;
   /// CUDA's legacy default stream.
   [[nodiscard]] Stream legacy_stream() const;
   /// A stream with no work, which a call that was given none has to itself until it gives it back.
@@ -28,12 +33,16 @@ public:
   void give_back(const Stream &spare) const;
 
   void synchronize() const;
+  [[nodiscard]] BackPressure &back_pressure() const noexcept;
 
   /// Keeps the context open, as a copy does.
   [[nodiscard]] std::shared_ptr<void> reference() const noexcept { return state_; }
 
 private:
   struct State;
+  explicit Context(std::shared_ptr<State> state) noexcept;
+  static std::map<ferry_ctx *, std::weak_ptr<State>> &states();
+
   std::shared_ptr<State> state_;
   ferry_ctx *handle_;
 };
@@ -41,19 +50,37 @@ private:
 struct Stream {
   Context context;
   StreamHandle handle;
+  std::shared_ptr<LastCall> last_call{}; // It may be null for a stream that the program never sees.
+  bool adopted = false;
 
   void synchronize(Timeout timeout = {}) const;
-  /// The only use of the keeper's object has been queued here.
-  void borrow(Keeper &keeper) const { keeper.lend(handle, context.reference()); }
+  /// This thread is about to queue work here.
+  void note_call() const noexcept {
+    if (last_call)
+      last_call->note();
+  }
+  /// The same, for work that may keep host arrays alive. It waits if the caller is too far ahead.
+  void make_room() const {
+    context.back_pressure().apply();
+    note_call();
+  }
+  /// A message or another library's work has been queued here.
+  void note_foreign_work() const {
+    if (!adopted) // That is a Blocker for all its life.
+      context.back_pressure().note_foreign_work(handle);
+  }
 };
 
 struct Event {
   Stream stream;
   EventHandle handle;
-  uint64_t loans; // Those of the stream before this number end with the event.
+  uint64_t recorded; // The tick() before which the stream's loans end with the event.
 
   void synchronize(Timeout timeout) const;
+  /// It reports a failure, as synchronize() does.
   [[nodiscard]] bool finished() const;
+  /// It reports nothing, and so leaves poison as it is.
+  [[nodiscard]] bool pending() const noexcept { return ferry_event_wait(handle, 0) == FERRY_ERR_TIMEOUT; }
   [[nodiscard]] double milliseconds_until(const Event &end) const;
 };
 
@@ -66,6 +93,7 @@ const Stream *to_stream(nb::handle object);
 /// Calls `queue(stream)`. Without a stream it lends one, and waits for the work.
 void run_on(const Stream *stream, const Context &context, const auto &queue) {
   if (stream) {
+    stream->make_room();
     queue(*stream);
     return finish_writes_if_exiting();
   }

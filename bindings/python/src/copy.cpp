@@ -40,9 +40,8 @@ ferry_array descriptor(const Array &array) noexcept {
 }
 
 void queue_copy(Array &to, Array &from, const Stream &stream) {
-  Array *const lent = !to.memory ? &to : !from.memory ? &from : nullptr;
-  if (lent)
-    *lent = lent->wrapped(stream.context);
+  to.wrap_for_call(stream.context);
+  from.wrap_for_call(stream.context);
   if (flat(to, from)) {
     check(allocating([&] {
       return ferry_buffer_copy_async(to.memory->handle, to.offset, from.memory->handle, from.offset,
@@ -54,8 +53,8 @@ void queue_copy(Array &to, Array &from, const Stream &stream) {
     const ferry_array dst = descriptor(to), src = descriptor(from);
     check(allocating([&] { return ferry_array_copy_async(&dst, &src, stream.handle); }));
   }
-  if (lent)
-    stream.borrow(*lent->memory->keeper);
+  to.lend(stream, FERRY_OUT);
+  from.lend(stream, FERRY_IN);
 }
 
 /// False if NumPy's memory is also in a read-only wrap. Only a writable wrap can write it then.
@@ -71,6 +70,7 @@ bool copy_flat(const Array &to, const Array &from) {
   if (status == FERRY_ERR_READ_ONLY && !to.memory)
     return false;
   check(status);
+  Keeper::end_overwritten_loans();
   return true;
 }
 
@@ -82,18 +82,22 @@ void wait_for_turn(const Array &array, ferry_access access, const Context &conte
     array.wrapped(context).wait(access);
 }
 
+const Context &context_of(const Array &to, const Array &from) noexcept {
+  return (to.memory ? to : from).memory->context;
+}
+
+/// Waits for the turn of a copy without a stream. Returns whether it could then be made with one blocking
+/// call.
+bool move_if_flat(const Array &to, const Array &from) {
+  wait_for_turn(from, FERRY_IN, context_of(to, from));
+  wait_for_turn(to, FERRY_OUT, context_of(to, from));
+  return flat(to, from) && copy_flat(to, from);
+}
+
 /// The shapes agree, the library can convert the types, and at least one end has a context.
-void move(Array to, Array from, const Stream *stream) {
-  if (stream) {
-    queue_copy(to, from, *stream);
-    return finish_writes_if_exiting();
-  }
-  const Context context = (to.memory ? to : from).memory->context;
-  wait_for_turn(from, FERRY_IN, context);
-  wait_for_turn(to, FERRY_OUT, context);
-  if (flat(to, from) && copy_flat(to, from))
-    return;
-  run_on(nullptr, context, [&](const Stream &spare) { queue_copy(to, from, spare); });
+void move(Array &&to, Array &&from, const Stream *stream) {
+  if (stream || !move_if_flat(to, from))
+    run_on(stream, context_of(to, from), [&](const Stream &on) { queue_copy(to, from, on); });
 }
 
 /// The type that NumPy is given in place of `own`, to convert to or from `other`. The library does the rest,
@@ -110,7 +114,7 @@ Type for_numpy(const Type &own, const Type &other) {
 Array converted_by_numpy(const Array &from, const Type &type, const Context &context) {
   from_python("gpuferry._convert", "check_convertible")(from.type.dtype, type.dtype);
   const Array copy = Array::allocate_numpy(from.packed(for_numpy(from.type, type)));
-  move(copy, from.memory ? from : from.wrapped(context), nullptr);
+  move(Array(copy), from.memory ? Array(from) : from.wrapped(context), nullptr);
   const Type wanted = for_numpy(type, from.type);
   Array result = Array::of_numpy(from_python("gpuferry._convert", "convert")(copy.numpy_array, wanted.dtype));
   if (!result.type.same(wanted))
@@ -128,7 +132,7 @@ void move_fields(const Array &to, const Array &from, const Stream *stream) {
   if (to.nbytes() == 0)
     return;
   if (!has_gaps(to.type))
-    return move(to, from, stream);
+    return move(Array(to), Array(from), stream);
   for (const nb::handle name : to.type.dtype.attr("names")) {
     Array ends[] = {to, from};
     for (Array &end : ends) {
@@ -153,7 +157,7 @@ void check_stream(const Stream *stream, const Context &context, const Array &oth
 
 /// @param ours  The array whose method was called, which is one of the two.
 /// @param fresh The destination is new, so whole records may be written.
-void copy(Operand dst, Operand src, const Array &ours, const Stream *stream, bool fresh) {
+void copy(Operand &&dst, Operand &&src, const Array &ours, const Stream *stream, bool fresh) {
   dst.array.check_writable("the destination");
   if (src.array.nbytes() == 0)
     return;
@@ -180,7 +184,11 @@ void copy(Operand dst, Operand src, const Array &ours, const Stream *stream, boo
 void copy_in(const Array &dst, bool raw, nb::handle source, const Stream *stream) {
   Operand src(source, Use::read, raw ? nb::none() : dst.type.dtype);
   check_stream(stream, dst.memory->context, src.array);
-  copy({dst, raw}, std::move(src), dst, stream, false);
+  // The usual case has nothing to fit or convert, and so needs no copy of `dst` to change.
+  const bool as_it_is = !stream && !dst.readonly && dst.type.code != 0 && dst.nbytes() != 0 &&
+                        !src.finish.is_valid() && flat(dst, src.array);
+  if (!as_it_is || !move_if_flat(dst, src.array))
+    copy({dst, raw}, std::move(src), dst, stream, false);
 }
 
 void assign(const Array &dst, nb::handle value) {
@@ -220,13 +228,9 @@ void queue_message(const nb::list &pairs, const Stream *stream, const Context &h
   run_on(stream, context, [&](const Stream &on) {
     std::vector<ferry_array> descriptors;
     descriptors.reserve(ends.size());
-    std::vector<Keeper *> loans;
     nb::list described;
     for (Operand &end : ends) {
-      if (!end.array.memory) {
-        end.array = end.array.wrapped(on.context);
-        loans.push_back(end.array.memory->keeper);
-      }
+      end.array.wrap_for_call(on.context);
       nb::object type_name = nb::none();
       if (end.array.type.code == 0) {
         type_name = nb::str(nb::handle(end.array.type.dtype));
@@ -239,8 +243,9 @@ void queue_message(const nb::list &pairs, const Stream *stream, const Context &h
     }
     check(nb::cast<ferry_status>(
         queue(reinterpret_cast<uintptr_t>(static_cast<ferry_stream *>(on.handle)), described)));
-    for (Keeper *keeper : loans)
-      on.borrow(*keeper);
+    on.note_foreign_work();
+    for (size_t index = 0; index < ends.size(); ++index)
+      ends[index].array.lend(on, nb::cast<ferry_access>(pairs[index][1]));
   });
   for (const Operand &end : ends)
     if (end.finish.is_valid())

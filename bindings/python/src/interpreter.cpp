@@ -1,13 +1,13 @@
 #include "interpreter.hpp"
 
+#include "keeper.hpp"
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <map>
 #include <pthread.h>
 #include <thread>
 #include <unistd.h>
-#include <vector>
 
 namespace ferry::python {
 namespace {
@@ -53,17 +53,8 @@ void note_exit() {
   });
 }
 
-[[noreturn]] void sleep_for_ever() noexcept {
-  for (;;)
-    pause();
-}
-
-std::atomic<Keeper *> released{nullptr};
-
-// Under the GIL, and never destroyed.
-auto &loans = *new std::map<std::pair<ferry_stream *, uint64_t>, Keeper *>;
-uint64_t loans_made = 0;
-Keeper *first_writable = nullptr;
+// Under the GIL.
+uint64_t ticks = 0;
 PyObject *function_runner = nullptr;
 
 ferry_status run_function(void *user, ferry_status earlier) {
@@ -71,6 +62,7 @@ ferry_status run_function(void *user, ferry_status earlier) {
   if (!unless_exiting([&] { gil = PyGILState_Ensure(); }))
     return FERRY_ERR_DEVICE_LOST;
   // No destructors here: at exit, Python ends this thread by unwinding it without the GIL.
+  Blocker::begin();
   auto *job = static_cast<PyObject *>(user);
   PyObject *function = PyTuple_GetItem(job, 0), *stream = PyTuple_GetItem(job, 1);
   PyObject *result = PyObject_CallFunction(function_runner, "OOiy", function, stream,
@@ -82,11 +74,17 @@ ferry_status run_function(void *user, ferry_status earlier) {
   if (result && result != Py_None)
     ferry_set_error(status, PyBytes_AsString(result));
   Py_XDECREF(result);
+  Blocker::end();
   PyGILState_Release(gil);
   return status;
 }
 
 } // namespace
+
+void sleep_for_ever() noexcept {
+  for (;;)
+    pause();
+}
 
 void resume(PyThreadState *thread) noexcept {
   try {
@@ -123,45 +121,32 @@ ferry_status wait_for(ferry_event *event, Timeout timeout) {
   }
 }
 
-void Keeper::release(void *user) noexcept {
-  auto *keeper = static_cast<Keeper *>(user);
-  Keeper *next = released.load();
-  do
-    keeper->next_ = next;
-  while (!released.compare_exchange_weak(next, keeper));
+// Any wait is refused there, even one for an empty buffer.
+ferry_status check_may_wait(ferry_ctx *context) noexcept {
+  BufferHandle nothing;
+  const ferry_status status = ferry_buffer_wrap(context, nullptr, 0, 0, nullptr, nullptr, nothing.out());
+  return status != FERRY_OK ? status : ferry_buffer_sync(nothing, 0, 0, FERRY_IN);
+}
+
+uint64_t tick() noexcept { return ++ticks; }
+
+void collect_soon() noexcept {
   const auto soon = [](void *) {
     collect();
     return 0;
   };
-  if (!next) // If Python's list is full, our next call collects.
-    unless_exiting([&] { Py_AddPendingCall(soon, nullptr); });
-}
-
-void collect() noexcept {
-  if (!released.load(std::memory_order_relaxed))
-    return;
-  for (Keeper *keeper = released.exchange(nullptr); keeper;) {
-    loans.erase({keeper->stream_, keeper->loan_});
-    if (keeper->writable_link_)
-      *keeper->writable_link_ = keeper->next_writable_;
-    if (keeper->next_writable_)
-      keeper->next_writable_->writable_link_ = keeper->writable_link_;
-    try {
-      Py_XDECREF(keeper->object_.release().ptr());
-    } catch (...) { // As in resume(): a finalizer can give up the GIL.
-      sleep_for_ever();
-    }
-    delete std::exchange(keeper, keeper->next_);
-  }
+  // If Python's list is full, our next call collects.
+  unless_exiting([&] { Py_AddPendingCall(soon, nullptr); });
 }
 
 void collect_if_python_thread() noexcept {
-  if (released.load(std::memory_order_relaxed))
+  if (anything_to_collect())
     with_gil_if_python_thread(collect);
 }
 
-void drop_without_gil(ContextHandle context) noexcept {
+void close_without_gil(ContextHandle context) noexcept {
   with_gil_if_python_thread([&] {
+    Keeper::abandon_loans(context);
     PyThreadState *const thread = PyEval_SaveThread();
     context = {};
     resume(thread);
@@ -171,55 +156,6 @@ void drop_without_gil(ContextHandle context) noexcept {
 void finish_writes_if_exiting() {
   if (exiting.load(std::memory_order_relaxed) && runs_exit_handlers)
     from_python("gpuferry._exit", "finish_writes")();
-}
-
-void Keeper::lend(const StreamHandle &stream, std::shared_ptr<void> context) {
-  context_ = std::move(context);
-  stream_ = stream;
-  loan_ = loans_made++;
-  loans[{stream_, loan_}] = this;
-}
-
-void Keeper::note_writable() noexcept {
-  writable_link_ = &first_writable;
-  next_writable_ = std::exchange(first_writable, this);
-  if (next_writable_)
-    next_writable_->writable_link_ = &next_writable_;
-}
-
-nb::list Keeper::writable_arrays() {
-  nb::list arrays;
-  for (const Keeper *keeper = first_writable; keeper; keeper = keeper->next_writable_)
-    if (keeper->object_.is_valid())
-      arrays.append(keeper->object_);
-  return arrays;
-}
-
-uint64_t Keeper::next_loan() noexcept { return loans_made; }
-
-bool Keeper::any_loans() noexcept { return !loans.empty(); }
-
-void Keeper::end_loans(ferry_stream *first, uint64_t end, const auto &goes_on, const auto &chosen) {
-  std::vector<nb::object> objects; // Dropped last, since that runs any code.
-  for (auto loan = loans.lower_bound({first, 0}); loan != loans.end() && goes_on(*loan->second);) {
-    if (loan->second->loan_ < end && chosen(*loan->second)) {
-      objects.push_back(std::move(loan->second->object_));
-      loan = loans.erase(loan);
-    } else {
-      ++loan;
-    }
-  }
-}
-
-void Keeper::end_loans(ferry_stream *stream, uint64_t end) {
-  const auto ours = [&](const Keeper &keeper) { return keeper.stream_ == stream && keeper.loan_ < end; };
-  end_loans(stream, end, ours, ours);
-}
-
-void Keeper::end_loans(ferry_ctx *context, uint64_t end) {
-  end_loans(
-      nullptr, end, [](const Keeper &) { return true; },
-      [&](const Keeper &keeper) { return ferry_stream_ctx(keeper.stream_) == context; });
 }
 
 void queue_function(ferry_stream *stream, nb::handle object, nb::handle function) {

@@ -21,25 +21,24 @@ public:
         continue;
       }
       Array array = Operand(object, Use::read).array;
-      if (!array.memory) {
-        array = array.wrapped(stream.context);
-        wraps_.push_back(array.memory);
-      }
+      array.wrap_for_call(stream.context);
       if (wait)
         array.wait(access);
       list.push_back(array.argument(access));
+      if (array.memory->keeper)
+        foreign_.emplace_back(std::move(array), access);
     }
   }
 
   void lend(const Stream &stream) const {
-    for (const auto &wrap : wraps_)
-      stream.borrow(*wrap->keeper);
+    for (const auto &[array, access] : foreign_)
+      array.lend(stream, access);
   }
 
   std::vector<ferry_arg> list;
 
 private:
-  std::vector<std::shared_ptr<Memory>> wraps_;
+  std::vector<std::pair<Array, ferry_access>> foreign_;
 };
 
 struct Code {
@@ -104,15 +103,41 @@ struct Bracket {
   Stream stream;
   nb::list pairs;
 
-  void begin() const {
-    const Arguments arguments(pairs, stream, false);
+  void open(const Arguments &arguments) const {
+    stream.note_call();
     check(without_gil([&] {
       return ferry_stream_begin_native(stream.handle, arguments.list.data(), arguments.list.size());
     }));
+    Blocker::begin();
   }
 
-  void end(bool succeeded) const {
-    check(ferry_stream_end_native(stream.handle, succeeded ? FERRY_OK : FERRY_ERR_INTERNAL));
+  void close(bool succeeded) const {
+    const ferry_status status =
+        ferry_stream_end_native(stream.handle, succeeded ? FERRY_OK : FERRY_ERR_INTERNAL);
+    if (status != FERRY_ERR_INVALID && status != FERRY_ERR_UNSUPPORTED) // Those leave a bracket open.
+      Blocker::end();
+    check(status);
+    stream.note_foreign_work();
+  }
+
+  void enter() const {
+    const Arguments arguments(pairs, stream, false);
+    try {
+      open(arguments);
+    } catch (const nb::python_error &) { // A poisoned input has poisoned the outputs.
+      arguments.lend(stream);
+      throw;
+    }
+  }
+
+  void exit(const nb::args &raised) const {
+    close(raised[0].is_none());
+    Arguments(pairs, stream, false).lend(stream);
+  }
+
+  void join() const {
+    open(Arguments(pairs, stream, false));
+    close(true);
   }
 };
 
@@ -159,14 +184,9 @@ void bind_launches(nb::module_ &module) {
   nb::class_<Bracket>(module, "_Bracket")
       .def(nb::init<Stream, nb::list>(),
            nb::sig("def __init__(self, stream: Stream, pairs: list[tuple[object, int]], /) -> None"))
-      .def("__enter__", &Bracket::begin)
-      .def(
-          "__exit__", [](const Bracket &self, const nb::args &raised) { self.end(raised[0].is_none()); },
-          nb::sig("def __exit__(self, *raised: object) -> None"))
-      .def("join", [](const Bracket &self) {
-        self.begin();
-        self.end(true);
-      });
+      .def("__enter__", &Bracket::enter)
+      .def("__exit__", &Bracket::exit, nb::sig("def __exit__(self, *raised: object) -> None"))
+      .def("join", &Bracket::join);
   module.def("_is_packed", is_packed);
   module.def("_spans_overlap", spans_overlap);
   module.def(

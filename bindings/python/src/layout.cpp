@@ -72,7 +72,8 @@ int64_t to_position(nb::handle item, int64_t count, size_t axis) {
 const NumPy &numpy() {
   // The module calls this as it loads.
   static const NumPy names{from_python("numpy", "ndarray").release(), from_python("numpy", "dtype").release(),
-                           from_python("numpy", "empty").release(), PyUnicode_InternFromString("dtype")};
+                           from_python("numpy", "empty").release(), PyUnicode_InternFromString("dtype"),
+                           PyUnicode_InternFromString("base")};
   return names;
 }
 

@@ -9,7 +9,7 @@ namespace ferry::python {
 
 /// What is needed of NumPy, which is used through Python alone.
 struct NumPy {
-  nb::handle ndarray, dtype, empty, dtype_name;
+  nb::handle ndarray, dtype, empty, dtype_name, base_name;
 };
 const NumPy &numpy();
 

@@ -1,4 +1,4 @@
-#include "interpreter.hpp"
+#include "keeper.hpp"
 #include "layout.hpp"
 
 using namespace ferry::python;

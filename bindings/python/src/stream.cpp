@@ -7,7 +7,9 @@ namespace ferry::python {
 namespace {
 
 Event record(const Stream &stream, bool timing) {
-  Event event{stream, {}, Keeper::next_loan()};
+  if (timing)
+    stream.note_call();
+  Event event{stream, {}, tick()};
   check(without_gil([&] {
     return ferry_stream_record(stream.handle, timing ? FERRY_EVENT_TIMING : 0, event.handle.out());
   }));
@@ -20,17 +22,30 @@ size_t pending(const Stream &stream) {
   return count;
 }
 
+std::string message_of(ferry_status status) { return status == FERRY_OK ? "" : ferry_last_error(); }
+
+/// Ends a wait for the work that was queued before that tick().
+void report(ferry_status status, const std::string &message, const Stream &stream, uint64_t before,
+            bool from_sync) {
+  Keeper::end_loans(stream.handle, before);
+  if (status != FERRY_OK)
+    fail(status, message, from_sync);
+}
+
 } // namespace
 
 void Event::synchronize(Timeout timeout) const {
-  check(wait_for(handle, timeout));
-  Keeper::end_loans(stream.handle, loans);
+  // That status may be a refusal to wait, so the outcome is asked for again.
+  const ferry_status waited = wait_for(handle, timeout);
+  const std::string message = message_of(waited);
+  if (!finished())
+    fail(waited, message);
 }
 
 bool Event::finished() const {
   const ferry_status status = without_gil([&] { return ferry_event_wait(handle, 0); });
   if (status != FERRY_ERR_TIMEOUT)
-    check(status);
+    report(status, message_of(status), stream, recorded, false);
   return status == FERRY_OK;
 }
 
@@ -46,14 +61,18 @@ double Event::milliseconds_until(const Event &end) const {
 }
 
 void Stream::synchronize(Timeout timeout) const {
-  const uint64_t loans = Keeper::next_loan();
+  const uint64_t start = tick();
   // The event makes the wait interruptible. Every failure is left for the sync, which reports it once.
   EventHandle event;
   if (without_gil([&] { return ferry_stream_record(handle, 0, event.out()); }) == FERRY_OK)
     static_cast<void>(wait_for(event, timeout));
-  if (const ferry_status status = without_gil([&] { return ferry_stream_sync(handle); }))
-    fail(status, ferry_last_error(), true);
-  Keeper::end_loans(handle, loans);
+  const ferry_status status = without_gil([&] { return ferry_stream_sync(handle); });
+  const std::string message = message_of(status);
+  const bool refused = status != FERRY_OK && status != FERRY_ERR_DEVICE_LOST &&
+                       (!event || check_may_wait(context) == FERRY_ERR_INVALID);
+  if (refused)
+    fail(status, message, true);
+  report(status, message, *this, start, true);
 }
 
 const Stream *to_stream(nb::handle object) {
@@ -74,9 +93,10 @@ void bind_streams(nb::module_ &module) {
            "Whether the work before the event has finished. It raises its failure.")
       .def("elapsed_time", &Event::milliseconds_until, "end"_a,
            "Waits for both events, and gives the milliseconds from this one to `end`. Both need `timing`.")
+      .def_prop_ro("_pending", &Event::pending)
       .def("__repr__", [](const Event &self) {
-        const bool waiting = ferry_event_wait(self.handle, 0) == FERRY_ERR_TIMEOUT;
-        return text("<Event on {}, {}>", self.stream.context.device().name, waiting ? "pending" : "finished");
+        return text("<Event on {}, {}>", self.stream.context.device().name,
+                    self.pending() ? "pending" : "finished");
       });
 
   nb::class_<Stream>(module, "Stream", nb::is_final(), nb::is_weak_referenceable(),
@@ -96,13 +116,16 @@ void bind_streams(nb::module_ &module) {
       .def(
           "wait",
           [](const Stream &self, const Event &event) {
+            self.note_call();
             check(without_gil([&] { return ferry_stream_wait(self.handle, event.handle); }));
           },
           "event"_a,
-          "Makes later work on the stream wait for an event of any context. The caller does not wait.")
+          "Makes later work on the stream wait for an event of any context, which the caller does not wait "
+          "for.")
       .def(
           "call",
           [](nb::pointer_and_handle<Stream> self, nb::handle function) {
+            self.p->note_call();
             queue_function(self.p->handle, self.h, function);
           },
           "function"_a,

@@ -45,11 +45,11 @@ copy_flat(dst::FerryArray, src::FerryArray, stream::Stream)::Nothing = reclaimin
     check(ferry_buffer_copy_async(dst.buffer, dst.offset, src.buffer, src.offset, sizeof(src), stream))
 end
 
-copy_flat(dst::FerryArray, src::HostArray, stream::Stream)::Nothing = lend(src.storage, stream) do
+copy_flat(dst::FerryArray, src::HostArray, stream::Stream)::Nothing = lending((src,), stream) do
     check(ferry_buffer_write_async(dst.buffer, dst.offset, src.address, sizeof(dst), stream))
 end
 
-copy_flat(dst::HostArray, src::FerryArray, stream::Stream)::Nothing = lend(dst.storage, stream) do
+copy_flat(dst::HostArray, src::FerryArray, stream::Stream)::Nothing = lending((dst,), stream) do
     check(ferry_buffer_read_async(dst.address, src.buffer, src.offset, sizeof(src), stream))
 end
 
@@ -59,12 +59,12 @@ function copy_flat(dst::FerryArray, src::FerryArray, ::Nothing)::Nothing
 end
 
 function copy_flat(dst::FerryArray, src::HostArray, ::Nothing)::Nothing
-    await(dst, Out)
+    await(dst, Out), await(src, FERRY_IN, dst.buffer)
     GC.@preserve src check(ferry_buffer_write(dst.buffer, dst.offset, src.address, sizeof(dst)))
 end
 
 function copy_flat(dst::HostArray, src::FerryArray, ::Nothing)::Nothing
-    await(src, In)
+    await(dst, FERRY_OUT, src.buffer), await(src, In)
     GC.@preserve dst check(ferry_buffer_read(dst.address, src.buffer, src.offset, sizeof(src)))
 end
 
@@ -101,8 +101,12 @@ function copy_any!(dst::AbstractArray{D}, src::AbstractArray{S}; stream::MaybeSt
         copy_located(to, from, stream)
         return dst
     end
-    # Julia has to touch the host's side now, and earlier work on the stream may be using that.
-    stream === nothing || src isa AbstractRange || synchronize(stream)
+    # Julia has to touch the host's side now, and earlier work may be using that.
+    from isa HostArray && check(await(from, FERRY_IN))
+    to isa HostArray && check(await(to, FERRY_OUT))
+    # Where the memory cannot be located, that is at least the work on the stream.
+    is_hidden = (from === nothing && !(src isa AbstractRange)) || to === nothing
+    stream !== nothing && is_hidden && synchronize(stream)
     values = on_host(src)
     is_on_device(dst) || return copyto!(dst, values)
     converted = values isa Array{D} && values !== src ? values : copyto!(Array{D}(undef, size(src)), values)
@@ -114,7 +118,7 @@ end
     copyto!(dst, src; stream, unchecked=false)
 
 Base's `copyto!`, where either side is a `FerryArray` of any context. With a `stream` it is only queued: host
-arrays stay rooted, and must be left alone until the stream has got past the copy.
+arrays stay rooted, and your own code must leave them alone until the stream has got past the copy.
 
 A conversion that could throw an `InexactError` is made by Julia, on the host, after waiting. With `unchecked`
 the library makes it instead: integers wrap around, and floats round towards zero and saturate.

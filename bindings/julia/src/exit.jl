@@ -24,11 +24,10 @@ end
 
 # A host array may be a mapped file, which has to get all that was queued for it, and which a finalizer unmaps.
 await_end(_, event::Event) = await(event)
-await_end(_, ::Ptr{Cvoid}) = nothing
+await_end(_, ::Union{Ptr{Cvoid},Nothing}) = nothing
 
 # A wrap may never be released, but one more wrap of its memory is ordered after its work.
-function await_end(storage::Storage, ::Ptr{Cvoid})
+function await_end(storage::Storage, ::Union{Ptr{Cvoid},Nothing})
     isbitstype(eltype(storage)) || return
-    bytes = HostArray(storage, Ptr{UInt8}(pointer(storage)), (sizeof(storage),), (1,))
-    with_wrap(wrapped -> await(wrapped, InOut), bytes, Context("host"))
+    await(HostArray(storage, Ptr{UInt8}(pointer(storage)), (sizeof(storage),), (1,)), FERRY_INOUT)
 end

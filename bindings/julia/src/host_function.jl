@@ -109,8 +109,13 @@ function synchronize(ctx::Context)::Nothing
     end
     if has_host_calls()
         # One may need this thread's tasks, and a context has no event, so another thread waits.
-        synchronize(FerryArray{UInt8}(undef, 0; context=ctx)) # Throws where waiting is refused.
-        hand_over((callback, user) -> @threadcall(callback, Int32, (Ptr{Cvoid}, Int32), user, FERRY_OK), body)
+        check_may_wait(ctx)
+        on_this_thread() do
+            hand_over((callback, user) -> @threadcall(callback, Int32, (Ptr{Cvoid}, Int32), user, FERRY_OK), body)
+            # The library would report the failure again to the thread that queued the work, unless that syncs too.
+            # Any newer failure then counts as reported with the first, as if this call had come a little later.
+            failure[] === nothing || has_host_calls() || ferry_ctx_sync(ctx)
+        end
     else
         body(FERRY_OK)
     end

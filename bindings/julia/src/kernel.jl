@@ -92,7 +92,7 @@ end
 function kernel_argument(argument::Access, ::Vector{Any}, lent::Vector{Any})::ferry_arg
     place = require_contiguous(located(argument.array, "a kernel's array"), "a kernel's array")
     place isa FerryArray && return buffer_argument(with_array(argument, place))
-    push!(lent, place.storage)
+    push!(lent, place)
     ferry_arg(FERRY_ARG_HOST, c_access(typeof(argument)), place.address, 0, span(place)[2], 0)
 end
 
@@ -111,7 +111,7 @@ function (kernel::Kernel)(arguments...; blocks, threads, shared_bytes::Integer=0
     try
         GC.@preserve arguments values on_stream(kernel, stream) do on
             launch() = reclaiming(() -> check(ferry_kernel_launch(kernel, grid, args, length(args), on)))
-            isempty(lent) ? launch() : lend(launch, lent, on)
+            isempty(lent) ? launch() : lending(launch, lent, on)
         end
     catch failure
         # As in copy_located, a host array that a read-only wrap guards is written through a wrap of its own.

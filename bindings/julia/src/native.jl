@@ -27,9 +27,9 @@ adopt_stream(ctx::Context, handle; owner=nothing)::Stream =
 function adopt_array(::Type{T}, ctx::Context, handle, dims::Dims; owner=nothing, readonly::Bool=false,
                      usm::Bool=false)::FerryArray where {T}
     size, flags = bytes_for(T, dims), flag(readonly, FERRY_BUFFER_READ_ONLY) | flag(usm, FERRY_BUFFER_USM)
-    adopt() = lend(owner) do release, user
-        make(Buffer, ferry_buffer_adopt, ctx, c_handle(handle), size, flags, release, user)
-    end
+    adopt_with(on_release, user, flags=flags) =
+        make(Buffer, ferry_buffer_adopt, ctx, c_handle(handle), size, flags, on_release, user)
+    adopt() = lend(adopt_with, owner; alias=() -> adopt_with(C_NULL, C_NULL, flags & FERRY_BUFFER_USM))
     dense(T, owner === nothing ? adopt() : counting(adopt, size), 0, dims)
 end
 
@@ -66,12 +66,10 @@ On CUDA, the stream's context is current meanwhile.
 function bracket(f, stream::Stream, arrays...)
     args = buffer_arguments(arrays)
     if has_host_calls() # The call below would wait for them without yielding.
-        await_and_release(record(stream))
+        drain(stream)
         foreach(argument -> await(argument.array, typeof(argument)), map(declared, arrays))
     end
-    task = current_task()
-    sticky, task.sticky = task.sticky, true # A bracket belongs to its thread.
-    try
+    on_this_thread() do # A bracket belongs to its thread.
         GC.@preserve arrays disable_sigint() do
             check(ferry_stream_begin_native(stream, args, length(args)))
             result = try
@@ -83,7 +81,5 @@ function bracket(f, stream::Stream, arrays...)
             check(ferry_stream_end_native(stream, FERRY_OK))
             result
         end
-    finally
-        task.sticky = sticky
     end
 end

@@ -22,7 +22,7 @@ An event that finishes with the stream's work so far, or with the work that such
 record(stream::Stream; timing::Bool=false)::Event =
     make(Event, ferry_stream_record, stream, flag(timing, FERRY_EVENT_TIMING))
 
-"Makes later work on a stream wait for an event of any context. The caller does not wait."
+"Makes later work on a stream wait for an event of any context, which the caller does not wait for."
 wait_for(stream::Stream, event::Event)::Nothing = check(ferry_stream_wait(stream, event))
 
 "Whether an event has finished. If the work before it failed, that is thrown."
@@ -47,6 +47,28 @@ function await_and_release(event::Event)::Int32
     status
 end
 
+# Waits for a stream without being told of its failures, which would end their poison.
+function drain(stream::Stream)::Nothing
+    check_may_wait(context(stream))
+    while pending(stream) > 0
+        Libc.systemsleep(1e-4)
+        yield()
+    end
+end
+
+check_may_wait(ctx::Context)::Nothing = synchronize(FerryArray{UInt8}(undef, 0; context=ctx))
+
+# Returns `f()`, during which the task stays on its thread.
+function on_this_thread(f::F) where {F}
+    task = current_task()
+    sticky, task.sticky = task.sticky, true
+    try
+        f()
+    finally
+        task.sticky = sticky
+    end
+end
+
 "Waits for two events that were recorded with `timing`, and gives the seconds between them."
 function elapsed(start::Event, stop::Event)::Float64
     foreach(await, (start, stop))
@@ -63,10 +85,15 @@ Waits for the work so far, and throws its first failure. Other tasks run meanwhi
 """
 function synchronize(stream::Stream)::Nothing
     event = Ref{Ptr{ferry_event}}()
-    finished = ferry_stream_record(stream, 0, event) == FERRY_OK && await_and_release(Event(event[])) == FERRY_OK
-    # Only a sync clears a failure. It would also block on what other tasks have queued meanwhile.
+    status = ferry_stream_record(stream, 0, event)
+    status == FERRY_OK && (status = await_and_release(Event(event[])))
     try
-        finished || check(ferry_stream_sync(stream))
+        if status != FERRY_OK
+            failure = last_error(status)
+            # Only a sync clears a failure. It would also block on what other tasks have queued meanwhile.
+            check(ferry_stream_sync(stream))
+            throw(failure) # Another task's sync has cleared it.
+        end
     finally
         sweep_loans()
     end

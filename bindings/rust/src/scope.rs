@@ -66,6 +66,7 @@ impl Stream {
         self.context().alloc::<u8>(0)?.sync(Access::In)?;
         let scope = Scope { stream: self.clone(), loans: PhantomData };
         let outcome = catch_unwind(AssertUnwindSafe(|| body(&scope)));
+        // Whatever it reports, even while another thread is in `exit`, the work is done with the loans by then.
         let synced = self.sync();
         let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
         synced.map(|()| value)

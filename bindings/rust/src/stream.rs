@@ -6,7 +6,8 @@ use crate::{sys, Context};
 use std::time::Duration;
 
 handle! {
-    /// Work that runs in the order it was queued. Its methods queue work and return at once.
+    /// Work that runs in the order it was queued. Its methods queue work, and wait only when the caller is
+    /// far ahead of the device.
     Stream, ferry_stream, ferry_stream_retain, ferry_stream_release
 }
 
@@ -41,7 +42,7 @@ impl Stream {
         make(|out| unsafe { sys::ferry_stream_record(self.0, sys::FERRY_EVENT_TIMING, out) }).map(Event)
     }
 
-    /// Makes later work wait for an event of any context. The caller does not wait.
+    /// Makes later work wait for an event of any context, which the caller does not wait for.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         check(unsafe { sys::ferry_stream_wait(self.0, event.0) })
     }

@@ -1,7 +1,7 @@
 //! Host memory outlasts the work on it. What must not compile is in the crate's documentation.
 
 use crate::{assert_fails, eventually, gate, on_each_device};
-use gpuferry::{Error, ErrorKind, Result};
+use gpuferry::{Arg, Error, ErrorKind, Result};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::panic::{catch_unwind, resume_unwind, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -115,5 +115,25 @@ fn a_wrapped_vector_is_freed_after_its_last_use_and_not_before() {
         eventually(|| WATCHED.load(SeqCst) == 0);
         assert_eq!(there.to_vec()?, [1, 2, 3]);
         Ok(())
+    });
+}
+
+#[test]
+fn a_scope_gets_its_failure_though_another_thread_syncs_and_leaves_no_poison() {
+    on_each_device(|ctx, stream| {
+        let (buffer, mut got) = (ctx.alloc::<u8>(1)?, [7]);
+        let result = stream.scope(|scope| {
+            stream.call(&[Arg::output(&buffer)], |_| Err(Error::new(ErrorKind::Driver, "mine")))?;
+            scope.read(&mut got, &buffer)?;
+            let synced = std::thread::scope(|threads| threads.spawn(|| ctx.sync()).join().unwrap());
+            assert_fails(synced, ErrorKind::Driver, "mine");
+            Ok(())
+        });
+        assert_fails(result, ErrorKind::Driver, "mine");
+        assert_eq!(ctx.upload(&got)?.to_vec()?, [7]);
+
+        stream.call(&[], |_| Err(Error::new(ErrorKind::Driver, "mine")))?;
+        assert_fails(ctx.sync(), ErrorKind::Driver, "mine");
+        stream.sync()
     });
 }

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod copies;
+mod exit;
 mod kernels;
 mod loans;
 mod native;

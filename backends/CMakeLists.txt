@@ -13,7 +13,8 @@ function(ferry_add_backend name)
 endfunction()
 
 target_include_directories(ferry_internals PRIVATE .)
-target_sources(ferry_internals PRIVATE backends.cpp host/driver.cpp host/kernel.cpp host/toolchain.cpp nvtx.cpp)
+target_sources(ferry_internals PRIVATE backends.cpp nvtx.cpp common/elf.cpp common/type_names.cpp host/driver.cpp
+               host/kernel.cpp host/runner.cpp host/subprocess.cpp host/toolchain.cpp)
 if(FERRY_HAVE_NVTX)
   target_link_libraries(ferry_internals PRIVATE ferry_nvtx_headers)
   set_property(SOURCE nvtx.cpp TARGET_DIRECTORY ferry_internals APPEND PROPERTY COMPILE_DEFINITIONS FERRY_HAVE_NVTX)

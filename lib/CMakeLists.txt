@@ -3,9 +3,8 @@ include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 # ferry_internals is everything below the C API, so that unit tests can link it too.
 add_library(ferry_internals OBJECT
   support/error.cpp support/text.cpp
-  os/backoff.cpp os/cpus.cpp os/elf.cpp os/files.cpp os/host_copy.cpp os/host_memory.cpp os/last_error.cpp
-  os/locks.cpp os/numa.cpp os/parallel.cpp os/process.cpp os/settings.cpp os/shared_file.cpp os/subprocess.cpp
-  os/workers.cpp
+  os/backoff.cpp os/cpus.cpp os/files.cpp os/host_copy.cpp os/host_memory.cpp os/last_error.cpp os/locks.cpp
+  os/numa.cpp os/parallel.cpp os/process.cpp os/settings.cpp os/shared_file.cpp os/workers.cpp
   array/cpu.cpp array/cpu_convert.cpp array/cpu_move.cpp array/cutter.cpp array/layout.cpp
   driver/kernel.cpp driver/registry.cpp
   trace/trace.cpp trace/trace_file.cpp
@@ -21,8 +20,8 @@ add_library(ferry_internals OBJECT
   dialect/parser.cpp dialect/pragmas.cpp dialect/predefined.cpp dialect/preprocessor.cpp dialect/program.cpp
   dialect/specifiers.cpp dialect/statements.cpp dialect/token.cpp dialect/translate.cpp dialect/type.cpp
   dialect/value.cpp
-  compiler/cache.cpp compiler/compiler_macros.cpp compiler/disk_cache.cpp compiler/host_source.cpp compiler/load.cpp
-  compiler/options.cpp compiler/prelude.cpp compiler/source.cpp
+  compiler/cache.cpp compiler/compiler_macros.cpp compiler/disk_cache.cpp compiler/load.cpp compiler/options.cpp
+  compiler/prelude.cpp compiler/source.cpp
   objects/allocator.cpp objects/buffer.cpp objects/context.cpp objects/contexts.cpp objects/event.cpp
   objects/host_function.cpp objects/kernel.cpp objects/stream.cpp objects/task.cpp objects/wrap.cpp
   plan/batch.cpp plan/bounce_buffers.cpp plan/built_in_kernels.cpp plan/copy.cpp plan/fill.cpp plan/launch.cpp

@@ -1,8 +1,8 @@
 // The CUDA driver's entry points, and its errors.
 #pragma once
 
+#include "common/shared_library.hpp"
 #include "driver/health.hpp"
-#include "driver/shared_library.hpp"
 
 #include <cuda.h>
 #include <cudaTypedefs.h>

@@ -1,7 +1,7 @@
 #include "cuda/compiler.hpp"
 
+#include "common/shared_library.hpp"
 #include "cuda/image.hpp"
-#include "driver/shared_library.hpp"
 #include "support/scope_exit.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "cuda/image.hpp"
 
-#include "os/elf.hpp"
+#include "common/elf.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // Whether this machine has an NVIDIA GPU. It needs no header of NVIDIA's.
-#include "driver/shared_library.hpp"
-#include "driver/visibility.hpp"
+#include "common/shared_library.hpp"
+#include "common/visibility.hpp"
 
 #include <glob.h>
 

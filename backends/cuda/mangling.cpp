@@ -1,5 +1,6 @@
 #include "cuda/mangling.hpp"
 
+#include "common/type_names.hpp"
 #include "support/text.hpp"
 
 #include <cstdlib>

@@ -1,6 +1,7 @@
 // A session's way from source to function. Binaries need no compiler, so that is found on first use.
 #include "cuda/compiler.hpp"
 #include "cuda/function.hpp"
+#include "cuda/prelude.hpp"
 #include "embedded/ptx.hpp"
 
 namespace ferry::cuda {
@@ -11,6 +12,7 @@ public:
   explicit Toolchain(const Session &session) : session_(session) {}
 
   [[nodiscard]] driver::Language language() const noexcept override { return driver::Language::cuda; }
+  [[nodiscard]] std::string_view prelude() const noexcept override { return cuda_prelude; }
   std::string identity() override { return compiler().identity(); }
   driver::Binary compile(const driver::Source &source) override { return compiler().compile(source); }
   [[nodiscard]] std::optional<driver::Binary> built_in(std::string_view entry) const override {

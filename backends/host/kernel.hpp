@@ -5,7 +5,7 @@
 
 namespace ferry::host {
 
-/// What the C of lib/compiler/host_source.cpp exports, as `ferry_module`.
+/// What the runner exports, as `ferry_module`.
 struct Module {
   struct Job {
     uint64_t blocks[3];

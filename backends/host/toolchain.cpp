@@ -1,10 +1,12 @@
 #include "host/toolchain.hpp"
 
 #include "host/kernel.hpp"
+#include "host/prelude.hpp"
+#include "host/runner.hpp"
+#include "host/subprocess.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"
 #include "os/settings.hpp"
-#include "os/subprocess.hpp"
 
 namespace ferry::host {
 namespace {
@@ -58,6 +60,11 @@ std::string processor() {
 class Toolchain final : public driver::Toolchain {
 public:
   [[nodiscard]] driver::Language language() const noexcept override { return driver::Language::c; }
+  [[nodiscard]] std::string_view prelude() const noexcept override { return c_prelude; }
+  [[nodiscard]] std::string epilogue(std::string_view entry, size_t parameters,
+                                     driver::KernelTraits traits) const override {
+    return runner(entry, parameters, traits);
+  }
 
   // Asking the compiler for its version would start it, so its file stands for that.
   std::string identity() override {

@@ -1,7 +1,7 @@
 // ROCr's entry points, and its errors.
 #pragma once
 
-#include "driver/shared_library.hpp"
+#include "common/shared_library.hpp"
 #include "hsa/installation.hpp"
 
 #include <hsa/hsa.h>

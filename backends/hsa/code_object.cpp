@@ -1,8 +1,9 @@
 // The format is in LLVM's "User Guide for AMDGPU Backend".
 #include "hsa/code_object.hpp"
 
+#include "common/elf.hpp"
+#include "common/type_names.hpp"
 #include "hsa/msgpack.hpp"
-#include "os/elf.hpp"
 #include "support/error.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "hsa/hip.hpp"
 
-#include "driver/shared_library.hpp"
+#include "common/shared_library.hpp"
 #include "hsa/installation.hpp"
 
 namespace ferry::hsa {

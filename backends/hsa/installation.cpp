@@ -1,7 +1,7 @@
 #include "hsa/installation.hpp"
 
-#include "driver/shared_library.hpp"
-#include "driver/visibility.hpp"
+#include "common/shared_library.hpp"
+#include "common/visibility.hpp"
 #include "os/files.hpp"
 #include "os/settings.hpp"
 

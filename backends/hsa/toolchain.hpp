@@ -1,6 +1,7 @@
 // How a GPU gets from OpenCL C to a function.
 #pragma once
 
+#include "common/opencl_prelude.hpp"
 #include "driver/kernel.hpp"
 #include "hsa/agent.hpp"
 
@@ -13,6 +14,7 @@ public:
       : api_(api), agent_(agent), device_(device) {}
 
   [[nodiscard]] driver::Language language() const noexcept override { return driver::Language::opencl; }
+  [[nodiscard]] std::string_view prelude() const noexcept override { return driver::opencl_prelude; }
   std::string identity() override;
   driver::Binary compile(const driver::Source &source) override;
   std::unique_ptr<driver::Function> load(const driver::Binary &binary) override;

@@ -1,7 +1,7 @@
 // The OpenCL loader's entry points, and its errors.
 #pragma once
 
-#include "driver/shared_library.hpp"
+#include "common/shared_library.hpp"
 
 #include <CL/cl.h>
 #include <CL/cl_ext.h>

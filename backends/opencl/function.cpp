@@ -1,5 +1,7 @@
 #include "opencl/function.hpp"
 
+#include "common/type_names.hpp"
+
 #include <algorithm>
 #include <cstring>
 

@@ -1,5 +1,5 @@
 // Whether an OpenCL platform of this machine has a GPU. It needs no OpenCL header.
-#include "driver/shared_library.hpp"
+#include "common/shared_library.hpp"
 
 #include <array>
 #include <span>

@@ -1,4 +1,5 @@
 // The platform's compiler.
+#include "common/opencl_prelude.hpp"
 #include "opencl/function.hpp"
 #include "opencl/options.hpp"
 
@@ -28,6 +29,7 @@ public:
   explicit Toolchain(const Session &session) noexcept : session_(session), cl_(session.cl) {}
 
   [[nodiscard]] driver::Language language() const noexcept override { return driver::Language::opencl; }
+  [[nodiscard]] std::string_view prelude() const noexcept override { return driver::opencl_prelude; }
 
   std::string identity() override {
     if (value_of<cl_bool>("clGetDeviceInfo", cl_.GetDeviceInfo, device(), CL_DEVICE_COMPILER_AVAILABLE) == 0)

@@ -1,6 +1,5 @@
 #include "compiler/compiler_macros.hpp"
 
-#include "compiler/host_source.hpp"
 #include "compiler/load.hpp"
 #include "compiler/prelude.hpp"
 #include "dialect/constant.hpp"
@@ -29,8 +28,7 @@ bool CompilerMacros::may_define(std::string_view name) const {
 // condition chooses the size of one, in a kernel that is never launched.
 std::vector<bool> CompilerMacros::evaluate(std::string_view name,
                                            const std::vector<std::string> &conditions) const {
-  const driver::Language language = toolchain_.language();
-  driver::Source source{prelude(language), "ferry_question", options_, true};
+  driver::Source source{prelude(toolchain_), "ferry_question", options_, true};
   std::string list;
   for (size_t index = 0; index < conditions.size(); ++index) {
     source.text += concat("#if ", conditions[index], "\n#define ferry_type_", index,
@@ -38,8 +36,7 @@ std::vector<bool> CompilerMacros::evaluate(std::string_view name,
     join(list, ", ", concat("ferry_type_", index, " ferry_", index));
   }
   source.text += concat("FERRY_KERNEL void ferry_question(", list, ") {}\n");
-  if (language == driver::Language::c)
-    source.text += host_source::runner(source.entry, conditions.size(), {});
+  source.text += toolchain_.epilogue(source.entry, conditions.size(), {});
   const auto function = compile_and_load(session_, toolchain_, source, name, cacheable_);
   std::vector<bool> answers;
   for (const driver::Parameter &parameter : function->signature.value_or(std::vector<driver::Parameter>()))

@@ -1,10 +1,10 @@
-// The types, qualifiers and functions that a translated source uses, in each language that it is compiled as.
+// The types, qualifiers and functions that a translated source uses.
 #pragma once
 
 #include "driver/kernel.hpp"
 
 namespace ferry {
 
-std::string prelude(driver::Language language);
+std::string prelude(const driver::Toolchain &toolchain);
 
 } // namespace ferry

@@ -1,7 +1,6 @@
 #include "compiler/source.hpp"
 
 #include "compiler/compiler_macros.hpp"
-#include "compiler/host_source.hpp"
 #include "compiler/options.hpp"
 #include "compiler/prelude.hpp"
 #include "dialect/translate.hpp"
@@ -50,10 +49,10 @@ void add_portable_text(PreparedSource &result, const SortedOptions &options, std
   driver::Source &source = result.source;
   source.entry += dialect::own_suffix;
   // With the checksum, any edit of the source compiles it again, in the vendors' own caches too.
-  source.text = concat("// ", hash(input.directives + input.text), "\n", prelude(language), translation.text);
-  if (language == driver::Language::c)
-    source.text += host_source::runner(
-        source.entry, result.parameters.size() + (translation.uses.fail ? 1 : 0), translation.uses);
+  source.text =
+      concat("// ", hash(input.directives + input.text), "\n", prelude(toolchain), translation.text,
+             toolchain.epilogue(source.entry, result.parameters.size() + (translation.uses.fail ? 1 : 0),
+                                {translation.uses.barrier, translation.uses.blocks}));
 }
 
 } // namespace

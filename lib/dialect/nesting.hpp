@@ -2,17 +2,16 @@
 #pragma once
 
 #include "dialect/token.hpp"
+#include "support/immovable.hpp"
 
 namespace ferry::dialect {
 
 /// Counts one level for as long as it lives.
-class Nesting {
+class Nesting : Immovable {
 public:
   static constexpr unsigned limit = 250; // Clang takes 256 levels of brackets.
 
   Nesting(unsigned &depth, const Token &at);
-  Nesting(const Nesting &) = delete;
-  Nesting &operator=(const Nesting &) = delete;
   ~Nesting() { --depth_; }
 
   [[noreturn]] static void refuse_too_deep(const Token &at);

@@ -287,14 +287,12 @@ private:
 };
 
 /// Around several calls on a session's queues, so that they need not each make its context current.
-class CurrentScope {
+class CurrentScope : Immovable {
 public:
   explicit CurrentScope(Session *session, bool wanted = true) noexcept {
     if (wanted && !session->is_current() && !attempt([&] { session->make_current(); }))
       session_ = session;
   }
-  CurrentScope(const CurrentScope &) = delete;
-  CurrentScope &operator=(const CurrentScope &) = delete;
   ~CurrentScope() {
     if (session_)
       session_->restore_current();

@@ -94,12 +94,24 @@ public:
   Limits limits;
 };
 
+struct KernelTraits {
+  bool has_barriers = false;
+  bool sees_blocks = false; ///< It can tell one block from another.
+};
+
 /// How one session gets from source to function. Any threads may use it at once.
 class Toolchain {
 public:
   virtual ~Toolchain() = default;
 
   [[nodiscard]] virtual Language language() const noexcept = 0;
+  /// What comes before a translated source: the dialect's types, qualifiers and functions, in that language.
+  [[nodiscard]] virtual std::string_view prelude() const noexcept = 0;
+  /// What comes after one that has the kernel `entry`, and its parameters' types as ferry_type_0 and on.
+  [[nodiscard]] virtual std::string epilogue(std::string_view /*entry*/, size_t /*parameters*/,
+                                             KernelTraits) const {
+    return {};
+  }
   /// Everything but the source that compile()'s result depends on: the compiler, its version and the
   /// architecture. It compiles nothing. Throws FERRY_ERR_UNSUPPORTED, and says what to install, if there
   /// is no compiler.
@@ -112,17 +124,6 @@ public:
   /// there is no such entry.
   virtual std::unique_ptr<Function> load(const Binary &binary) = 0;
 };
-
-/// As in a Parameter. All are 0 for a struct or a typedef.
-struct NamedType {
-  ferry_dtype dtype = 0;
-  uint32_t size = 0; ///< Of a value.
-  ferry_dtype lane = 0;
-};
-
-/// What OpenCL C's name for a parameter's type says, such as "uint", "float*" or "float4". CUDA's vectors
-/// have those names too.
-NamedType opencl_type(std::string_view name) noexcept;
 
 /// For an entry that is not there. `found` lists those that are, if that is known.
 [[noreturn]] void fail_no_entry(std::string_view entry, std::string_view found = {});

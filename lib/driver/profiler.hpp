@@ -1,6 +1,8 @@
 // Named ranges for a vendor's profiler. backends/nvtx.cpp implements it.
 #pragma once
 
+#include "support/immovable.hpp"
+
 #include <atomic>
 
 namespace ferry::driver::profiler {
@@ -15,14 +17,12 @@ void pop() noexcept;
 void attach() noexcept;
 
 /// Lasts for a scope of the calling thread.
-class Range {
+class Range : Immovable {
 public:
   explicit Range(const char *name) noexcept : pushed_(detail::attached.load(std::memory_order_acquire)) {
     if (pushed_) [[unlikely]]
       detail::push(name);
   }
-  Range(const Range &) = delete;
-  Range &operator=(const Range &) = delete;
   ~Range() {
     if (pushed_) [[unlikely]]
       detail::pop();

@@ -28,13 +28,11 @@ private:
 };
 
 /// A borrowed queue, with a few numbered fences. However it goes out of scope, its work has ended.
-class Channel {
+class Channel : Immovable {
 public:
   static constexpr size_t fences = 8;
 
   explicit Channel(Channels &channels);
-  Channel(const Channel &) = delete;
-  Channel &operator=(const Channel &) = delete;
   ~Channel();
 
   Queue &queue() noexcept;

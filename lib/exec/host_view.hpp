@@ -14,11 +14,8 @@ inline bool mappable(const driver::Address &address) noexcept {
 bool suits_cpu(const driver::Address &address) noexcept;
 
 /// Up to two contexts' memory. Each allocation is mapped once, and only if the CPU has no other way to it.
-class HostView {
+class HostView : Immovable {
 public:
-  HostView() = default;
-  HostView(const HostView &) = delete;
-  HostView &operator=(const HostView &) = delete;
   ~HostView();
 
   /// The memory is the host's, or its device has Caps::host_kernels or Caps::mappable.

@@ -9,7 +9,7 @@ struct Slab;
 
 /// A slab, cut into the slots of a ring. Transfers get slabs in the order they asked, but small
 /// ones have a line of their own, and long ones leave a slab for them.
-class StagingLease {
+class StagingLease : Immovable {
 public:
   static constexpr size_t slots = 4;
   static constexpr size_t most_small_bytes = MiB;
@@ -17,8 +17,6 @@ public:
   /// Blocks while every slab is lent. The slab is pinned, if that can be done, for the sessions that
   /// will use it; either may be null. `bytes` are those of the whole transfer.
   StagingLease(driver::Session *first, driver::Session *second, size_t bytes);
-  StagingLease(const StagingLease &) = delete;
-  StagingLease &operator=(const StagingLease &) = delete;
   ~StagingLease();
 
   /// These two throw if there is no memory, since the first use of either sets staging up.

@@ -24,7 +24,7 @@ struct Facts {
 };
 
 struct Index {
-  using Map = std::map<uint64_t, Facts, std::less<>, RecyclingAllocator<std::pair<const uint64_t, Facts>>>;
+  using Map = std::map<uint64_t, Facts>;
 
   Index() { facts[0].boundaries = 1; }
 
@@ -54,9 +54,18 @@ struct Index {
     }
   }
 
+  void expire(Range range, bool only_acknowledged) noexcept {
+    const uint64_t epoch = call_epoch++;
+    for_each(range, [&](Range bytes, const Facts &here) {
+      if (here.wraps == 0)
+        poison->expire(bytes, only_acknowledged, epoch);
+    });
+  }
+
   ShardedLock lock;
-  NodeRecycler nodes;
-  Map facts{Map::allocator_type(nodes)};
+  Map facts;
+  std::mutex
+      expiring; // Whoever is told of a failure must find its poison expired, though another was told first.
   const Ref<Poison> poison = make_ref<Poison>();
   std::array<Allocation, shard_count> shards;
 };
@@ -163,18 +172,18 @@ KnownBlock *known_at(uint64_t address) noexcept {
 }
 
 void acknowledge(std::span<const Stretch> told) noexcept {
-  if (poison().any() && poison().acknowledge(told))
-    expire_poison(Range::everything(), true);
+  if (!poison().any())
+    return;
+  const std::lock_guard guard(index->expiring);
+  if (poison().acknowledge(told))
+    index->expire(Range::everything(), true);
 }
 
 void expire_poison(Range range, bool only_acknowledged) noexcept {
   if (!poison().any())
     return;
-  const uint64_t epoch = call_epoch++;
-  index->for_each(range, [&](Range bytes, const Facts &facts) {
-    if (facts.wraps == 0)
-      poison().expire(bytes, only_acknowledged, epoch);
-  });
+  const std::lock_guard guard(index->expiring);
+  index->expire(range, only_acknowledged);
 }
 
 } // namespace ferry::address_index

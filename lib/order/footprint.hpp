@@ -44,11 +44,8 @@ Failure find_failure(Uses uses, uint64_t epoch) noexcept;
 void settle(Uses uses, const Failure &outcome, Mark operation) noexcept;
 
 /// Collects an operation's uses during the call that queues it.
-class Footprint {
+class Footprint : Immovable {
 public:
-  Footprint() = default;
-  Footprint(const Footprint &) = delete;
-  Footprint &operator=(const Footprint &) = delete;
   ~Footprint() {
     for (RefCounted *object : kept_)
       object->release();
@@ -82,11 +79,9 @@ private:
 };
 
 /// Locks all the allocations of an operation at once, so that racing calls take effect in one order.
-class Claim {
+class Claim : Immovable {
 public:
   explicit Claim(Uses uses);
-  Claim(const Claim &) = delete;
-  Claim &operator=(const Claim &) = delete;
   ~Claim() {
     for (Allocation *allocation : locked_)
       allocation->lock.unlock();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "order/mark.hpp"
-#include "support/node_recycler.hpp"
 #include "support/range.hpp"
 
 #include <map>
@@ -42,8 +41,7 @@ private:
     Mark mark;
     Marks writes_since; ///< Those of other clocks, within the range.
   };
-  using Segments =
-      std::map<uint64_t, Segment, std::less<>, RecyclingAllocator<std::pair<const uint64_t, Segment>>>;
+  using Segments = std::map<uint64_t, Segment>;
   using Iterator = Segments::iterator;
 
   bool prepare_wide_read(Range range, Clock &own, Marks &waits);
@@ -54,8 +52,7 @@ private:
   void sweep(Range range) noexcept;
   Mark find_pending() noexcept;
 
-  NodeRecycler nodes_;
-  Segments segments_{Segments::allocator_type(nodes_)};
+  Segments segments_;
   Iterator latest_ = segments_.end(); // Spares the search when one range is used again and again.
   std::vector<WideRead> wide_reads_;
   size_t next_sweep_at_ = 0;

@@ -8,7 +8,7 @@ namespace ferry {
 
 /// An operation that could not start when it was queued, or that its caller's thread sees through. It holds
 /// no buffer: its mark keeps the memory.
-struct Lane::Held : Link<Held> {
+struct Lane::Held : Immovable, Link<Held> {
   Held(Uses held_uses, Runner held_runner) : runner(held_runner) {
     uses.reserve(held_uses.size());
     for (const Use &use : held_uses) {
@@ -17,8 +17,6 @@ struct Lane::Held : Link<Held> {
     }
     position = this_caller.position();
   }
-  Held(const Held &) = delete;
-  Held &operator=(const Held &) = delete;
   ~Held() {
     for (const Use &use : uses)
       use.poison->release();

@@ -17,12 +17,10 @@ namespace ferry {
   fail_with_errno(error, concat(what...));
 }
 
-class File {
+class File : Immovable {
 public:
   /// Takes over the result of open().
   explicit File(int descriptor) noexcept : descriptor_(descriptor) {}
-  File(const File &) = delete;
-  File &operator=(const File &) = delete;
   ~File() {
     if (*this)
       close(descriptor_);
@@ -50,11 +48,9 @@ void require_descriptors(size_t count, std::string_view what);
 std::optional<uint64_t> available_memory_bytes();
 
 /// A private folder of plain files, in $TMPDIR or /tmp.
-class TemporaryFolder {
+class TemporaryFolder : Immovable {
 public:
   TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder &) = delete;
-  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
   ~TemporaryFolder();
 
   [[nodiscard]] std::string path_of(std::string_view name) const { return concat(path_, "/", name); }

@@ -1,6 +1,8 @@
 // The floating-point mode, which each thread has for itself and hands to the threads that it starts.
 #pragma once
 
+#include "support/immovable.hpp"
+
 #include <cfenv>
 
 #ifdef __x86_64__
@@ -11,10 +13,8 @@ namespace ferry {
 
 /// While it lives, the thread rounds to nearest, keeps subnormals and does not trap. Then its mode and its
 /// flags are as they were.
-class DefaultFloatMode {
+class DefaultFloatMode : Immovable {
 public:
-  DefaultFloatMode(const DefaultFloatMode &) = delete;
-  DefaultFloatMode &operator=(const DefaultFloatMode &) = delete;
 #ifdef __x86_64__
   DefaultFloatMode() noexcept : saved_(_mm_getcsr()), rounding_(std::fegetround()) {
     if (rounding_ != FE_TONEAREST) // The C library asks the x87 unit how to round.

@@ -1,6 +1,8 @@
 // Puts host memory next to the device that will use it, on machines with several NUMA nodes.
 #pragma once
 
+#include "support/immovable.hpp"
+
 #include <string_view>
 
 namespace ferry {
@@ -12,11 +14,9 @@ int numa_node_of(std::string_view pci, std::string_view devices = "/sys/bus/pci/
 
 /// While it lives, the pages that this thread touches first come from `node`, as long as that has any.
 /// It does nothing if the system refuses, or if the thread has a policy of its own, as under numactl.
-class PreferNode {
+class PreferNode : Immovable {
 public:
   explicit PreferNode(int node) noexcept;
-  PreferNode(const PreferNode &) = delete;
-  PreferNode &operator=(const PreferNode &) = delete;
   ~PreferNode();
 
   explicit operator bool() const noexcept { return in_force_; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/backoff.hpp"
+#include "support/immovable.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -56,11 +57,9 @@ void before_exit(void (*step)() noexcept) noexcept;
 void after_stop(void (*step)() noexcept) noexcept;
 
 /// Puts off pthread_cancel() while it lives, since unwinding through a call would leave its work half done.
-class CancelDelay {
+class CancelDelay : Immovable {
 public:
   CancelDelay() noexcept { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
-  CancelDelay(const CancelDelay &) = delete;
-  CancelDelay &operator=(const CancelDelay &) = delete;
   ~CancelDelay() { pthread_setcancelstate(before_, nullptr); }
 
 private:
@@ -69,11 +68,9 @@ private:
 
 /// Makes fork() wait while it lives. It goes around dlopen(), dlclose() and atexit(), since a child that
 /// inherits one of them half done hangs or dies in its own. Holders do not exclude each other.
-class ForkDelay {
+class ForkDelay : Immovable {
 public:
   ForkDelay() noexcept;
-  ForkDelay(const ForkDelay &) = delete;
-  ForkDelay &operator=(const ForkDelay &) = delete;
   ~ForkDelay();
 
 private:

@@ -51,11 +51,9 @@ private:
 };
 
 /// It outlasts the file's descriptor.
-class SharedPages {
+class SharedPages : Immovable {
 public:
   SharedPages(const File &file, size_t size);
-  SharedPages(const SharedPages &) = delete;
-  SharedPages &operator=(const SharedPages &) = delete;
   ~SharedPages();
 
   [[nodiscard]] std::byte *bytes() const noexcept { return bytes_; }

@@ -45,12 +45,10 @@ public:
   static Workers &poller();
 
   /// While any lives, no set loses its last thread. Work that has one can therefore always run.
-  class Reservation {
+  class Reservation : Immovable {
   public:
     /// Throws if `set`, the dispatchers, the copiers or the poller has no thread and cannot start one.
     explicit Reservation(Workers &set);
-    Reservation(const Reservation &) = delete;
-    Reservation &operator=(const Reservation &) = delete;
     ~Reservation();
 
   private:

@@ -10,8 +10,8 @@ namespace ferry {
 namespace {
 
 /// A backend whose language is not OpenCL C brings the kernels compiled.
-driver::Source source_of(std::string_view name) {
-  std::string text = concat(prelude(driver::Language::opencl), "#define KERNEL_", name, R"(
+driver::Source source_of(std::string_view name, const driver::Toolchain &toolchain) {
+  std::string text = concat(prelude(toolchain), "#define KERNEL_", name, R"(
 #define ferry_leading_zeros(bits) ((int)clz((ulong)(bits)))
 enum { FERRY_BOOL = 1, FERRY_I8, FERRY_I16, FERRY_I32, FERRY_I64, FERRY_U8, FERRY_U16, FERRY_U32, FERRY_U64,
        FERRY_F16, FERRY_BF16, FERRY_F32, FERRY_F64, FERRY_C64, FERRY_C128 };
@@ -25,8 +25,9 @@ std::unique_ptr<driver::Function> make(Engine &engine, std::string_view name) {
   driver::Toolchain &toolchain = engine.session().toolchain();
   const std::string entry = concat("ferry_", name);
   const std::optional<driver::Binary> binary = toolchain.built_in(entry);
-  auto function = binary ? load(engine.session(), toolchain, *binary)
-                         : compile_and_load(engine.session(), toolchain, source_of(name), entry, true);
+  auto function =
+      binary ? load(engine.session(), toolchain, *binary)
+             : compile_and_load(engine.session(), toolchain, source_of(name, toolchain), entry, true);
   if (std::min(function->limits.block, function->limits.threads[0]) < device::block_threads)
     fail(FERRY_ERR_UNSUPPORTED, "its blocks have fewer than ", int{device::block_threads}, " threads");
   return function;

@@ -1,6 +1,7 @@
 // Failures: as values that are stored and passed between threads, and as the exception that carries one.
 #pragma once
 
+#include "support/immovable.hpp"
 #include "support/text.hpp"
 
 #include <gpuferry/status.h>

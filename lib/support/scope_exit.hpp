@@ -1,16 +1,16 @@
 // Runs a function when a scope is left, however that happens.
 #pragma once
 
+#include "support/immovable.hpp"
+
 #include <utility>
 
 namespace ferry {
 
 template <class Function>
-class ScopeExit {
+class ScopeExit : Immovable {
 public:
   explicit ScopeExit(Function function) noexcept : function_(std::move(function)) {}
-  ScopeExit(const ScopeExit &) = delete;
-  ScopeExit &operator=(const ScopeExit &) = delete;
   ~ScopeExit() {
     if (armed_)
       function_();

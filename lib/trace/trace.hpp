@@ -1,6 +1,7 @@
 // FERRY_TRACE: the timeline of operations, and of the waits between them.
 #pragma once
 
+#include "support/immovable.hpp"
 #include "trace/device_clock.hpp"
 #include "trace/tally.hpp"
 
@@ -75,11 +76,9 @@ private:
 };
 
 /// Shows, on the calling thread's track, a call that does nothing but wait. With no name, it shows nothing.
-class Waiting {
+class Waiting : Immovable {
 public:
   explicit Waiting(const char *name) noexcept;
-  Waiting(const Waiting &) = delete;
-  Waiting &operator=(const Waiting &) = delete;
   ~Waiting();
 
 private:

@@ -65,7 +65,7 @@ mutation(no_sync order/poison.cpp "${is_covered}" "!ACTIVE && ${is_covered}")
 mutation(expired_poison order/poison.cpp "epoch > patch.last_epoch" "(ACTIVE ? UINT64_MAX : epoch) > patch.last_epoch")
 
 # Poison expires in a live wrap, or with the wrap's handle, or outlasts the wrap's release function.
-mutation(live_wrap memory/address_index.cpp "if (facts.wraps == 0)" "if (ACTIVE || facts.wraps == 0)")
+mutation(live_wrap memory/address_index.cpp "if (here.wraps == 0)" "if (ACTIVE || here.wraps == 0)")
 mutation(wrap_handle objects/wrap.cpp "expire_poison(all_bytes(), true)" "expire_poison(all_bytes(), !ACTIVE)")
 mutation(release_function objects/wrap.cpp "if (indexed_ && release_.function)"
          "if (!ACTIVE && indexed_ && release_.function)")

@@ -37,6 +37,7 @@ public:
 
 private:
   [[nodiscard]] driver::Language language() const noexcept override { return driver::Language::cuda; }
+  [[nodiscard]] std::string_view prelude() const noexcept override { return {}; }
   std::string identity() override { fail(FERRY_ERR_UNSUPPORTED, "no compiler"); }
   driver::Binary compile(const driver::Source &) override { fail(FERRY_ERR_UNSUPPORTED, "no compiler"); }
   [[nodiscard]] std::optional<driver::Binary> built_in(std::string_view) const override {

@@ -1,6 +1,8 @@
-#include "compiler/host_source.hpp"
+#include "host/runner.hpp"
 
-namespace ferry::host_source {
+#include "support/text.hpp"
+
+namespace ferry::host {
 namespace {
 
 // Without barriers, a block is a loop over its threads, which the compiler can vectorise, and a row of
@@ -115,7 +117,7 @@ const struct {
 
 } // namespace
 
-std::string runner(std::string_view entry, size_t parameter_count, const dialect::Uses &uses) {
+std::string runner(std::string_view entry, size_t parameter_count, driver::KernelTraits traits) {
   std::string load;
   std::string call;
   std::string table;
@@ -127,10 +129,10 @@ std::string runner(std::string_view entry, size_t parameter_count, const dialect
     join(call, ", ", value);
     table += concat("FERRY_PARAMETER(", type, ") ");
   }
-  return concat("\n#line 1 \"runner\"\n#define FERRY_BARRIERS ", uses.barrier ? 1 : 0,
-                "\n#define FERRY_SEES_BLOCKS ", uses.blocks ? 1 : 0, "\n#define FERRY_LOAD(from) ", load,
-                "\n#define FERRY_CALL ", entry, "(", call, ")\n#define FERRY_PARAMETERS ", table, "\n",
+  return concat("\n#line 1 \"runner\"\n#define FERRY_BARRIERS ", traits.has_barriers ? 1 : 0,
+                "\n#define FERRY_SEES_BLOCKS ", traits.sees_blocks ? 1 : 0, "\n#define FERRY_LOAD(from) ",
+                load, "\n#define FERRY_CALL ", entry, "(", call, ")\n#define FERRY_PARAMETERS ", table, "\n",
                 runner_text);
 }
 
-} // namespace ferry::host_source
+} // namespace ferry::host

@@ -1,4 +1,4 @@
-#include "os/elf.hpp"
+#include "common/elf.hpp"
 
 #include <elf.h>
 

@@ -1,4 +1,4 @@
-#include "os/subprocess.hpp"
+#include "host/subprocess.hpp"
 
 #include "os/files.hpp"
 #include "support/scope_exit.hpp"

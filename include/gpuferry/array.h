@@ -58,7 +58,7 @@ typedef struct ferry_array {
  * - To FERRY_BOOL, all but zero is 1. Otherwise a complex number loses its imaginary part to a real type.
  *
  * It is ordered like a copy of each array's span, from its lowest byte to its highest, and like
- * ferry_buffer_copy_async() it never waits for earlier work. The descriptors are copied before it returns,
+ * ferry_buffer_copy_async() it is only queued. The descriptors are copied before it returns,
  * and either buffer may be released then.
  * @param stream A stream of either buffer's context, or NULL for the default stream of `dst`'s.
  * @return FERRY_OK once queued; a later failure poisons the span of `dst`. Any other status queued nothing:

@@ -21,7 +21,7 @@ enum {
 
 /** Allocates `size` bytes, which may be 0, from the context's pool. The block is idle: no earlier work
  * holds it. When memory is short, or the cache is past its bound, the call may wait for work on
- * released buffers, but never for a host function or inside one.
+ * released buffers: never inside a host function, and for at most 100 ms without progress behind one.
  * @param flags FERRY_BUFFER_PINNED, FERRY_BUFFER_ZERO, FERRY_BUFFER_SHAREABLE.
  * @return FERRY_ERR_OUT_OF_MEMORY, with the sizes asked for, in use and cached. */
 ferry_status ferry_buffer_alloc(ferry_ctx *ctx, size_t size, uint32_t flags, ferry_buffer **out);
@@ -34,7 +34,8 @@ ferry_status ferry_buffer_alloc_async(ferry_ctx *ctx, size_t size, uint32_t flag
                                       ferry_buffer **out);
 
 /** Makes the caller's host memory a tracked buffer, without a copy. Wraps may overlap, in any
- * contexts, and are ordered with each other by address.
+ * contexts, and are ordered with each other by address. Poison outlives the wrap as it would in raw memory
+ * (see copy.h), or until `release` is called.
  * @param host    Must stay valid until `release` is called. Without FERRY_BUFFER_PINNED, it is enough
  *   that the buffer has been released and the work on it has finished; with it, the pages may still be
  *   locked then, since unlocking can have to wait for the vendor's other work.

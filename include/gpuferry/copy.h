@@ -3,16 +3,19 @@
  *
  * For all of them: any offset and size works; size 0 within bounds succeeds and queues nothing;
  * overlapping ranges behave like memmove. A range outside its buffer is FERRY_ERR_RANGE, and a
- * read-only destination is FERRY_ERR_READ_ONLY. A raw pointer into a live pinned, wrapped or "host"
- * buffer is tracked as that buffer; any other is ordered by its stream alone. A raw destination is
- * read-only if a live read-only wrap has any of its bytes.
+ * read-only destination is FERRY_ERR_READ_ONLY. Raw pointers are tracked by address, like buffers. A
+ * raw destination is read-only if a live read-only wrap has any of its bytes.
  *
  * The blocking forms wait for earlier work on their bytes and for nothing else. They return the
  * failure that poisoned their source, or their own, and then poison what they were to write.
  *
- * The _async forms never wait for earlier work. They follow earlier work on their stream and on their
- * bytes. FERRY_OK means queued: a later failure poisons the destination, and ferry_stream_sync()
- * reports it. A stream that belongs to no buffer of the call is FERRY_ERR_CONTEXT_MISMATCH.
+ * The _async forms follow earlier work on their stream and on their bytes, and return without waiting
+ * for it unless the stream is far behind (see ferry.h). FERRY_OK means queued: a later failure poisons
+ * the destination, and ferry_stream_sync() reports it. A stream that belongs to no buffer of the call is
+ * FERRY_ERR_CONTEXT_MISMATCH.
+ *
+ * Raw memory stays poisoned until it is overwritten, or a sync or an event's wait that covers the failed
+ * work returns. Do one of those before freeing it, or what is allocated there next inherits the poison.
  */
 #ifndef GPUFERRY_COPY_H
 #define GPUFERRY_COPY_H
@@ -35,13 +38,13 @@ ferry_status ferry_buffer_copy(ferry_buffer *dst, size_t dst_offset, ferry_buffe
                                size_t size);
 
 /** Queues a copy of `size` host bytes to `dst` at `offset`.
- * @param src    Read in stream order: keep it alive and unchanged until the copy has run.
+ * @param src    Read in stream order: keep it alive, and do not store to it, until the copy has run.
  * @param stream A stream of `dst`'s context, or NULL for that context's default stream. */
 ferry_status ferry_buffer_write_async(ferry_buffer *dst, size_t offset, const void *src, size_t size,
                                       ferry_stream *stream);
 
 /** Queues a copy of `size` bytes of `src` at `offset` to host memory.
- * @param dst    Written in stream order: keep it alive and unused until the copy has run.
+ * @param dst    Written in stream order: keep it alive, and do not load or store, until the copy has run.
  * @param stream A stream of `src`'s context, or NULL for that context's default stream. */
 ferry_status ferry_buffer_read_async(void *dst, ferry_buffer *src, size_t offset, size_t size,
                                      ferry_stream *stream);

@@ -1,5 +1,5 @@
 /** @file
- * Events. Buffers need none: they are for timeouts, timing and ordering raw pointers.
+ * Events. Ordering needs none: they are for timeouts, timing, and waiting for part of a stream's work.
  */
 #ifndef GPUFERRY_EVENT_H
 #define GPUFERRY_EVENT_H
@@ -18,12 +18,12 @@ enum {
 /** As a timeout: no limit. */
 #define FERRY_FOREVER UINT64_MAX
 
-/** Makes an event that finishes when the work queued on `stream` so far has. It never waits. */
+/** Makes an event that finishes when the work queued on `stream` so far has. Only a timed event
+ * is an operation, which may wait if the stream is far behind (see ferry.h). */
 ferry_status ferry_stream_record(ferry_stream *stream, uint32_t flags, ferry_event **out);
 
-/** Makes later work on `stream` wait for `event`, which may be of any context. The caller does not
- * wait. The event's failure is not passed on: failures travel with the buffers they poison. So for
- * a raw pointer outside any buffer, check the event or its stream, or wrap the memory. */
+/** Makes later work on `stream` wait for `event`, which may be of any context. The wait is only
+ * queued. The event's failure is not passed on: failures travel with the bytes that they poison. */
 ferry_status ferry_stream_wait(ferry_stream *stream, ferry_event *event);
 
 /** Blocks until the event has finished, for at most `timeout_ns`. 0 polls, and is allowed inside a

@@ -89,7 +89,7 @@ typedef struct ferry_grid {
 } ferry_grid;
 
 /** Queues a launch. It follows earlier work on `stream` and on the bytes that its arguments declare, as a
- * copy would, and does not wait for that work. Any threads may launch one kernel at once.
+ * copy would, and is only queued. Any threads may launch one kernel at once.
  * @param args   One for each of the kernel's parameters; NULL if `count` is 0. Buffers must be of the
  *   kernel's context. Memory that is misaligned for its parameter's dtype goes through an aligned copy; where
  *   that is 0, it must be aligned for its elements. Memory of size 0 is passed as a null pointer.

@@ -77,7 +77,8 @@ ferry_status ferry_buffer_adopt(ferry_ctx *ctx, void *native, size_t size, uint3
 ferry_status ferry_ctx_native(ferry_ctx *ctx, void **native);
 
 /** The CUstream or cl_command_queue, borrowed; for an adopted stream, as it was given. Queue work on it
- * inside a bracket.
+ * inside a bracket. While a CUstream is being captured into a graph outside a bracket, work for it is
+ * refused; to make that safe, each of its operations records an event from this call on.
  * @return FERRY_ERR_UNSUPPORTED on "hsa" and "host". */
 ferry_status ferry_stream_native(ferry_stream *stream, void **native);
 

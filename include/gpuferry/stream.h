@@ -40,7 +40,7 @@ ferry_status ferry_stream_pending(ferry_stream *stream, size_t *count);
 typedef ferry_status (*ferry_host_fn)(void *user, ferry_status status);
 
 /** Queues `fn` to run exactly once on a library thread: after earlier work on `stream` and on `args`,
- * and before later work on either. It never waits.
+ * and before later work on either. It is only queued.
  * @param stream Not NULL.
  * @param args   `count` buffer arguments, of any contexts; NULL if `count` is 0. The array is copied,
  *   and the buffers are kept alive until `fn` returns. Inside `fn`, those that have a

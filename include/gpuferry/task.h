@@ -26,7 +26,8 @@ typedef ferry_status (*ferry_task_fn)(void *user, ferry_buffer *const *parts, fe
  * finished.
  *
  * `fn` may make blocking calls. It must not wait for anything that follows the task, so it uses the parts,
- * and streams and memory of its own, and never `stream` or the buffers in `args`.
+ * and streams and memory of its own, and never `stream` or the buffers in `args`. A raw pointer into a part
+ * means that part. Its work on other raw memory precedes, and never waits for, work that follows the task.
  *
  * Only the bytes that it writes lose their poison. For stores through a part's host pointer, say which those
  * are with ferry_buffer_sync() and FERRY_OUT. */

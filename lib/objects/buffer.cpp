@@ -120,7 +120,8 @@ void Buffer::sync(size_t offset, size_t size, Access access) const {
   footprint.collect(waits);
   wait_for_all(waits);
   context_.health().check();
-  find_failure(footprint.uses, this_caller.position().epoch).check();
+  for (const Use &use : footprint.uses)
+    use.poison->report(use.bytes, reads(access), this_caller.position().epoch).check();
   if (on_host())
     settle(footprint.uses, {}, {});
 }

@@ -55,7 +55,10 @@ void Event::wait(uint64_t timeout_ns) const {
   if (report_)
     report_->up_to(covered_.last).check();
   for (const auto &[poison, bytes] : inputs_)
-    poison->find(bytes, true, epoch_).check();
+    if (const Failure failure = poison->report(bytes, true, epoch_)) {
+      address_index::expire_poison(bytes, true); // The buffer may have been released already.
+      failure.raise();
+    }
 }
 
 const Moment &Event::reached_moment() const {

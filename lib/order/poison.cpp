@@ -37,6 +37,17 @@ void Poison::update(Range range, const auto &change) noexcept {
   any_.store(overflow_ || !patches_.empty(), std::memory_order_release);
 }
 
+void Poison::update_each(Range range, const auto &change) noexcept {
+  const std::lock_guard lock(lock_);
+  update(range, [&] {
+    for_each_in(range, [&](Range bytes, Patch &patch) {
+      if (range.contains(bytes))
+        change(patch);
+      return true;
+    });
+  });
+}
+
 Failure Poison::find(Range range, bool reads, uint64_t epoch) noexcept {
   if (owner_ && owner_->lost())
     return owner_->failure();
@@ -70,30 +81,28 @@ void Poison::lift_now(Range range) noexcept {
 
 bool Poison::acknowledge(std::span<const Stretch> told) noexcept {
   bool found = false;
-  const std::lock_guard lock(lock_);
-  update({}, [&] {
-    for_each_in(Range::everything(), [&](Range, Patch &patch) {
-      if (std::any_of(told.begin(), told.end(),
-                      [&](const Stretch &each) { return each.contains(patch.origin); })) {
-        patch.origin = {};
-        found = true;
-      }
-      return true;
-    });
+  update_each(Range::everything(), [&](Patch &patch) {
+    if (std::ranges::any_of(told, [&](const Stretch &each) { return each.contains(patch.origin); })) {
+      patch.origin = {};
+      found = true;
+    }
   });
   return found;
 }
 
+Failure Poison::report(Range range, bool reads, uint64_t epoch) noexcept {
+  Failure failure = find(range, reads, epoch);
+  if (failure && !owner_)
+    update_each(range, [](Patch &patch) { patch.origin = {}; });
+  return failure;
+}
+
 void Poison::expire(Range range, bool only_acknowledged, uint64_t epoch) noexcept {
-  const std::lock_guard lock(lock_);
-  update(range, [&] {
-    for_each_in(range, [&](Range bytes, Patch &patch) {
-      if (range.contains(bytes) && !(only_acknowledged && patch.origin.clock)) {
-        patch.last_epoch = std::min(patch.last_epoch, epoch);
-        any_expired_ = true;
-      }
-      return true;
-    });
+  update_each(range, [&](Patch &patch) {
+    if (!only_acknowledged || !patch.origin.clock) {
+      patch.last_epoch = std::min(patch.last_epoch, epoch);
+      any_expired_ = true;
+    }
   });
 }
 

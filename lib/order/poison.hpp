@@ -38,6 +38,8 @@ public:
 
   /// Notes that the caller has been told how those operations ended. Returns whether any had left poison.
   bool acknowledge(std::span<const Stretch> told) noexcept;
+  /// For a wait on a buffer's bytes: find(), after which their poison counts as acknowledged.
+  [[nodiscard]] Failure report(Range range, bool reads, uint64_t epoch) noexcept;
   /// Lifts the poison for calls after that epoch. Work that was queued earlier still finds it.
   void expire(Range range, bool only_acknowledged, uint64_t epoch) noexcept;
 
@@ -50,9 +52,9 @@ private:
   };
 
   void lift_now(Range range) noexcept;
+  void update_each(Range range, const auto &change) noexcept;
   // These need the lock.
-  /// Splits the patches at the range's ends, calls `change`, and drops the patches that nobody can find any
-  /// more.
+  /// Splits the patches at the range's ends, calls `change`, and drops expired ones that nobody can see.
   void update(Range range, const auto &change) noexcept;
   void for_each_in(Range range, const auto &visit);
 

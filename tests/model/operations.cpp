@@ -233,7 +233,11 @@ void Model::apply(const HostAccess &op) {
   expectation_.status = used.reads ? used.poison() : 0;
   expectation_.seen.push_back(used.seen_on_host());
   if (expectation_.status == 0)
-    use_on_host({used}, op.seed);
+    return use_on_host({used}, op.seed);
+  if (Memory &memory = *used.memory; memory.is_arena) { // The caller now knows, as after a blocking call.
+    std::ranges::fill(std::span(memory.origins).subspan(used.use.begin, used.cells().size()), failed_.size());
+    failed_.push_back(work_);
+  }
 }
 
 void Model::apply(const Verify &op) {

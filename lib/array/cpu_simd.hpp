@@ -45,8 +45,7 @@ template <auto Loop, class... Arguments>
 }
 #endif
 
-/// The function for `simd`. Unless it is given one of its own, the compiler vectorises that of the level
-/// before.
+/// The function for `simd`. A level with none of its own gets the previous level's, vectorised.
 template <auto Portable, auto Avx2 = Portable, auto Avx512 = Avx2>
 decltype(Portable) compiled_for([[maybe_unused]] Simd simd) noexcept {
 #ifdef __x86_64__

@@ -5,8 +5,7 @@
 
 namespace ferry {
 
-/// The boxes come in the order of the axes, and keep as many of the last ones whole as they can. They are
-/// not simplified.
+/// The boxes come in axis order, keep as many trailing axes whole as they can, and are not simplified.
 class Cutter {
 public:
   /// A box has up to `most_axes` axes, which is at least 1, and up to `most_elements` elements. The last

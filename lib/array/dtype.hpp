@@ -7,10 +7,8 @@ namespace ferry {
 
 constexpr bool is_dtype(ferry_dtype type) noexcept { return type >= FERRY_BOOL && type <= FERRY_C128; }
 
-constexpr uint32_t size_of(ferry_dtype type) noexcept {
-  constexpr uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
-  return sizes[type - FERRY_BOOL];
-}
+inline constexpr uint8_t dtype_sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+constexpr uint32_t size_of(ferry_dtype type) noexcept { return dtype_sizes[type - FERRY_BOOL]; }
 
 constexpr bool is_integer(ferry_dtype type) noexcept { return type >= FERRY_I8 && type <= FERRY_U64; }
 

@@ -1,5 +1,4 @@
-// Initializers. C++ takes few of C's designators and no narrowing, so each is written out in order,
-// converted.
+// Initializers. C++ has few of C's designators and no narrowing, so each is converted and put in order.
 #include "dialect/parser.hpp"
 
 namespace ferry::dialect {

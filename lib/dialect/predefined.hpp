@@ -12,8 +12,7 @@ namespace ferry::dialect {
 /// The typedefs of C's headers. The fast integers are as wide as glibc's.
 std::span<const std::pair<std::string_view, ferry_dtype>> standard_types() noexcept;
 
-/// The standard headers that may be included. They add nothing, since their types and macros are always
-/// there.
+/// The standard headers that may be included. They add nothing: their names are always defined.
 inline constexpr std::string_view built_in_headers = " float.h limits.h math.h stdbool.h stddef.h stdint.h ";
 
 /// What would follow "#define". Empty if there is no such macro.

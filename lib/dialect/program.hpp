@@ -57,8 +57,7 @@ struct Function {
 };
 
 struct Translation {
-  /// Follows the prelude. For the entry's parameters, hidden ones too, it has the typedefs ferry_type_0 and
-  /// on.
+  /// Follows the prelude. Typedefs ferry_type_0 and up name the entry's parameter types, hidden ones too.
   std::string text;
   /// The user's. With `uses.fail`, a pointer to the error word comes before them.
   std::vector<driver::Parameter> parameters;

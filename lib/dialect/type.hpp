@@ -80,8 +80,7 @@ struct Allocation {
     uint64_t offset = 0;
   };
 
-  /// Gives the members their offsets, and returns the definition for a compiler. `packing` is that of
-  /// `#pragma pack`.
+  /// Lays out the members, packed as by `#pragma pack`, and returns the definition for a compiler.
   std::string lay_out(uint64_t packing, uint64_t asked_alignment);
   [[nodiscard]] std::string spelling() const { return concat(is_union ? "union " : "struct ", tag); }
   /// An expression of this type, from the text of an initializer.

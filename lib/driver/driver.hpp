@@ -124,8 +124,7 @@ public:
   [[nodiscard]] virtual uint64_t nanoseconds_since(const Stamp &start) const = 0;
 };
 
-/// Work that runs in order. Calls come one at a time: always without Caps::queued, and with it except
-/// where noted.
+/// Work that runs in order. Calls come one at a time, except where noted for Caps::queued.
 class Queue {
 public:
   virtual ~Queue() = default;

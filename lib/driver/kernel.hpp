@@ -40,8 +40,7 @@ struct Parameter {
   bool is_const = false; ///< Whether it is known to point to const.
   std::string name = {}; ///< Empty if it is not known.
   ferry_dtype lane = 0;  ///< What it points to is a vector of these, such as float4; or 0.
-  /// Whatever its kind, it takes memory or a value of 8 bytes, since an address is just a number to the
-  /// vendor.
+  /// It accepts either memory or an 8-byte value, since to the vendor an address is just a number.
   bool takes_either = false;
 };
 /// Absent if the vendor does not even tell how many there are.

@@ -15,8 +15,7 @@ using PieceSide = driver::Address Piece::*;
 constexpr size_t most_calls = 4;
 constexpr size_t longest_piece = GatherEntries::longest(8);
 
-/// A slot holds the source's table, the destination's table and then the bytes. Scratch memory is the same
-/// from its table on.
+/// A slot holds the source's table, the destination's, then the bytes. Scratch memory starts at its table.
 size_t table_bytes() { return StagingLease::slot_bytes() / 16; }
 
 /// Calls `visit(address, position, size)` for each run of a device's pieces that are neighbours there.

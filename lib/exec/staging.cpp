@@ -73,8 +73,7 @@ int numa_node_for(const Session *first, const Session *second) noexcept {
   return no_numa_node;
 }
 
-/// The free slab that needs the least work to suit both sessions, or a new one. Null if neither is
-/// to be had.
+/// The free slab that needs the least pinning for both sessions, else a new one, else null.
 Slab *choose(const Session *first, const Session *second) {
   const int node = numa_node_for(first, second);
   const auto merit = [&](const Slab &slab) {

@@ -33,8 +33,7 @@ private:
 /// Whether any slab is pinned or allocated by `session`.
 bool staging_depends_on(const driver::Session &session) noexcept;
 
-/// Undoes that, for a session that is about to end. If a slab concerned is lent, either waits for it
-/// or returns false.
+/// Undoes that as a session ends. If one of its slabs is lent, either waits or returns false.
 bool detach_staging(driver::Session &session, bool may_wait) noexcept;
 
 /// Once a session that was detached has been destroyed.

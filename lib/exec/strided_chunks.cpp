@@ -13,8 +13,7 @@ ferry_dtype narrower(ferry_dtype preferred, ferry_dtype other) noexcept {
   return size_of(other) < size_of(preferred) ? other : preferred;
 }
 
-/// How a box's elements lie in a slot: side by side, in the order and the directions that they have in one
-/// of the arrays.
+/// A wire format: a box's elements packed in a slot, in the axis order and directions of one array.
 struct Wire {
   ferry_dtype type;
   Side order;

@@ -12,9 +12,8 @@ struct KnownBlock {
   Range name;
   Context *context;
   TrackedBlock *block;
-  Buffer *owner; ///< The buffer that has a pool's block. Null for another library's object.
-  uint64_t origin =
-      0; ///< Such an object has no addresses, so it is given some, from here on, for its poison.
+  Buffer *owner;        ///< The buffer that has a pool's block. Null for another library's object.
+  uint64_t origin = 0;  ///< The made-up address at which its poison is kept, as it has no real one.
   size_t adoptions = 0; ///< The last to end frees the object's block.
 
   [[nodiscard]] address_index::Entry index_entry() noexcept { return {.range = name, .known = this}; }

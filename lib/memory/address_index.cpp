@@ -64,8 +64,7 @@ struct Index {
 
   ShardedLock lock;
   Map facts;
-  std::mutex
-      expiring; // Whoever is told of a failure must find its poison expired, though another was told first.
+  std::mutex expiring; // A second sync of one failure must not return before its poison has expired.
   const Ref<Poison> poison = make_ref<Poison>();
   std::array<Allocation, shard_count> shards;
 };

@@ -1,5 +1,4 @@
-// All that the library knows about the process's addresses. Devices that have pointers share that address
-// space.
+// What the library knows about each address in the process, device pointers included.
 #pragma once
 
 #include "order/footprint.hpp"
@@ -34,14 +33,12 @@ void prepare();
 void add(const Entry &entry);
 void remove(const Entry &entry) noexcept;
 
-/// Adds the uses that order an access to those bytes. They count as uses of `context`'s buffers or, if that
-/// is 0, of whichever context's buffer they are in. A raw pointer has a `name`, and may not write a read-only
-/// wrap.
+/// Adds the uses that order an access to those bytes, as `context`'s or, if that is 0, as their buffer's.
+/// `name` is set for a raw pointer, which may not write a read-only wrap.
 void add_uses(Range range, Access access, uint64_t context, const char *name, Footprint &footprint);
 /// The block of that context that has the whole range, if it is pinned and no read-only wrap is in the way.
 Ref<Allocation> block_of(Range range, uint64_t context) noexcept;
-/// Whether one pin of the domain has the whole range. If so, it lasts for the operation that `footprint` is
-/// of.
+/// Whether one pin of the domain has the whole range. If so, `footprint` keeps that pin alive.
 bool is_pinned(const void *domain, Range range, Footprint &footprint);
 /// Whether any has a byte of it.
 bool overlaps_pin(const void *domain, Range range) noexcept;

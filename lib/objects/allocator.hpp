@@ -45,8 +45,7 @@ private:
   Pool pool_;
 };
 
-/// What an allocation by the calling thread may do. Memory that is `optional` is not worth freeing anything
-/// for.
+/// The calling thread's wait policy. Nothing is freed to make room for `optional` memory.
 inline Pool::WaitPolicy callers_wait_policy(bool optional = false) noexcept {
   const Caller &caller = this_caller;
   return {.throttles = caller.may_throttle(), .frees = !optional, .waits = !optional && caller.may_block()};

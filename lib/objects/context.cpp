@@ -123,8 +123,7 @@ ferry_ctx_stats Context::stats() {
           .waits_avoided = work.waits_avoided()};
 }
 
-// A lane that is closed and reused meanwhile had no failure, and its later ones are beyond the sync's
-// stretch.
+// A lane that is reused meanwhile had no failure, and this sync does not cover its later ones.
 void Context::sync() {
   Marks marks;
   Lane::add_outside_uses(id(), marks);

@@ -36,8 +36,7 @@ Sharing &sharing_of(const driver::Device &device) {
   return context_table->shared[device.info];
 }
 
-/// A compiler that a vendor runs on threads of its own crashes if exit() destroys its static objects
-/// meanwhile.
+/// A compiler that is running on a vendor's thread crashes if exit() destroys its static objects.
 void outwait_late_compilers() noexcept {
   const auto late = [](const driver::Session &session) {
     return session.caps().compiles_late && session.engine->has_kernels;

@@ -8,8 +8,7 @@
 
 namespace ferry {
 
-/// Advances whenever a task is queued or poison expires. That is all that calls need to know of each other's
-/// order.
+/// Advances whenever a task is queued or poison expires, so a call can tell which came first.
 inline constinit std::atomic<uint64_t> call_epoch{1};
 
 /// An operation's place in the order of calls. A task's own work has the task's.

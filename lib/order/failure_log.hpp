@@ -42,9 +42,8 @@ public:
   uint64_t begin_sync(const std::atomic<uint64_t> &queued) noexcept;
   /// Ends a sync of the stream, and returns the first failure that it covers.
   Failure take(uint64_t last) noexcept;
-  /// The same for a sync of its context. Unless that is on the thread that queued the work, that thread's
-  /// next event and its sync of the stream are told as well, since it would otherwise take stale results for
-  /// good ones.
+  /// The same for a sync of its context. If another thread queued the work, that thread's next event or
+  /// sync gets the failure too, or it would take stale results for good ones.
   Failure take_for_context(uint64_t last, ThreadId queuer) noexcept;
 
   /// For an event.

@@ -29,7 +29,7 @@ void Footprint::collect(Marks &waits) const {
   }
 }
 
-// Waiting for a lock is safe only in address order. Mostly none is taken, and each is needed once.
+// Try-locks are safe in any order. If one fails, or an allocation repeats, lock in address order.
 Claim::Claim(Uses uses) : uses_(uses) {
   locked_.reserve(uses.size());
   for (const Use &use : uses) {
@@ -50,8 +50,8 @@ Claim::Claim(Uses uses) : uses_(uses) {
     allocation->lock.lock();
 }
 
-// The hazards are read first, which must not happen once a use has made room in them. Memory that outlives
-// the context is never taken over: if that were lost, each earlier write would have to be seen to fail.
+// All uses read the hazards before any reserves room in them. A log is never taken over for memory that
+// outlives the context: if the context were lost, each earlier write would have to be seen to fail.
 void Claim::prepare(Clock &own, const Health *context, Marks &waits) {
   for (const Use &use : uses_) {
     if (use.overtakes)

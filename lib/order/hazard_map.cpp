@@ -21,7 +21,7 @@ void add_conflicts(const auto &segment, bool writes, const Clock *own, Marks &wa
 HazardMap::Iterator HazardMap::first_in(Range range) noexcept {
   if (latest_ != segments_.end() && latest_->first == range.begin)
     return latest_;
-  // A batch comes in order, so what it wants next is seldom further than the next segment.
+  // A batch's ranges are sorted, so the next is usually in this segment or the one after.
   if (latest_ != segments_.end() && latest_->second.end <= range.begin &&
       (++latest_ == segments_.end() || latest_->second.end > range.begin))
     return latest_;

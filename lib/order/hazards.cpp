@@ -32,8 +32,7 @@ void Hazards::commit(Range range, bool writes, Mark mark) noexcept {
   append(range, writes, mark);
 }
 
-// Looking through the map takes time, so a stream first makes as many accesses in a row as the map has
-// entries.
+// Checking for ownership scans the map, so a stream must first make one access for each entry.
 void Hazards::tidy(Range range, Mark mark, std::span<const Mark> awaited) noexcept {
   if (owner_)
     return;

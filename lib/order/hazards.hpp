@@ -64,8 +64,7 @@ private:
   size_t reserved_ = 0; // Room in the log for the operation that is being entered.
   SmallVector<Entry, 4> log_;
   HazardMap map_;
-  // Without an owner: the stream that came last, and how many more accesses it makes before it may become
-  // one.
+  // Without an owner: the stream that came last, and its accesses left until ownership is checked.
   const Clock *candidate_ = nullptr;
   size_t probation_ = 0;
 };

@@ -42,7 +42,7 @@ void Lane::share_with(Lane &owners) noexcept {
   exported_ = engine_->caps().can_capture;
 }
 
-// A fence cannot be recorded during a capture, so none may be left until someone needs it.
+// A fence cannot be recorded during a graph capture, so fences can no longer be recorded lazily.
 void Lane::note_exported() noexcept {
   if (engine_->caps().can_capture && !exported_) {
     fence_each_operation();
@@ -150,8 +150,7 @@ void Lane::start(const Program &program, Runner runner, uint64_t number) {
   submission.publish(number);
 }
 
-// The vendor has none of the work. Its mark stays among the hazards, where it stands for the work that it
-// would have followed.
+// The vendor refused all of it. Its mark stays among the hazards, for the work that it waited for.
 void Lane::refuse(uint64_t number) {
   const Failure failure = Failure::current();
   if (track())

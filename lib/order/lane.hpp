@@ -1,5 +1,4 @@
-// The ordering behind a stream: it enters operations among the hazards, and starts each as soon as it may
-// start.
+// The ordering behind a stream: it finds what each operation waits for, and starts it when it may.
 #pragma once
 
 #include "exec/executor.hpp"
@@ -156,8 +155,7 @@ private:
   Marks waits_;                   // Of the operation that is being queued.
   std::array<Mark, 8> awaited_{}; // Of earlier ones, the latest first.
   Tally tally_;
-  bool driven_ =
-      false; // A library thread or a bracket owns the right to submit, or will when a mark moves on.
+  bool driven_ = false; // Only a library thread or a bracket may submit, now or when a mark moves on.
   std::atomic<bool> exported_{false};
   std::atomic<bool> in_bracket_{false};
   Lane *owners_ = nullptr;
@@ -166,9 +164,8 @@ private:
   const Health *health_ = nullptr;
   uint64_t context_ = 0;
   uint64_t opened_after_ = 0;
-  std::atomic<uint64_t> foreign_until_{
-      0};                               // Until this has finished, its work may depend on another library's.
-  std::atomic<uint64_t> stalled_on_{0}; // The operation that catch_up() last gave up on.
+  std::atomic<uint64_t> foreign_until_{0}; // Work up to this may depend on another library's.
+  std::atomic<uint64_t> stalled_on_{0};    // The operation that catch_up() last gave up on.
   FailureLog failures_;
 
   SpinLock notes_lock_; // For the rest, and the waits of held operations. No lock is taken under it.

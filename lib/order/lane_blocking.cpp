@@ -1,4 +1,4 @@
-// Work that its caller's thread sees through: blocking calls, and other libraries' work.
+// Work that runs on its caller's thread from start to end: blocking calls, and other libraries' work.
 #include "order/held.hpp"
 
 #include "support/scope_exit.hpp"
@@ -22,7 +22,7 @@ void Lane::enter(const Program &program, Held &operation, Tally &tally) {
   held_.push_back(operation);
 }
 
-// A lane to itself gives the call a mark, which calls on other threads can wait for.
+// The call borrows a spare lane, so that it has a mark which other threads' calls can wait for.
 Lane::Outcome Lane::run_blocking(const Program &program, Tally &total) {
   Lane &lane = take_spare();
   const ScopeExit give_back([&] { registry().spares.put(lane); });

@@ -5,7 +5,7 @@
 
 namespace ferry {
 
-// It waits for some operations more than it must, so that not every call has to.
+// Waits `slack` operations further than it must, so that the next calls need not wait.
 void Lane::throttle() {
   constexpr uint64_t slack = 512;
   const uint64_t oldest = tail().number - most_unfinished + 1;

@@ -181,7 +181,7 @@ Failure Timeline::borrow(Lock &lock, uint64_t index, const auto &use) noexcept {
   return failure;
 }
 
-// A fence that has been reached implies those before it, so ever more are skipped.
+// A fence that has been reached implies those before it, so the search gallops.
 void Timeline::retire_reached(uint64_t up_to) {
   for (uint64_t step = 1; finished() < up_to && first_live_fence_ != fences_.tail();) {
     const uint64_t index = std::min(first_live_fence_ + step, fences_.tail()) - 1;

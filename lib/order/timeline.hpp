@@ -36,8 +36,7 @@ public:
   bool poll(uint64_t number) noexcept {
     return finished() >= number || (!process::stopped() && ask_vendor(number));
   }
-  /// For exit(): whether the vendor's queue is done with the caller's own memory. Only the exiting thread may
-  /// `ask`.
+  /// Whether the queue is done with the caller's memory. Only the exiting thread may `ask` the vendor.
   bool callers_memory_is_idle(bool ask) noexcept;
   /// Blocks until it has. Throws only if the process is exiting.
   void wait(uint64_t number);
@@ -72,8 +71,7 @@ protected:
   /// For an operation that ran outside the vendor's queue, after all before it had finished.
   void finish(uint64_t number) noexcept;
 
-  /// During a Submission, for an operation that the vendor refused. If it followed nothing, it may have
-  /// finished already.
+  /// In a Submission, for an operation that the vendor refused. With no waits, it may count as finished.
   void publish_nothing(uint64_t number, bool followed_nothing) noexcept;
 
   /// Sole use of the vendor's queue.

@@ -33,8 +33,7 @@ private:
   std::atomic<bool> held_{false};
 };
 
-/// For sections that may block. It is a std::mutex in a tenth of the instructions, and must outlive its
-/// users.
+/// For sections that may block: a std::mutex in a tenth of the instructions. It must outlive its users.
 class Mutex {
 public:
   bool try_lock() noexcept {

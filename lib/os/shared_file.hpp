@@ -29,8 +29,7 @@ public:
   [[nodiscard]] const File &file() const noexcept { return file_; }
   /// From now on, the offer is stale.
   void withdraw() const noexcept;
-  /// Once it is withdrawn: whether every TakenFile has gone, or its process has. With `wait`, blocks for
-  /// that.
+  /// Once withdrawn: whether every TakenFile, or its process, has gone. With `wait`, blocks until then.
   bool unused(bool wait) const noexcept;
 
 private:

@@ -6,8 +6,7 @@
 
 namespace ferry {
 
-/// All sources are of one context, and all destinations of one. The bytes that they use are added to the
-/// operation.
+/// The sources share a context, as do the destinations. Their bytes are added to the operation.
 std::vector<Command> plan_batch(const std::vector<Entry> &entries, Operation &operation);
 
 } // namespace ferry

@@ -7,8 +7,7 @@ namespace ferry {
 
 void load_built_in(Engine &engine, BuiltIn which);
 
-/// Null if the device cannot run it. The first call compiles and loads it, and it then lives as long as the
-/// engine.
+/// Null if the device cannot run it. The first call compiles it, and it lives as long as the engine.
 inline driver::Function *built_in(Engine &engine, BuiltIn which) {
   const Engine::BuiltInSlot &slot = engine.built_ins[static_cast<size_t>(which)];
   if (!slot.tried.load(std::memory_order_acquire))

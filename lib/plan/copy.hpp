@@ -10,8 +10,7 @@ namespace ferry {
 inline CommandOf<Copy> plan_copy(const Endpoint &dst, const Endpoint &src, size_t size, Engine *preferred) {
   const Route route = choose_route(dst, src);
   Engine *engine = engine_for(route, dst, src, preferred);
-  // A CPU device's own copy is one thread's memcpy, which at some offsets within a page is four times slower
-  // than usual.
+  // A CPU device's own copy is one thread's memcpy, which is four times slower at some page offsets.
   if (size >= least_large_copy && (route == Route::direct || route == Route::dma))
     if (const driver::Address device = dst.on_host() ? src.address : dst.address;
         mappable(device) && suits_cpu(device))

@@ -46,8 +46,7 @@ public:
 
   /// Device memory of the stream's context. Throws if there is none.
   const Buffer &temporary(size_t size);
-  /// Memory that the planner can do without: empty if there is none to spare. Pinned memory may be written at
-  /// once.
+  /// Optional memory: empty if there is none to spare. Pinned memory may be written at once.
   std::optional<driver::Address> scratch(Engine &engine, size_t size, bool pinned = false);
 
   /// There is a stream.

@@ -40,8 +40,7 @@ inline Route choose_route(const Endpoint &dst, const Endpoint &src) {
   // NOLINTEND(clang-analyzer-core.*)
 }
 
-/// The engine whose queue takes a copy by that route, if any does. For a peer copy it is `preferred`, if that
-/// is at either end.
+/// The engine whose queue takes a copy by that route, if any. A peer copy goes to `preferred` if it can.
 inline Engine *engine_for(Route route, const Endpoint &dst, const Endpoint &src, Engine *preferred) noexcept {
   if (route == Route::device || route == Route::dma || route == Route::direct)
     return dst.on_host() ? src.owner : dst.owner;

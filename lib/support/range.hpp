@@ -31,8 +31,7 @@ struct Range {
   bool operator==(const Range &) const = default;
 };
 
-/// In a map of disjoint ranges, keyed by their begin and holding their `end`: the first that ends after
-/// `position`.
+/// In a map of disjoint ranges, keyed by their begin: the first whose `end` is after `position`.
 auto first_ending_after(auto &ranges, uint64_t position) noexcept {
   const auto next = ranges.upper_bound(position);
   return next != ranges.begin() && std::prev(next)->second.end > position ? std::prev(next) : next;

@@ -58,8 +58,7 @@ private:
   /// Calls `change` under the trace's lock, if the operation is being traced.
   void update(uint64_t number, const auto &change) noexcept;
   void read_times(Operation &operation) noexcept;
-  /// Writes its operations up to that one, or stops at one that waited for an unwritten one, and returns
-  /// that.
+  /// Writes its operations up to that one. Stops early at a wait for an unwritten one, and returns it.
   std::optional<Wait> write_up_to(uint64_t number) noexcept;
   /// Makes its times agree with the order, since they come from several clocks.
   void place(Operation &operation) noexcept;

@@ -6,10 +6,10 @@ if(NOT Catch2_FOUND)
                   "Install it (Debian: catch2), or pass -DBUILD_TESTING=OFF.")
 endif()
 
-# The stand-ins for vendors' libraries go here, so that only tests find them.
+# The mocks for vendors' libraries go here, so that only tests find them.
 set(FERRY_VENDOR_DIR "${PROJECT_BINARY_DIR}/tests/vendor")
 
-# FERRY_TEST_HSA: whether the real ROCr can run here, over the stand-in for libhsakmt.
+# FERRY_TEST_HSA: whether the real ROCr can run here, over the mock for libhsakmt.
 if(FERRY_HAVE_HSA)
   find_library(FERRY_HSA_RUNTIME hsa-runtime64 HINTS "${FERRY_HSA_INCLUDE_DIR}/../lib")
   find_path(FERRY_HSAKMT_INCLUDE_DIR hsakmt.h HINTS "${FERRY_HSA_INCLUDE_DIR}" PATH_SUFFIXES hsakmt)
@@ -21,7 +21,7 @@ if(FERRY_HAVE_HSA)
                    "(Debian: libhsa-runtime-dev libhsakmt-dev)")
   elseif(NOT needs_shared_hsakmt)
     message(STATUS "gpuferry: no HSA tests: ${FERRY_HSA_RUNTIME} has libhsakmt built in, "
-                   "so the stand-in cannot replace it")
+                   "so the mock cannot replace it")
   else()
     set(FERRY_TEST_HSA TRUE)
   endif()

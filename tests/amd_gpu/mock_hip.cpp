@@ -1,4 +1,4 @@
-// A stand-in for libamdhip64, with the waits and the rules of graph capture that HIP 6 has.
+// A mock for libamdhip64, with the waits and the rules of graph capture that HIP 6 has.
 #include "mock_hip.hpp"
 
 #include <cstdlib>

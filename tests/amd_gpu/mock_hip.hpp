@@ -1,4 +1,4 @@
-// What a test can see and set of the stand-in for HIP. It has three devices, and has used the first two.
+// What a test can see and set of the mock for HIP. It has three devices, and has used the first two.
 #pragma once
 
 #include <atomic>

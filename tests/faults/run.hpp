@@ -26,7 +26,7 @@ struct Party {
 struct Launcher {
   Kernel handle;
   uint32_t shared_bytes;
-  /// False on a stand-in that takes launches and runs no code. Their outputs then stay as they were.
+  /// False on a mock that takes launches and runs no code. Their outputs then stay as they were.
   bool executes;
 };
 

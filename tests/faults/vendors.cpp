@@ -1,4 +1,4 @@
-// The faults that the stand-ins for the vendors' libraries can inject.
+// The faults that the mocks for the vendors' libraries can inject.
 #include "fault.hpp"
 
 #ifdef FERRY_HAVE_SIM_CUDA
@@ -27,7 +27,7 @@ bool has_any(const std::string &name, const std::vector<std::string> &words) {
   return std::any_of(words.begin(), words.end(), [&](auto &word) { return name.find(word) != name.npos; });
 }
 
-/// Fails the first work to start after the nth call to the library, for a stand-in that cannot count work.
+/// Fails the first work to start after the nth call to the library, for a mock that cannot count work.
 [[maybe_unused]] Fault work_after_call(const std::string &work, void (*fail_next)(bool), int (*pending)()) {
   const auto calls_left = std::make_shared<uint64_t>(0);
   return {.name = "the next " + work + " after a call",
@@ -45,7 +45,7 @@ bool has_any(const std::string &name, const std::vector<std::string> &words) {
               }};
 }
 
-/// A stand-in, as far as the sweeps need it.
+/// A mock, as far as the sweeps need it.
 struct Vendor {
   std::string name;
   std::vector<std::string> functions;

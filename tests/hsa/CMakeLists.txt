@@ -61,7 +61,7 @@ if(FERRY_BUILD_TOOLS)
                  ENVIRONMENT FERRY_HSA_NO_KFD=1)
   ferry_add_test(NAME hsa.old_runtime COMMAND ${check_absent} "has no hsa_amd_register_system_event_handler"
                  ENVIRONMENT "LD_LIBRARY_PATH=${FERRY_VENDOR_DIR}/old-hsa:${FERRY_VENDOR_DIR}")
-  # No stand-in and no layer: the libraries as they are installed.
+  # No mock and no layer: the libraries as they are installed.
   get_filename_component(installed "${FERRY_HSA_RUNTIME}" DIRECTORY)
   ferry_add_test(NAME hsa.real_libhsakmt COMMAND ${check_absent} "no ROCm kernel driver" /dev/kfd
                  ENVIRONMENT "LD_LIBRARY_PATH=${installed}")

@@ -29,7 +29,7 @@ HSA_TEST("GPU agents come first, and each is described") {
   const ferry_device_info first = device_info(make_ctx("hsa:0")), second = device_info(make_ctx("hsa:1"));
   CHECK(first.is_gpu == (gpu_mode() == "off" ? 0 : 1));
   CHECK(second.is_gpu == 0);
-  CHECK(std::string(second.model) == "stand-in CPU node");
+  CHECK(std::string(second.model) == "mock CPU node");
   CHECK(second.memory_bytes == 16 * GiB);
   CHECK(second.max_alloc_bytes == 16 * GiB);
   if (first.is_gpu) {

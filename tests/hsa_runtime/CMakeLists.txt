@@ -1,4 +1,4 @@
-# The real ROCr on a machine with no GPU: a stand-in for the libhsakmt.so.1 below it, and a checking layer
+# The real ROCr on a machine with no GPU: a mock for the libhsakmt.so.1 below it, and a checking layer
 # above it. control.h is the way in. Neither is ever installed.
 
 # A library that the loader finds in `folder` as lib`name`.so.1. The rest are version script entries.

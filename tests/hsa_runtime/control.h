@@ -16,7 +16,7 @@
  *   FERRY_HSA_GPU=apu        as "on", and the CPU agent has no coarse-grained pool
  *   FERRY_HSA_PEER           on, off or lossy, as ferry_hsa_set_peer() (on)
  *   FERRY_HSA_THIRD_NODE=1   there is a third agent, which does the posing. The second is nearest to it
- *   FERRY_HSA_NO_KFD=1       the stand-in libhsakmt finds no kernel driver, so hsa_init fails
+ *   FERRY_HSA_NO_KFD=1       the mock libhsakmt finds no kernel driver, so hsa_init fails
  *
  * The folder ${FERRY_VENDOR_DIR}/old-hsa has a layer without hsa_amd_register_system_event_handler.
  */

@@ -1,4 +1,4 @@
-// A stand-in for libhsakmt.so.1: a machine with two CPU nodes, on which the real ROCr runs unmodified.
+// A mock for libhsakmt.so.1: a machine with two CPU nodes, on which the real ROCr runs unmodified.
 // CMakeLists.txt supplies the functions that ROCr imports but does not need there.
 #include <hsakmt.h>
 
@@ -90,7 +90,7 @@ HSAKMT_STATUS hsaKmtGetNodeProperties(HSAuint32, HsaNodeProperties *node) {
   node->NumCPUCores = 1;
   node->NumMemoryBanks = 1;
   node->NumIOLinks = node_count - 1;
-  const std::string_view name = "stand-in CPU node";
+  const std::string_view name = "mock CPU node";
   std::copy(name.begin(), name.end(), node->MarketingName);
   return ok;
 }
@@ -153,7 +153,7 @@ HSAKMT_STATUS hsaKmtShareMemory(void *address, HSAuint64 size, HsaSharedMemoryHa
   if (block == machine.blocks.end() || block->second.SizeInBytes != size)
     return HSAKMT_STATUS_INVALID_PARAMETER;
   if (!machine.shared.contains(block->first)) {
-    const int file = memfd_create("stand-in-hsakmt", MFD_CLOEXEC);
+    const int file = memfd_create("mock-hsakmt", MFD_CLOEXEC);
     struct stat status {};
     if (file < 0 || write(file, address, size) != static_cast<ssize_t>(size) || fstat(file, &status) != 0 ||
         mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED) {

@@ -25,9 +25,9 @@ file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/ways.txt" "${ways}")
 
 # All that a run needs, for scripts/soak.
 add_custom_target(ferry_soak DEPENDS ferry_model)
-foreach(stand_in ferry_sim_cuda ferry_hsa_layer)
-  if(TARGET ${stand_in})
-    add_dependencies(ferry_soak ${stand_in})
+foreach(mock ferry_sim_cuda ferry_hsa_layer)
+  if(TARGET ${mock})
+    add_dependencies(ferry_soak ${mock})
   endif()
 endforeach()
 

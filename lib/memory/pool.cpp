@@ -86,13 +86,6 @@ void Pool::reap_all(Lock &lock) noexcept {
   });
 }
 
-void Pool::reap_oldest(Lock &lock) noexcept {
-  reap_polling(lock, [&](Marks &marks) {
-    while (!busy_.empty() && marks.empty())
-      marks.add(reap(*busy_.front()));
-  });
-}
-
 // The oldest is the likeliest to be idle. If it is stuck, others may be.
 void Pool::reap_one(Lock &lock, SizeClass &sized) noexcept {
   const auto wanted = [&] { return sized.idle.empty() && !sized.busy.empty(); };
@@ -117,6 +110,10 @@ void Pool::reap_one(Lock &lock, SizeClass &sized) noexcept {
 
 Mark Pool::oldest_pending() noexcept {
   const std::lock_guard lock(lock_);
+  return reap_oldest();
+}
+
+Mark Pool::reap_oldest() noexcept {
   Mark mark;
   while (!busy_.empty() && mark.number == 0)
     mark = reap(*busy_.front());
@@ -221,16 +218,21 @@ Block *Pool::try_make(size_t size, const Maker *special, Failure &refusal) {
   return block;
 }
 
-/// Waits for work on the oldest busy block that allows it. False if none does.
+/// Waits for work on a busy block: one of the oldest or, if those are stuck, of the newest. False if all are.
 bool Pool::wait_for_one(bool out_of_memory) {
   std::vector<Mark> marks;
   const auto reap_any = [&] {
     marks.clear();
     const std::lock_guard lock(lock_);
-    for (Block &block : busy_)
-      if (marks.emplace_back(reap(block)).number == 0 || (!out_of_memory && marks.size() == search_depth))
-        break;
-    return !marks.empty() && marks.back().number == 0;
+    for (Block *block = busy_.front(); block && (out_of_memory || marks.size() != 2 * search_depth);) {
+      if (marks.emplace_back(reap(*block)).number == 0)
+        return true;
+      const size_t seen = out_of_memory ? 0 : marks.size();
+      block = seen < search_depth    ? busy_.after(*block)
+              : seen == search_depth ? busy_.back()
+                                     : busy_.before(*block);
+    }
+    return false;
   };
   if (reap_any())
     return true;
@@ -301,7 +303,7 @@ void Pool::trim() noexcept {
 
 void Pool::shrink() noexcept {
   free_idle_while([&](Lock &lock) {
-    reap_oldest(lock);
+    reap_polling(lock, [&](Marks &marks) { marks.add(reap_oldest()); });
     reap_one(lock, classes_[retired_class]);
     return cached_ > bound_ || held_ > limit_;
   });

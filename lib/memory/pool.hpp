@@ -113,7 +113,7 @@ private:
   Mark reap(Block &block) noexcept;
   void reap_polling(Lock &lock, const auto &search) noexcept;
   void reap_one(Lock &lock, SizeClass &sized) noexcept;
-  void reap_oldest(Lock &lock) noexcept;
+  Mark reap_oldest() noexcept;
   void reap_all(Lock &lock) noexcept;
 
   Block &take_uncached(size_t size, const Clock *stream, WaitPolicy policy, const Maker *special);

@@ -167,6 +167,16 @@ TEST_CASE("a loop that runs ahead of the device stays near the bound") {
   CHECK(device.held == 0);
 }
 
+TEST_CASE("it stays near the bound however many other blocks are stuck") {
+  FakeDevice device(GiB, 16 * MiB);
+  const Clock stream;
+  for (int stuck = 0; stuck < 1000; ++stuck)
+    device.give_busy(device.take(256), &stream, true);
+  for (int step = 0; step < 200; ++step)
+    device.give_busy(device.take(4 * MiB), &stream);
+  CHECK(device.pool.usage().peak <= 24 * MiB);
+}
+
 TEST_CASE("the limit counts cached blocks, and is not lost to rounding") {
   FakeDevice device(GiB, GiB);
   device.pool.give(device.take(8 * MiB));

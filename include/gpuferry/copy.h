@@ -14,8 +14,8 @@
  * the destination, and ferry_stream_sync() reports it. A stream that belongs to no buffer of the call is
  * FERRY_ERR_CONTEXT_MISMATCH.
  *
- * Raw memory stays poisoned until it is overwritten, or a sync or an event's wait that covers the failed
- * work returns. Do one of those before freeing it, or what is allocated there next inherits the poison.
+ * Raw memory stays poisoned until it is overwritten, or the failed work's stream is synced, through the
+ * stream, its context or a later event of it. Do so before freeing it, or its address keeps the poison.
  */
 #ifndef GPUFERRY_COPY_H
 #define GPUFERRY_COPY_H

@@ -1,4 +1,4 @@
-// Queues outside any stream, for work that one thread sees through from start to end.
+// Queues outside any stream, for work that one thread runs from start to end.
 #pragma once
 
 #include "driver/driver.hpp"

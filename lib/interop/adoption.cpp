@@ -32,7 +32,7 @@ constinit process::Global<Adoptions> adoptions;
 uint64_t number_of(const void *handle) noexcept { return reinterpret_cast<uintptr_t>(handle); }
 
 bool is_poisoned(Range range) noexcept {
-  return static_cast<bool>(address_index::poison().find(range, true, call_epoch));
+  return static_cast<bool>(address_index::poison().find(range, true, {call_epoch}));
 }
 
 /// Part of a known block.

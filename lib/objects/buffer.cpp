@@ -121,7 +121,7 @@ void Buffer::sync(size_t offset, size_t size, Access access) const {
   wait_for_all(waits);
   context_.health().check();
   for (const Use &use : footprint.uses)
-    use.poison->report(use.bytes, reads(access), this_caller.position().epoch).check();
+    use.poison->report(use.bytes, reads(access), this_caller.position()).check();
   if (on_host())
     settle(footprint.uses, {}, {});
 }

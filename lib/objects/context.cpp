@@ -138,11 +138,9 @@ void Context::sync() {
   wait_for_all(marks);
 
   lock.lock();
-  for (const Stretch &work : std::span(covered).subspan(closed)) {
-    Lane &lane = Lane::of({work.clock});
-    if (Failure failure = lane.failures().take_for_context(work.last, lane.queuer()); !first)
+  for (const Stretch &work : std::span(covered).subspan(closed))
+    if (Failure failure = Lane::of({work.clock}).failures().take_for_context(work.last); !first)
       first = std::move(failure);
-  }
   --syncs_;
   address_index::acknowledge(covered);
   close_abandoned(SIZE_MAX);

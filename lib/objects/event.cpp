@@ -26,7 +26,6 @@ Event::Event(const Buffer &buffer, size_t offset, size_t size, Access access)
   if (reads(access))
     for (const Use &use : footprint.uses)
       inputs_.emplace_back(Ref(*use.poison), use.bytes);
-  epoch_ = this_caller.position().epoch;
 }
 
 void Event::hold_up(Stream &stream) const {
@@ -55,7 +54,7 @@ void Event::wait(uint64_t timeout_ns) const {
   if (report_)
     report_->up_to(covered_.last).check();
   for (const auto &[poison, bytes] : inputs_)
-    if (const Failure failure = poison->report(bytes, true, epoch_)) {
+    if (const Failure failure = poison->report(bytes, true, position_)) {
       address_index::expire_poison(bytes, true); // The buffer may have been released already.
       failure.raise();
     }

@@ -34,7 +34,7 @@ private:
   Stretch covered_{};
   // For a buffer's, the bytes that it reads:
   std::vector<std::pair<Ref<Poison>, Range>> inputs_;
-  uint64_t epoch_ = 0;
+  const Position position_ = this_caller.position();
 };
 
 } // namespace ferry

@@ -31,10 +31,8 @@ Wrap::Wrap(Context &context, TrackedBlock &block, size_t offset, size_t size, ui
 }
 
 address_index::Entry Wrap::index_entry() const noexcept {
-  return {.range = all_bytes(),
-          .context = context_id_,
-          .wrap = true,
-          .read_only = (flags() & FERRY_BUFFER_READ_ONLY) != 0};
+  const bool read_only = (flags() & FERRY_BUFFER_READ_ONLY) != 0;
+  return {.range = all_bytes(), .context = context_id_, .wrap = true, .read_only = read_only};
 }
 
 void Wrap::last_release() noexcept {

@@ -11,14 +11,6 @@ namespace ferry {
 /// Advances whenever a task is queued or poison expires, so a call can tell which came first.
 inline constinit std::atomic<uint64_t> call_epoch{1};
 
-/// An operation's place in the order of calls. A task's own work has the task's.
-struct Position {
-  uint64_t epoch = 0;
-  uint64_t nested = 0; ///< Rises with each task that a task queues.
-
-  auto operator<=>(const Position &) const = default;
-};
-
 class RunningTask {
 public:
   /// See add_address_uses().
@@ -44,7 +36,10 @@ struct Caller {
   [[nodiscard]] bool may_block() const noexcept { return !inside_host_function && !inside_bracket(); }
   /// Whether it is slowed down when it runs ahead of a device.
   [[nodiscard]] bool may_throttle() const noexcept { return may_block() && !task; }
-  [[nodiscard]] Position position() const noexcept { return task ? task->position : Position{call_epoch}; }
+  [[nodiscard]] Position position() const noexcept {
+    return task ? Position{task->position.epoch, task->position.nested, call_epoch, task->position.made}
+                : Position{call_epoch};
+  }
 };
 /// One variable, since finding each costs a call in a shared library.
 inline thread_local constinit Caller this_caller;

@@ -2,29 +2,24 @@
 
 namespace ferry {
 
-void FailureLog::add(uint64_t number, const Failure &failure) noexcept {
+void FailureLog::add(uint64_t number, const Failure &failure, ThreadId queuer) noexcept {
   const std::lock_guard lock(lock_);
   if (shared_ && !first(UINT64_MAX))
     shared_->set(number, failure);
   if (entries_.empty() || entries_.back().number <= last_synced_)
-    attempt([&] { entries_.push_back({number, failure}); });
+    attempt([&] { entries_.push_back({number, failure, queuer}); });
 }
 
-Failure FailureLog::first(uint64_t last, ThreadId thread) const noexcept {
-  for (const Entry &entry : entries_)
-    if (entry.number <= last && (entry.kept_for == nullptr || entry.kept_for == thread))
-      return entry.failure;
-  return {};
-}
-
-void FailureLog::drop(uint64_t last) noexcept {
-  if (std::erase_if(entries_, [&](const Entry &entry) { return entry.number <= last; }) != 0)
-    shared_ = {};
+FailureLog::Entry *FailureLog::first(uint64_t last, ThreadId thread) noexcept {
+  for (Entry &entry : entries_)
+    if (entry.number <= last && (!entry.kept || entry.queuer == thread))
+      return &entry;
+  return nullptr;
 }
 
 Failure FailureLog::peek() noexcept {
   const std::lock_guard lock(lock_);
-  return first(UINT64_MAX);
+  return failure_of(first(UINT64_MAX));
 }
 
 uint64_t FailureLog::begin_sync(const std::atomic<uint64_t> &queued) noexcept {
@@ -34,24 +29,25 @@ uint64_t FailureLog::begin_sync(const std::atomic<uint64_t> &queued) noexcept {
 
 Failure FailureLog::take(uint64_t last) noexcept {
   const std::lock_guard lock(lock_);
-  Failure failure = first(last, this_thread());
-  drop(last);
+  Failure failure = failure_of(first(last, this_thread()));
+  if (std::erase_if(entries_, [&](const Entry &entry) { return entry.number <= last; }) != 0)
+    shared_ = {};
   return failure;
 }
 
-Failure FailureLog::take_for_context(uint64_t last, ThreadId queuer) noexcept {
+Failure FailureLog::take_for_context(uint64_t last) noexcept {
   const std::lock_guard lock(lock_);
-  Failure failure = first(last);
-  if (queuer == this_thread()) {
-    drop(last);
-  } else if (failure) {
-    std::erase_if(entries_,
-                  [&](const Entry &entry) { return entry.number <= last && &entry != entries_.data(); });
-    entries_.front().kept_for = queuer;
-    entries_.front().given_to_event = false;
+  Entry taken{};
+  if (Entry *entry = first(last)) {
+    entry->kept = true;
+    taken = *entry;
     shared_ = {};
   }
-  return failure;
+  std::erase_if(entries_, [&](const Entry &entry) {
+    const bool replaced = entry.queuer == taken.queuer && entry.number != taken.number;
+    return entry.number <= last && (!entry.kept || replaced || entry.queuer == this_thread());
+  });
+  return taken.failure;
 }
 
 Ref<Report> FailureLog::share() {
@@ -62,17 +58,17 @@ Ref<Report> FailureLog::share() {
       report->set(entry->number, entry->failure);
     return report;
   };
-  Entry *const kept = !entries_.empty() && entries_[0].kept_for != nullptr ? entries_.data() : nullptr;
-  if (kept && kept->kept_for == this_thread() && !std::exchange(kept->given_to_event, true))
-    return report_of(kept);
-  if (const size_t unreported = kept ? 1 : 0; !shared_)
-    shared_ = report_of(unreported < entries_.size() ? &entries_[unreported] : nullptr);
+  if (Entry *own = first(UINT64_MAX, this_thread());
+      own && own->kept && !std::exchange(own->given_to_event, true))
+    return report_of(own);
+  if (!shared_)
+    shared_ = report_of(first(UINT64_MAX));
   return shared_;
 }
 
 Failure FailureLog::reset() noexcept {
   const std::lock_guard lock(lock_);
-  Failure unreported = first(UINT64_MAX);
+  Failure unreported = failure_of(first(UINT64_MAX));
   entries_.clear();
   shared_ = {};
   return unreported;

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "driver/health.hpp"
+#include "order/mark.hpp"
 
 #include <vector>
 
 namespace ferry {
-
-using ThreadId = const void *;
-inline ThreadId this_thread() noexcept { return __builtin_thread_pointer(); }
 
 /// A stream's first failure since its last sync. Events share it, and so keep it after that sync.
 class Report final : public RefCounted {
@@ -34,7 +32,7 @@ class FailureLog {
 public:
   FailureLog() { entries_.reserve(1); }
 
-  void add(uint64_t number, const Failure &failure) noexcept;
+  void add(uint64_t number, const Failure &failure, ThreadId queuer) noexcept;
   /// The first that no sync has reported.
   Failure peek() noexcept;
 
@@ -44,7 +42,7 @@ public:
   Failure take(uint64_t last) noexcept;
   /// The same for a sync of its context. If another thread queued the work, that thread's next event or
   /// sync gets the failure too, or it would take stale results for good ones.
-  Failure take_for_context(uint64_t last, ThreadId queuer) noexcept;
+  Failure take_for_context(uint64_t last) noexcept;
 
   /// For an event.
   Ref<Report> share();
@@ -55,13 +53,14 @@ private:
   struct Entry {
     uint64_t number;
     Failure failure;
-    ThreadId kept_for{}; ///< Set once a context's sync has reported it.
+    ThreadId queuer;
+    bool kept = false; ///< Another thread's sync of the context has reported it, so it is only for `queuer`.
     bool given_to_event = false;
   };
 
   // These need the lock.
-  [[nodiscard]] Failure first(uint64_t last, ThreadId thread = {}) const noexcept;
-  void drop(uint64_t last) noexcept;
+  [[nodiscard]] Entry *first(uint64_t last, ThreadId thread = {}) noexcept;
+  static Failure failure_of(const Entry *entry) noexcept { return entry ? entry->failure : Failure(); }
 
   SpinLock lock_;
   std::vector<Entry> entries_; // The first failure, and those that a sync under way may leave as the first.

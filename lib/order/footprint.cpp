@@ -4,21 +4,20 @@
 
 namespace ferry {
 
-Failure find_failure(Uses uses, uint64_t epoch) noexcept {
+Failure find_failure(Uses uses, const Position &call) noexcept {
   for (const Use &use : uses)
     if (!use.poison->clean())
-      if (Failure failure = use.poison->find(use.bytes, reads(use.access), epoch))
+      if (Failure failure = use.poison->find(use.bytes, reads(use.access), call))
         return failure;
   return {};
 }
 
-void settle(Uses uses, const Failure &outcome, Mark operation) noexcept {
-  for (const Use &use : uses) {
+void settle(Uses uses, const Failure &outcome, Mark operation, uint64_t queued) noexcept {
+  for (const Use &use : uses)
     if (writes(use.access) && outcome)
-      use.poison->add(use.bytes, outcome, operation);
+      use.poison->add(use.bytes, outcome, operation, queued);
     else if (writes(use.access) && !use.sparse)
       use.poison->lift(use.bytes);
-  }
 }
 
 void Footprint::collect(Marks &waits) const {
@@ -54,9 +53,10 @@ Claim::Claim(Uses uses) : uses_(uses) {
 // outlives the context: if the context were lost, each earlier write would have to be seen to fail.
 void Claim::prepare(Clock &own, const Health *context, Marks &waits) {
   for (const Use &use : uses_) {
-    if (use.overtakes)
-      use.overtook = Lane::overtake(use, &own, waits);
-    else if (const Mark last = use.allocation->hazards.last_conflict(use.ordered_bytes(), writes(use.access));
+    Hazards &hazards = use.allocation->hazards;
+    if (use.overtakes && (use.overtook = Lane::overtake(use, &own, waits)))
+      hazards.disown().prepare_overtaker(use.ordered_bytes(), writes(use.access), own);
+    else if (const Mark last = hazards.last_conflict(use.ordered_bytes(), writes(use.access));
              last.clock != &own)
       waits.add(last);
   }
@@ -67,18 +67,13 @@ void Claim::prepare(Clock &own, const Health *context, Marks &waits) {
 }
 
 void Claim::commit(Mark mark, std::span<const Mark> awaited) noexcept {
-  bool owned = true;
-  for (const Use &use : uses_) {
-    if (!use.overtook && !writes(use.access))
-      use.allocation->hazards.commit(use.ordered_bytes(), false, mark);
-  }
-  for (const Use &use : uses_) {
-    if (!use.overtook && writes(use.access))
-      use.allocation->hazards.commit(use.ordered_bytes(), true, mark);
-    owned = owned && use.allocation->hazards.owned_by(*mark.clock);
-  }
-  for (const Use &use : owned ? Uses() : uses_)
-    if (!use.overtook)
+#pragma GCC unroll 2
+  for (const bool writing : {false, true})
+    for (const Use &use : uses_)
+      if (writes(use.access) == writing)
+        use.allocation->hazards.commit(use.ordered_bytes(), writing, mark);
+  for (const Use &use : uses_)
+    if (!use.allocation->hazards.owned_by(*mark.clock))
       use.allocation->hazards.tidy(use.ordered_bytes(), mark, awaited);
 }
 

@@ -38,10 +38,10 @@ struct Use {
 };
 using Uses = std::span<const Use>;
 
-/// Why an operation of that epoch must not run with these uses: a poisoned input or a lost context.
-Failure find_failure(Uses uses, uint64_t epoch) noexcept;
+/// Why that call must not run with these uses: a poisoned input or a lost context.
+Failure find_failure(Uses uses, const Position &call) noexcept;
 /// Poisons what the operation was to write or, if it succeeded, lifts the poison from that.
-void settle(Uses uses, const Failure &outcome, Mark operation) noexcept;
+void settle(Uses uses, const Failure &outcome, Mark operation, uint64_t queued = 0) noexcept;
 
 /// Collects an operation's uses during the call that queues it.
 class Footprint : Immovable {

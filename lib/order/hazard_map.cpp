@@ -41,20 +41,22 @@ HazardMap::Iterator HazardMap::erase(Iterator segment) noexcept {
   return segments_.erase(segment);
 }
 
-HazardMap::WideRead *HazardMap::find_wide_read(Range range, const Clock *own) noexcept {
-  for (WideRead &read : wide_reads_)
-    if (read.mark.clock == own && read.range == range)
-      return &read;
+/// The latest entry for that access: a wide read, or an overtaker that has yet to be committed.
+HazardMap::Apart *HazardMap::find_apart(Range range, bool writes, const Clock *own) noexcept {
+  for (auto entry = apart_.rbegin(); entry != apart_.rend(); ++entry)
+    if (entry->mark.clock == own && entry->range == range && entry->writes == writes &&
+        !(entry->overtakes && entry->mark.number != 0))
+      return &*entry;
   return nullptr;
 }
 
 /// Returns false, having done nothing, if the read is not wide.
 bool HazardMap::prepare_wide_read(Range range, Clock &own, Marks &waits) {
-  const auto repeated = [&](const WideRead &read) {
-    return read.mark.clock == &own && read.mark.number != 0 && range.contains(read.range);
+  const auto repeated = [&](const Apart &read) {
+    return read.mark.clock == &own && read.mark.number != 0 && !read.overtakes && range.contains(read.range);
   };
-  const auto earlier = std::find_if(wide_reads_.begin(), wide_reads_.end(), repeated);
-  if (earlier != wide_reads_.end()) {
+  const auto earlier = std::find_if(apart_.begin(), apart_.end(), repeated);
+  if (earlier != apart_.end()) {
     for (const Mark mark : earlier->writes_since)
       waits.add(mark);
     collect({range.begin, earlier->range.begin}, false, waits, &own);
@@ -64,26 +66,26 @@ bool HazardMap::prepare_wide_read(Range range, Clock &own, Marks &waits) {
     for (size_t count = 0; count <= most_narrow_segments; ++count, ++segment)
       if (segment == segments_.end() || segment->first >= range.end)
         return false;
-    if (wide_reads_.size() >= most_wide_reads)
+    if (apart_.size() >= most_wide_reads)
       return false;
     collect(range, false, waits, &own);
   }
-  if (!find_wide_read(range, &own))
-    wide_reads_.push_back({range, {&own, 0}, {}});
+  if (const Apart *same = find_apart(range, false, &own); !same || same->overtakes)
+    apart_.push_back({range, {&own, 0}, {}});
   return true;
 }
 
 // Afterwards, whole segments cover exactly the range, and a reader has its place at the end of each.
 void HazardMap::prepare(Range range, bool writes, Clock &own, Marks &waits) {
-  if (!writes && (!wide_reads_.empty() || segments_.size() > most_narrow_segments) &&
-      prepare_wide_read(range, own, waits))
-    return;
-  for (WideRead &read : wide_reads_) {
-    if (writes && read.mark.clock != &own && read.range.overlaps(range)) {
-      waits.add(read.mark);
-      read.writes_since.keep_place(own);
+  for (Apart &other : apart_) {
+    if ((writes || other.writes) && other.mark.clock != &own && other.range.overlaps(range)) {
+      waits.add(other.mark);
+      other.writes_since.keep_place(own);
     }
   }
+  if (!writes && (!apart_.empty() || segments_.size() > most_narrow_segments) &&
+      prepare_wide_read(range, own, waits))
+    return;
   auto segment = first_in(range);
   for (uint64_t at = range.begin;; ++segment) {
     if (segment == segments_.end() || segment->first > at) {
@@ -107,12 +109,11 @@ void HazardMap::prepare(Range range, bool writes, Clock &own, Marks &waits) {
 }
 
 void HazardMap::commit(Range range, bool writes, Mark mark) noexcept {
-  if (WideRead *read = writes ? nullptr : find_wide_read(range, mark.clock)) {
-    read->mark = mark;
-    read->writes_since.clear();
-    return;
+  if (Apart *entry = find_apart(range, writes, mark.clock)) {
+    entry->mark = mark;
+    return entry->writes_since.clear();
   }
-  for (WideRead &read : wide_reads_)
+  for (Apart &read : apart_)
     if (writes && read.mark.clock != mark.clock && read.range.overlaps(range))
       read.writes_since.back() = mark;
   for (auto segment = first_in(range);; ++segment) {
@@ -128,11 +129,11 @@ void HazardMap::commit(Range range, bool writes, Mark mark) noexcept {
 }
 
 void HazardMap::tidy(Range range, Mark mark) noexcept {
-  const WideRead *const entered = find_wide_read(range, mark.clock);
+  const Apart *const entered = find_apart(range, false, mark.clock);
   const bool wide = entered && entered->mark == mark;
-  std::erase_if(wide_reads_, [&](const WideRead &read) {
-    const bool outgrown =
-        wide && read.mark.clock == mark.clock && read.range != range && range.contains(read.range);
+  std::erase_if(apart_, [&](const Apart &read) {
+    const bool outgrown = wide && !read.overtakes && read.mark.clock == mark.clock && read.range != range &&
+                          range.contains(read.range);
     return outgrown || !read.mark.pending();
   });
   // Sweeping all of it each time it has doubled keeps the size near the work in flight.
@@ -170,15 +171,15 @@ void HazardMap::collect(Range range, bool writes, Marks &waits, const Clock *own
   for (auto segment = first_ending_after(segments_, range.begin);
        !range.empty() && segment != segments_.end() && segment->first < range.end; ++segment)
     add_conflicts(segment->second, writes, own, waits);
-  for (const WideRead &read : wide_reads_)
-    if (writes && read.range.overlaps(range))
-      waits.add(read.mark);
+  for (const Apart &other : apart_)
+    if ((writes || other.writes) && other.mark.clock != own && other.range.overlaps(range))
+      waits.add(other.mark);
 }
 
 Mark HazardMap::find_pending() noexcept {
-  for (; !wide_reads_.empty(); wide_reads_.pop_back())
-    if (wide_reads_.back().mark.pending())
-      return wide_reads_.back().mark;
+  for (; !apart_.empty(); apart_.pop_back())
+    if (apart_.back().mark.pending())
+      return apart_.back().mark;
   for (auto segment = segments_.begin(); segment != segments_.end(); segment = erase(segment)) {
     for (Marks &reads = segment->second.reads; !reads.empty(); reads.truncate(&reads.back()))
       if (reads.back().pending())
@@ -194,8 +195,7 @@ bool HazardMap::pending_only_on(const Clock *own, std::span<const Mark> awaited)
   const auto elsewhere = [&](Mark mark) {
     return mark.clock != own && mark.pending() && !implies(awaited, mark);
   };
-  if (std::any_of(wide_reads_.begin(), wide_reads_.end(),
-                  [&](const WideRead &read) { return elsewhere(read.mark); }))
+  if (std::any_of(apart_.begin(), apart_.end(), [&](const Apart &read) { return elsewhere(read.mark); }))
     return false;
   return std::none_of(segments_.begin(), segments_.end(), [&](const auto &entry) {
     const Segment &segment = entry.second;

@@ -16,6 +16,10 @@ public:
   /// Adds to `waits` what the access must wait for, leaving out `own` marks, and makes room for it.
   void prepare(Range range, bool writes, Clock &own, Marks &waits);
   void commit(Range range, bool writes, Mark mark) noexcept;
+  /// In place of prepare(), for a task's access that overtakes held work. Later accesses wait for both.
+  void prepare_overtaker(Range range, bool writes, Clock &own) {
+    apart_.push_back({range, {&own, 0}, {}, true, writes});
+  }
   /// Drops finished marks and merges equal neighbours.
   void tidy(Range range, Mark mark) noexcept;
 
@@ -26,7 +30,7 @@ public:
   /// Whether every pending mark is of `own` or is implied by one of `awaited`.
   [[nodiscard]] bool pending_only_on(const Clock *own, std::span<const Mark> awaited) const noexcept;
 
-  [[nodiscard]] size_t size() const noexcept { return segments_.size() + wide_reads_.size(); }
+  [[nodiscard]] size_t size() const noexcept { return segments_.size() + apart_.size(); }
 
 private:
   struct Segment {
@@ -34,18 +38,20 @@ private:
     Mark write;
     Marks reads;
   };
-  /// A read of many segments is kept apart from them. To repeat it, or to read on past its ends, then costs
-  /// nothing for each segment.
-  struct WideRead {
+  /// An access that is kept apart from the segments: an overtaker, or a wide read, of many segments. To
+  /// repeat that, or to read on past its ends, then costs nothing for each segment.
+  struct Apart {
     Range range;
     Mark mark;
     Marks writes_since; ///< Those of other clocks, within the range.
+    bool overtakes = false;
+    bool writes = false;
   };
   using Segments = std::map<uint64_t, Segment>;
   using Iterator = Segments::iterator;
 
   bool prepare_wide_read(Range range, Clock &own, Marks &waits);
-  WideRead *find_wide_read(Range range, const Clock *own) noexcept;
+  Apart *find_apart(Range range, bool writes, const Clock *own) noexcept;
   Iterator first_in(Range range) noexcept;
   Iterator split(Iterator segment, uint64_t position);
   Iterator erase(Iterator segment) noexcept;
@@ -54,7 +60,7 @@ private:
 
   Segments segments_;
   Iterator latest_ = segments_.end(); // Spares the search when one range is used again and again.
-  std::vector<WideRead> wide_reads_;
+  std::vector<Apart> apart_;
   size_t next_sweep_at_ = 0;
 };
 

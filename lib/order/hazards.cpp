@@ -18,10 +18,14 @@ void Hazards::prepare(Range range, bool writes, Clock &own, Marks &waits, bool m
     }
     return;
   }
+  disown().prepare(range, writes, own, waits);
+}
+
+HazardMap &Hazards::disown() {
   if (owner_)
     fold();
   owner_ = nullptr;
-  map_.prepare(range, writes, own, waits);
+  return map_;
 }
 
 void Hazards::commit(Range range, bool writes, Mark mark) noexcept {

@@ -21,6 +21,9 @@ public:
   /// `awaited` are marks that the stream is known to be ordered after.
   void tidy(Range range, Mark mark, std::span<const Mark> awaited) noexcept;
 
+  /// Ends the ownership, and returns the map, which then has all the unfinished work.
+  HazardMap &disown();
+
   /// If this is true, append() does for one access what the three steps would.
   [[nodiscard]] bool can_append(const Clock &own) const noexcept { return owner_ == &own && !log_.full(); }
   void append(Range range, bool writes, Mark mark) noexcept {

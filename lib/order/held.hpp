@@ -6,7 +6,7 @@
 
 namespace ferry {
 
-/// An operation that could not start when it was queued, or that its caller's thread sees through. It holds
+/// An operation that could not start when it was queued, or that runs on its caller's thread. It holds
 /// no buffer: its mark keeps the memory.
 struct Lane::Held : Immovable, Link<Held> {
   Held(Uses held_uses, Runner held_runner) : runner(held_runner) {
@@ -15,7 +15,6 @@ struct Lane::Held : Immovable, Link<Held> {
       uses.push_reserved(use);
       use.poison->retain();
     }
-    position = this_caller.position();
   }
   ~Held() {
     for (const Use &use : uses)
@@ -24,7 +23,7 @@ struct Lane::Held : Immovable, Link<Held> {
 
   Runner runner;
   uint64_t number = 0;
-  Position position;
+  Position position = this_caller.position();
   SmallVector<Use, 4> uses;
   Marks waits; ///< A task can add to them until the operation has started.
   size_t waits_met = 0;

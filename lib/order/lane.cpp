@@ -80,7 +80,6 @@ Mark Lane::owners_tail() noexcept {
   if (queued_.load(std::memory_order_relaxed) >= finished() + most_unfinished) [[unlikely]]
     throttle();
   const Runner runner = runner_for(program.commands, queues_for_);
-  queuer_.store(this_thread(), std::memory_order_relaxed);
   const std::lock_guard lock(mutex_);
   const Mark mark{this, queued_.load(std::memory_order_relaxed) + 1};
   waits_.clear();
@@ -198,16 +197,16 @@ void Lane::follow_all(const Marks &waits) noexcept {
       follow(mark);
 }
 
-Failure Lane::obstacle(Uses uses, Position position) const noexcept {
-  return health_->lost() ? health_->failure() : find_failure(uses, position.epoch);
+Failure Lane::obstacle(Uses uses, const Position &call) const noexcept {
+  return health_->lost() ? health_->failure() : find_failure(uses, call);
 }
 
-void Lane::conclude(Uses uses, uint64_t number, const Failure &outcome) noexcept {
+void Lane::conclude(Uses uses, uint64_t number, const Failure &outcome, const Position &call) noexcept {
   if (track())
     track()->concluded(number, outcome);
-  settle(uses, outcome, {this, number});
+  settle(uses, outcome, {this, number}, call.made);
   if (outcome)
-    failures_.add(number, outcome);
+    failures_.add(number, outcome, call.thread);
 }
 
 void Lane::note_outside_uses(Uses uses, uint64_t number) {

@@ -76,8 +76,6 @@ public:
   /// See ferry_stream_pending().
   size_t pending() noexcept;
   FailureLog &failures() noexcept { return failures_; }
-  /// The thread that queued work last.
-  [[nodiscard]] ThreadId queuer() const noexcept { return queuer_.load(std::memory_order_relaxed); }
   /// Of the work since it was opened.
   [[nodiscard]] const Tally &tally() const noexcept { return tally_; }
 
@@ -115,7 +113,7 @@ private:
   [[nodiscard]] bool can_start(Runner runner, uint64_t number) const noexcept;
   void hold(const Program &program, Runner runner, uint64_t number);
   void hand_to_workers() noexcept;
-  /// Enters work that its caller's thread sees through.
+  /// Enters work that runs on its caller's thread.
   void enter(const Program &program, Held &operation, Tally &tally);
   void start(const Program &program, Runner runner, uint64_t number);
   /// While a failure of the vendor's is being handled, and a Submission lives.
@@ -146,12 +144,12 @@ private:
       track()->starting(number, nullptr);
   }
   void follow_all(const Marks &waits) noexcept;
-  [[nodiscard]] Failure obstacle(Uses uses, Position position) const noexcept;
-  void conclude(Uses uses, uint64_t number, const Failure &outcome) noexcept;
+  [[nodiscard]] Failure obstacle(Uses uses, const Position &call) const noexcept;
+  void conclude(Uses uses, uint64_t number, const Failure &outcome,
+                const Position &call = this_caller.position()) noexcept;
 
   Mutex mutex_; // Orders the calls that queue work.
   std::atomic<uint64_t> queued_{0};
-  std::atomic<ThreadId> queuer_{};
   Marks waits_;                   // Of the operation that is being queued.
   std::array<Mark, 8> awaited_{}; // Of earlier ones, the latest first.
   Tally tally_;
@@ -210,7 +208,6 @@ template <class UseList, class Payload>
   if (track()) [[unlikely]]
     trace_queued(name, number, {command.engine, command.route, command.bytes, {}, command.counted});
   queued_.store(number, std::memory_order_release); // Before the allocations show the mark to anyone.
-  queuer_.store(this_thread(), std::memory_order_relaxed);
 #pragma GCC unroll 2
   for (const Use &use : uses) {
     Allocation &allocation = *use.allocation;

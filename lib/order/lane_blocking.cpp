@@ -37,7 +37,7 @@ Lane::Outcome Lane::run_blocking(const Program &program, Tally &total) {
     of(mark).wait(mark.number);
 
   lane.trace_starting(operation.number);
-  Outcome outcome{{&lane, operation.number}, find_failure(operation.uses, operation.position.epoch)};
+  Outcome outcome{{&lane, operation.number}, find_failure(operation.uses, operation.position)};
   Execution execution;
   execution.started = static_cast<bool>(outcome.failure); // A poisoned input poisons the output.
   if (!outcome.failure)
@@ -45,7 +45,7 @@ Lane::Outcome Lane::run_blocking(const Program &program, Tally &total) {
   if (lane.track())
     lane.track()->concluded(operation.number, outcome.failure);
   if (!outcome.failure || execution.started)
-    settle(operation.uses, outcome.failure, outcome.mark);
+    settle(operation.uses, outcome.failure, outcome.mark, operation.position.made);
   if (!outcome.failure) {
     count(program.commands, tally);
     total.include(tally);
@@ -63,7 +63,6 @@ void Lane::begin_foreign(Uses uses) {
     driven_ = true;
     foreign_until_ = std::max<uint64_t>(foreign_until_, operation.number);
   }
-  queuer_ = this_thread();
   wait_until_submitted(operation.number - 1);
   for (Mark mark; (mark = next_wait(operation)).clock; ++operation.waits_met)
     queue() && can_follow(mark) ? of(mark).wait_until_submitted(mark.number) : of(mark).wait(mark.number);
@@ -87,7 +86,7 @@ void Lane::end_foreign(const Failure &outcome) noexcept {
   std::unique_lock lock(mutex_);
   const Held &operation = *held_.front();
   lock.unlock();
-  conclude(operation.uses, operation.number, outcome);
+  conclude(operation.uses, operation.number, outcome, operation.position);
   remove_foreign();
 }
 

@@ -89,7 +89,8 @@ bool Lane::overtake(const Use &use, const Clock *own, Marks &waits) {
       if (&lane == own || mark == task.mark || std::ranges::count(task.enclosing, mark) != 0 ||
           std::none_of(operation.uses.begin(), operation.uses.end(), conflicting))
         continue;
-      if (operation.started || operation.position <= task.position) {
+      if (operation.started || std::tie(operation.position.epoch, operation.position.nested) <=
+                                   std::tie(task.position.epoch, task.position.nested)) {
         earlier.add(mark);
         continue;
       }

@@ -36,10 +36,11 @@ void Lane::hold(const Program &program, Runner runner, uint64_t number) {
   held->waits = waits_;
   held->number = number;
   if (runner == Runner::dispatcher && user_code_of(program.commands).is_task) {
-    RunningTask *const outer = this_caller.task;
-    held->position = outer ? outer->position : Position{call_epoch++};
-    if (outer) // The gap is for the tasks that the new one may queue in turn.
+    held->position.made = call_epoch++;
+    if (RunningTask *outer = this_caller.task) // The gap is for the tasks that the new one may queue in turn.
       outer->position.nested += uint64_t{1} << (32 >> std::min<size_t>(outer->enclosing.size(), 6));
+    else
+      held->position = {held->position.made};
   }
   const std::lock_guard lock(notes_lock_);
   held_.push_back(*held.release());
@@ -155,7 +156,7 @@ bool Lane::perform(Held &operation) noexcept {
     }
   });
   if (ended)
-    conclude(operation.uses, operation.number, failure ? failure : own);
+    conclude(operation.uses, operation.number, failure ? failure : own, operation.position);
   return ended;
 }
 

@@ -52,6 +52,18 @@ struct Stretch {
   }
 };
 
+using ThreadId = const void *;
+inline ThreadId this_thread() noexcept { return __builtin_thread_pointer(); }
+
+/// A call's place in the order of calls, by call_epoch. A task's own work has the task's place.
+struct Position {
+  uint64_t epoch = 0;
+  uint64_t nested = 0;        ///< Rises with each task that a task queues.
+  uint64_t made = epoch;      ///< When the call was really made, which inside a task is later.
+  uint64_t task_made = epoch; ///< The same for the call that queued that task.
+  ThreadId thread = this_thread();
+};
+
 /// Marks that are all to be waited for.
 class Marks : public SmallVector<Mark, 2> {
 public:

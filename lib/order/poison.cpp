@@ -48,13 +48,15 @@ void Poison::update_each(Range range, const auto &change) noexcept {
   });
 }
 
-Failure Poison::find(Range range, bool reads, uint64_t epoch) noexcept {
+Failure Poison::find(Range range, bool reads, const Position &call) noexcept {
   if (owner_ && owner_->lost())
     return owner_->failure();
   Failure found;
   if (reads && any()) {
     const std::lock_guard lock(lock_);
     for_each_in(range, [&](Range, const Patch &patch) {
+      // A task stands before the expiry only for a failure that was queued before the task.
+      const uint64_t epoch = patch.first_epoch <= call.task_made ? call.epoch : call.made;
       return epoch > patch.last_epoch || !(found = patch.failure);
     });
   }
@@ -62,15 +64,17 @@ Failure Poison::find(Range range, bool reads, uint64_t epoch) noexcept {
 }
 
 // A new patch starts as the overflow, which update() moves into the map if there is memory for that.
-void Poison::add(Range range, const Failure &failure, Mark origin) noexcept {
+void Poison::add(Range range, const Failure &failure, Mark origin, uint64_t queued) noexcept {
   const std::lock_guard lock(lock_);
   if (overflow_)
     range = {std::min(range.begin, overflow_->first), std::max(range.end, overflow_->second.end)};
-  overflow_.emplace(range.begin, Patch{range.end, failure, origin});
+  overflow_.emplace(range.begin, Patch{range.end, failure, origin, queued});
   update({}, [] {});
 }
 
-void Poison::lift_now(Range range) noexcept {
+void Poison::lift(Range range) noexcept {
+  if (!any())
+    return;
   const std::lock_guard lock(lock_);
   update(range, [&] {
     for (auto patch = patches_.lower_bound(range.begin);
@@ -90,8 +94,8 @@ bool Poison::acknowledge(std::span<const Stretch> told) noexcept {
   return found;
 }
 
-Failure Poison::report(Range range, bool reads, uint64_t epoch) noexcept {
-  Failure failure = find(range, reads, epoch);
+Failure Poison::report(Range range, bool reads, const Position &call) noexcept {
+  Failure failure = find(range, reads, call);
   if (failure && !owner_)
     update_each(range, [](Patch &patch) { patch.origin = {}; });
   return failure;

@@ -26,20 +26,17 @@ public:
   /// Whether any use of any byte is sure to succeed.
   [[nodiscard]] bool clean() const noexcept { return !any() && !(owner_ && owner_->lost()); }
 
-  /// Why a call of that epoch cannot use those bytes, or success. Without `reads`, only a lost owner counts.
-  [[nodiscard]] Failure find(Range range, bool reads, uint64_t epoch) noexcept;
-  /// `origin` is the operation that failed.
-  void add(Range range, const Failure &failure, Mark origin) noexcept;
+  /// Why that call cannot use those bytes, or success. Without `reads`, only a lost owner counts.
+  [[nodiscard]] Failure find(Range range, bool reads, const Position &call) noexcept;
+  /// `origin` is the operation that failed, and `queued` the epoch of its call.
+  void add(Range range, const Failure &failure, Mark origin, uint64_t queued = 0) noexcept;
   /// For bytes that have been overwritten.
-  void lift(Range range) noexcept {
-    if (any())
-      lift_now(range);
-  }
+  void lift(Range range) noexcept;
 
   /// Notes that the caller has been told how those operations ended. Returns whether any had left poison.
   bool acknowledge(std::span<const Stretch> told) noexcept;
   /// For a wait on a buffer's bytes: find(), after which their poison counts as acknowledged.
-  [[nodiscard]] Failure report(Range range, bool reads, uint64_t epoch) noexcept;
+  [[nodiscard]] Failure report(Range range, bool reads, const Position &call) noexcept;
   /// Lifts the poison for calls after that epoch. Work that was queued earlier still finds it.
   void expire(Range range, bool only_acknowledged, uint64_t epoch) noexcept;
 
@@ -48,10 +45,10 @@ private:
     uint64_t end;
     Failure failure;
     Mark origin; ///< Empty once it has been acknowledged.
+    uint64_t first_epoch;
     uint64_t last_epoch = UINT64_MAX;
   };
 
-  void lift_now(Range range) noexcept;
   void update_each(Range range, const auto &change) noexcept;
   // These need the lock.
   /// Splits the patches at the range's ends, calls `change`, and drops expired ones that nobody can see.

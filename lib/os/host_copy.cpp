@@ -2,7 +2,6 @@
 
 #include "os/locks.hpp"
 #include "os/parallel.hpp"
-#include "support/range.hpp"
 
 #include <cstring>
 #ifdef __x86_64__

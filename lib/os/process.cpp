@@ -6,7 +6,6 @@
 
 #include <cstdlib>
 #include <new>
-#include <pthread.h>
 #include <unistd.h>
 
 namespace ferry::process {

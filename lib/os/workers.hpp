@@ -33,7 +33,7 @@ public:
   static Workers &small_copiers();
   /// Each takes a share of one large host copy.
   static Workers &assistants();
-  /// Each sees one launch through that a vendor's queue cannot: kernels may run for any time, and must
+  /// Each runs one launch that no vendor's queue takes whole: kernels may run for any time, and must
   /// not keep copies from their threads.
   static Workers &launchers();
   /// Each takes a share of a kernel on the host.

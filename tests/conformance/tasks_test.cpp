@@ -210,6 +210,55 @@ TEST_CASE("later work on a task's raw memory that is still held, by anything, co
   CHECK_BYTES(raw, rig.all(0));
 }
 
+TEST_CASE("a task's raw write that overtakes held work is also waited for by later calls", "[tasks]") {
+  FOR_EACH_DEVICE();
+  Bytes raw(Rig::default_size, 1);
+  const Rig rig(device);
+  const Stream own = make_stream(rig.ctx);
+  const Buffer nines = alloc(rig.ctx, raw.size());
+  upload(nines, rig.all(9));
+  std::atomic<bool> queued{false};
+  Gate before_task(rig.stream), before_write(own);
+  task(rig.stream, {}, [&](Parts, ferry_status) {
+    const ferry_status status = ferry_buffer_read_async(raw.data(), nines, 0, raw.size(), own);
+    queued = true;
+    return status;
+  });
+  CHECK_OK(ferry_buffer_write_async(rig.spare, 0, raw.data(), 1, rig.stream));
+  before_task.open();
+  CHECK(eventually([&] { return queued.load(); }));
+  CHECK_OK(ferry_buffer_write_async(rig.buffer, 0, raw.data(), raw.size(), rig.other));
+  CHECK(pending(rig.other) == 1);
+  before_write.open();
+  CHECK_BYTES(download(rig.buffer), rig.all(9));
+  CHECK_OK(ferry_ctx_sync(rig.ctx));
+}
+
+TEST_CASE("raw poison that was made and ended after a task was queued is not the task's", "[tasks][poison]") {
+  FOR_EACH_DEVICE();
+  Bytes raw(Rig::default_size, 1);
+  const Rig rig(device);
+  poison(rig.spare, rig.other);
+  CHECK_STATUS(ferry_stream_sync(rig.other), FERRY_ERR_DRIVER);
+  ferry_status reported = FERRY_OK;
+  const auto fail_and_sync = [&] {
+    ferry_buffer_read_async(raw.data(), rig.spare, 0, raw.size(), rig.other);
+    reported = ferry_stream_sync(rig.other);
+  };
+  const bool by_the_task = GENERATE(false, true);
+  Gate gate(rig.stream);
+  task(rig.stream, {ferry_arg_out(rig.buffer)}, [&](Parts parts, ferry_status) {
+    if (by_the_task)
+      fail_and_sync();
+    return ferry_buffer_write(parts[0], 0, raw.data(), raw.size());
+  });
+  if (!by_the_task)
+    fail_and_sync();
+  gate.open();
+  CHECK_OK(ferry_stream_sync(rig.stream));
+  CHECK_STATUS(reported, FERRY_ERR_DRIVER);
+}
+
 TEST_CASE("a task that a task queues is ordered with its other work, by part and by pointer", "[tasks]") {
   FOR_EACH_DEVICE();
   Bytes memory(Rig::default_size);

@@ -53,7 +53,7 @@ mutation(first_granule memory/address_index.cpp "first + shard_count" "first + (
 mutation(pointer_into_block memory/address_index.cpp "if (facts.block) {" "if (facts.block && !ACTIVE) {")
 
 # A failure does not poison memory that no buffer has.
-set(add_poison "use.poison->add(use.bytes, outcome, operation);")
+set(add_poison "use.poison->add(use.bytes, outcome, operation, queued);")
 mutation(raw_poison order/footprint.cpp "${add_poison}" "{ if (!ACTIVE || use.context != 0) ${add_poison} }")
 
 # Poison in the caller's memory expires at any sync, or at none.

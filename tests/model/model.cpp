@@ -211,17 +211,6 @@ void Model::order(const Operands &operands, Id stream_id) {
 
 // ---- What operations have in common ----
 
-/// Some calls queue work only if earlier work has yet to finish.
-void Model::note_queued(Id stream_id, bool surely) {
-  if (!stream_id)
-    return;
-  std::optional<uint32_t> &queuer = stream(stream_id).queuer;
-  if (surely)
-    queuer = caller_.thread;
-  else if (queuer != caller_.thread)
-    queuer.reset();
-}
-
 /// For a host function or a task, which holds a reference to each argument.
 void Model::lend(const std::vector<Argument> &arguments) {
   for (const Argument &argument : arguments)
@@ -232,7 +221,6 @@ void Model::lend(const std::vector<Argument> &arguments) {
 /// False if the operation fails, which poisons what it was to write.
 bool Model::run(const Operands &operands, Id stream_id, Failures own_failure) {
   order(operands, stream_id);
-  note_queued(stream_id, true);
   Failures failure = 0;
   for (const Operand &operand : operands)
     failure |= operand.reads ? operand.poison() : 0;
@@ -314,7 +302,6 @@ Model::Operand Model::allocate(Id id, Id context, size_t size, bool pinned, Id s
   const Operand all{&memory, {0, size, true}, false};
   if (stream_id) // The block may be one that work on the stream still holds.
     order({all}, stream_id);
-  note_queued(stream_id, false);
   return all;
 }
 

@@ -119,12 +119,12 @@ struct Object {
   Id last_gate;
 
   // Of a stream.
-  std::optional<uint32_t> queuer; ///< The thread that last queued work on it, unless a race decides that.
+  uint32_t queuer = 0; ///< The thread that queued the unreported failure.
   /// A failure that another thread's sync of the context has taken, and that the queuer is told of as well.
   struct Owed {
     Failures to_sync = 0, to_event = 0;
-    uint32_t thread = 0;
-  } owed;
+  };
+  std::map<uint32_t, Owed> owed; ///< By thread.
 
   // Of an event.
   Work recorded;
@@ -236,7 +236,6 @@ private:
   static void mix(const Operand &dst, const Operand &sum, const Operand &src, size_t unit, uint32_t seed);
   void block_behind(const std::set<Id> &gates);
   [[nodiscard]] std::set<Id> shut_gates() const;
-  void note_queued(Id stream_id, bool surely);
   void lend(const std::vector<Argument> &arguments);
   [[nodiscard]] const Work *sync_after(const Work &work) const;
   [[nodiscard]] bool has_ended(const Work &work) const;

@@ -254,7 +254,6 @@ void Model::apply(const Hold &op) {
   Object &held = stream(op.stream);
   held.behind.insert(op.id);
   held.last_gate = op.id;
-  note_queued(op.stream, true);
   add(op.id, {});
 }
 
@@ -266,18 +265,15 @@ void Model::apply(const Open &op) {
 void Model::apply(const Record &op) {
   Object &source = stream(op.stream);
   Object &event = add(op.id, source.context);
-  const Failures owed = source.owed.thread == caller_.thread ? std::exchange(source.owed.to_event, 0) : 0;
+  const Failures owed = std::exchange(source.owed[caller_.thread].to_event, 0);
   event.unreported = owed != 0 ? owed : source.unreported;
   event.behind = source.behind;
   event.recorded = work_;
-  if ((op.flags & FERRY_EVENT_TIMING) != 0)
-    note_queued(op.stream, true);
 }
 
 void Model::apply(const StreamWait &op) {
   const Object &event = get(op.event);
   stream(op.stream).behind.insert(event.behind.begin(), event.behind.end());
-  note_queued(op.stream, false);
 }
 
 void Model::apply(const Sync &op) {
@@ -287,8 +283,8 @@ void Model::apply(const Sync &op) {
   } else if (op.object.kind == Kind::stream) {
     Object &synced = stream(op.object);
     block_behind(synced.behind);
-    const bool is_owed = synced.owed.thread == caller_.thread && synced.owed.to_sync != 0;
-    expectation_.status = is_owed ? synced.owed.to_sync : synced.unreported;
+    const Failures owed = synced.owed[caller_.thread].to_sync;
+    expectation_.status = owed != 0 ? owed : synced.unreported;
     synced.unreported = 0;
     synced.owed = {};
     synced_[op.object] = work_;
@@ -305,24 +301,16 @@ void Model::apply(const Sync &op) {
 void Model::sync_context(Id context) {
   get(context);
   require(caller_.section == 0); // It would take the failures of other threads' streams.
-  std::vector<Object *> streams;
-  for (auto &[id, member] : live_) {
-    if (id.kind == Kind::stream && member.context == context) {
-      require(member.queuer || (member.unreported == 0 && member.owed.to_sync == 0));
-      streams.push_back(&member);
-    }
-  }
   block_behind(shut_gates());
   expectation_.status = std::exchange(abandoned_[context], 0);
-  for (Object *member : streams) {
-    const Failures taken = std::exchange(member->unreported, 0);
-    const uint32_t queuer = member->queuer.value_or(caller_.thread);
-    const Failures owed = member->owed.to_sync | taken;
-    expectation_.status |= taken;
-    if (queuer == caller_.thread)
-      member->owed = {};
-    else if (taken != 0)
-      member->owed = {owed, owed, queuer};
+  for (auto &[id, member] : live_) {
+    if (id.kind != Kind::stream || member.context != context)
+      continue;
+    if (const Failures taken = std::exchange(member.unreported, 0); taken != 0) {
+      expectation_.status |= taken;
+      member.owed[member.queuer] = {taken, taken};
+    }
+    member.owed.erase(caller_.thread);
   }
   synced_[context] = work_;
 }

@@ -19,8 +19,10 @@ void Model::poison(const Operands &operands, Failures failure) {
       reaches_arena = true;
     }
   }
-  if (work_.stream && stream(work_.stream).unreported == 0)
+  if (work_.stream && stream(work_.stream).unreported == 0) {
     stream(work_.stream).unreported = failure;
+    stream(work_.stream).queuer = caller_.thread;
+  }
   if (reaches_arena) {
     failed_.push_back(work_);
     expire_poison();

@@ -10,7 +10,8 @@ namespace ferry::test {
 inline void check_poison_outlives_adoption(ferry_ctx *ctx, void *native, size_t size) {
   const Stream stream = make_stream(ctx);
   const auto read_anew = [&](size_t offset) {
-    return ferry_buffer_sync(adopt(ctx, native, size), offset, 1, FERRY_IN);
+    uint8_t byte = 0;
+    return ferry_buffer_read(&byte, adopt(ctx, native, size), offset, 1);
   };
   call(stream, [](ferry_status) { return FERRY_ERR_DRIVER; },
        {arg(adopt(ctx, native, size), FERRY_OUT, 10, 2)});

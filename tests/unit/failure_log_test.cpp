@@ -11,15 +11,13 @@ namespace {
 constexpr ferry_status early = FERRY_ERR_DRIVER, late = FERRY_ERR_KERNEL;
 
 struct StreamLog : FailureLog {
-  void note(uint64_t number, ferry_status status) { add(number, {status, "planted"}); }
+  void note(uint64_t number, ferry_status status) { add(number, {status, "planted"}, this_thread()); }
   uint64_t begin_sync_at(uint64_t number) { return begin_sync(std::atomic<uint64_t>(number)); }
   ferry_status sync(uint64_t number) { return take(begin_sync_at(number)).status(); }
   ferry_status event(uint64_t number) { return share()->up_to(number).status(); }
   /// For work that the calling thread has queued.
   ferry_status sync_context(uint64_t number, std::launch thread) {
-    const auto sync_it = [&, queuer = this_thread()] {
-      return take_for_context(begin_sync_at(number), queuer).status();
-    };
+    const auto sync_it = [&] { return take_for_context(begin_sync_at(number)).status(); };
     return std::async(thread, sync_it).get();
   }
 };
@@ -45,7 +43,7 @@ TEST_CASE("a failure of work that was queued during a sync is left for the next"
   if (covered != FERRY_OK)
     log.note(2, covered);
   log.note(3, late);
-  CHECK((of_context ? log.take_for_context(last, this_thread()) : log.take(last)).status() == covered);
+  CHECK((of_context ? log.take_for_context(last) : log.take(last)).status() == covered);
   CHECK(log.event(3) == late);
   CHECK(log.sync(3) == late);
 }
@@ -99,6 +97,17 @@ TEST_CASE("a context's sync on another thread leaves the failure for the thread 
     CHECK(log.sync_context(2, other_thread) == FERRY_OK);
     CHECK(log.sync(2) != FERRY_OK);
   }
+}
+
+TEST_CASE("on a stream that threads share, a context's sync leaves each thread its own failure") {
+  StreamLog log;
+  const int another_thread = 0;
+  log.note(1, early);
+  CHECK(log.sync_context(2, other_thread) == early);
+  log.add(3, {late, "planted"}, &another_thread);
+  CHECK(log.sync_context(3, other_thread) == late);
+  CHECK(log.event(3) == early);
+  CHECK(log.sync(3) == early);
 }
 
 TEST_CASE("a log that is reset gives up its failure, and its events learn of no later one") {

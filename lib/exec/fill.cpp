@@ -41,9 +41,8 @@ private:
 
 } // namespace
 
-// Each piece is aligned to its own pattern, which is the caller's, rotated to start where the piece does: a
-// few short pieces at the ends, and long ones between. A pattern that is too long for the vendor is written
-// once.
+// Each piece is aligned to its own pattern, the caller's rotated to start where the piece does: a few short
+// pieces at the ends, and long ones between. A pattern too long for the vendor is written once, then doubled.
 void submit(const Fill &fill, size_t size, driver::Queue &queue, bool &started) {
   const auto &[dst, period, pattern] = fill;
   const size_t widest = period == 1 ? 1 : std::min(period, dst.session->caps().max_fill_pattern);

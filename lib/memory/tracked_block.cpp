@@ -37,8 +37,7 @@ void TrackedBlock::publish() {
 }
 
 Mark TrackedBlock::any_pending() noexcept {
-  if (!published_.load(
-          std::memory_order_relaxed)) // Then only a buffer leads to its hazards, and it has none.
+  if (!published_.load(std::memory_order_relaxed)) // Only a buffer leads to its hazards, and it has none.
     return allocation_->hazards.any_pending();
   const std::lock_guard lock(allocation_->lock);
   return allocation_->hazards.any_pending();

@@ -18,18 +18,20 @@ std::span<const std::byte> shortest(std::span<const std::byte> pattern) noexcept
 
 CommandOf<Fill> plan_fill(const driver::Address &dst, size_t size, std::span<const std::byte> pattern) {
   pattern = shortest(pattern);
-  Fill fill{dst, pattern.size(), {}};
-  std::copy(pattern.begin(), pattern.end(), fill.pattern.begin());
   Engine *const engine = Engine::of(dst);
-  if (!engine)
-    return {nullptr, Route::host, size, fill, false};
-  const driver::Caps &caps = engine->caps();
-  const bool vendor_can =
-      caps.queued || (fill.period <= caps.max_fill_pattern && (dst.offset | size) % caps.fill_unit == 0);
-  return {vendor_can ? engine : nullptr, vendor_can ? Route::device : Route::staged, size, fill, false};
+  const auto vendor_can = [&](const driver::Caps &caps) {
+    return caps.queued ||
+           (pattern.size() <= caps.max_fill_pattern && (dst.offset | size) % caps.fill_unit == 0);
+  };
+  const Route route = !engine ? Route::host : vendor_can(engine->caps()) ? Route::device : Route::staged;
+  CommandOf<Fill> command{
+      route == Route::device ? engine : nullptr, route, size, {dst, pattern.size(), {}}, false};
+  std::copy(pattern.begin(), pattern.end(), command.payload.pattern.begin());
+  return command;
 }
 
-void fill(const Buffer &dst, size_t offset, size_t size, std::span<const std::byte> pattern, Lane &lane) {
+[[gnu::flatten]] void fill(const Buffer &dst, size_t offset, size_t size, std::span<const std::byte> pattern,
+                           Lane &lane) {
   Footprint footprint;
   dst.add_use(offset, size, Access::write, footprint);
   const CommandOf<Fill> command = plan_fill(dst.address() + offset, size, pattern);

@@ -106,7 +106,7 @@ std::optional<BuiltIn> StridedKernels::special_for(const Layout &layout) {
                                              bool &started) const {
   const Units units(part, number_of(dst), number_of(src));
   const auto launch_box = [&](const Part &box) {
-    CopyParameters parameters; // The kernels read only the strides that are set.
+    CopyParameters parameters; // All of it goes to the vendor, so each field is set below.
     parameters.rank = parameters.columns = parameters.rows = 0;
     parameters.dst = distance(dst, dst) + box.dst;
     parameters.src = distance(src, src) + box.src;
@@ -127,7 +127,7 @@ std::optional<BuiltIn> StridedKernels::special_for(const Layout &layout) {
     while (left-- != 0)
       if (&box.axes[left] != crossing)
         add(parameters, box.axes[left]);
-
+    std::fill(parameters.strides + parameters.rank, std::end(parameters.strides), device::Stride{});
     constexpr uint64_t per_block = uint64_t{device::block_threads} * device::moves_per_thread;
     const uint64_t threads = crossing ? uint64_t{parameters.units} * device::block_threads
                              : part.converts()

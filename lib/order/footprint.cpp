@@ -73,8 +73,7 @@ void Claim::commit(Mark mark, std::span<const Mark> awaited) noexcept {
       if (writes(use.access) == writing)
         use.allocation->hazards.commit(use.ordered_bytes(), writing, mark);
   for (const Use &use : uses_)
-    if (!use.allocation->hazards.owned_by(*mark.clock))
-      use.allocation->hazards.tidy(use.ordered_bytes(), mark, awaited);
+    use.allocation->hazards.tidy(use.ordered_bytes(), mark, awaited);
 }
 
 } // namespace ferry

@@ -83,8 +83,10 @@ class Claim : Immovable {
 public:
   explicit Claim(Uses uses);
   ~Claim() {
-    for (Allocation *allocation : locked_)
+    for (Allocation *allocation : locked_) {
+      allocation->hazards.unreserve();
       allocation->lock.unlock();
+    }
   }
 
   /// Adds what the operation must wait for on clocks other than its `own`. Changes nothing that shows.

@@ -18,6 +18,8 @@ public:
   /// `may_take_over`: if `waits` already imply the log's last entry.
   void prepare(Range range, bool writes, Clock &own, Marks &waits, bool may_take_over = false);
   void commit(Range range, bool writes, Mark mark) noexcept;
+  /// For an operation that may have been prepared, and not committed.
+  void unreserve() noexcept { reserved_ = 0; }
   /// `awaited` are marks that the stream is known to be ordered after.
   void tidy(Range range, Mark mark, std::span<const Mark> awaited) noexcept;
 

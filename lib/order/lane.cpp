@@ -125,8 +125,7 @@ void Lane::start(const Program &program, Runner runner, uint64_t number) {
   }
   const driver::CurrentScope current(&engine_->session(), !waits_.empty() || program.commands.size() > 1);
   follow_all(waits_);
-  bool plain =
-      !health_->lost(); // There is then no poison to find, to lift or to leave if the context is lost.
+  bool plain = !health_->lost(); // There is then no poison to find, to lift, or to leave on a loss.
   for (const Use &use : uses)
     plain = plain && use.poison->is_clean_memory_of(health_);
   Submission submission(*this);

@@ -112,8 +112,7 @@ void Timeline::finish(uint64_t number) noexcept {
                 })
         .check();
   });
-  if (failure) // Waiting on the host instead is safe: the mark has been submitted, so no user code holds it
-               // up.
+  if (failure) // A wait on the host is safe: the mark has been submitted, so no user code holds it up.
     attempt([&] { other.wait(mark.number); });
 
   if (known == followed_.end()) {

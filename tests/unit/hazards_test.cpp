@@ -208,6 +208,26 @@ TEST_CASE("a stream that has waited for all the others becomes the owner") {
   CHECK(read(hazards, third, {0, 4}) == Waits{{&first, 1}});
 }
 
+TEST_CASE("an operation that takes a log over does so with all its accesses, whatever finishes meanwhile") {
+  Hazards hazards;
+  FakeStream first, owner, next;
+  enter(hazards, first, {0, 8}, true);
+  owner.awaited = {{&first, 1}};
+  while (!hazards.owned_by(owner))
+    enter(hazards, owner, {8, 16}, true);
+  enter(hazards, owner, {8, 16}, true);
+
+  Marks waits;
+  waits.add({&owner, owner.queued});
+  hazards.prepare({16, 24}, true, next, waits, true);
+  owner.finish_all();
+  waits.compact();
+  hazards.prepare({32, 40}, true, next, waits, true);
+  for (const Range range : {Range{16, 24}, Range{32, 40}})
+    hazards.commit(range, true, {&next, 1});
+  CHECK(hazards.owned_by(next));
+}
+
 TEST_CASE("using the same bytes again and again takes no more room") {
   Hazards hazards;
   FakeStream stream;

@@ -79,7 +79,7 @@ struct Application {
     CHECK(cu.MemFreeHost(pinned) == CUDA_SUCCESS);
     CHECK(cu.MemFreeHost(words) == CUDA_SUCCESS);
     if (const auto leaks = reinterpret_cast<size_t (*)(char *, size_t)>(driver_symbol("ferry_sim_leaks")))
-      CHECK(leaks(nullptr, 0) == 1); // The context.
+      CHECK(eventually([&] { return leaks(nullptr, 0) == 1; })); // The context. Busy ones close later.
     CHECK(cu.CtxPopCurrent(&current) == CUDA_SUCCESS);
     CHECK(current == context);
     CHECK(cu.DevicePrimaryCtxRelease(0) == CUDA_SUCCESS);

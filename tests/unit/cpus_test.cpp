@@ -5,6 +5,7 @@
 #include "support/scope_exit.hpp"
 
 #include <filesystem>
+#include <map>
 
 using namespace ferry;
 

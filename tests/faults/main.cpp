@@ -150,7 +150,7 @@ private:
   // The library keeps some blocks for reuse, so their number may rise for a while. With a leak it rises
   // for as long as the run is repeated.
   void run_and_watch_heap(const Chapter &chapter, uint64_t nth) {
-    constexpr int rises_of_a_leak = 12;
+    constexpr int rises_of_a_leak = 48; // New addresses can add a few to each shard of the address index.
     const int64_t before = library_blocks();
     run(chapter, nth, true);
     int64_t highest = library_blocks();

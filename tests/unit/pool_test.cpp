@@ -175,6 +175,8 @@ TEST_CASE("it stays near the bound however many other blocks are stuck") {
   for (int step = 0; step < 200; ++step)
     device.give_busy(device.take(4 * MiB), &stream);
   CHECK(device.pool.usage().peak <= 24 * MiB);
+  for (FakeWork &work : device.works)
+    work.finish();
 }
 
 TEST_CASE("the limit counts cached blocks, and is not lost to rounding") {

@@ -4,6 +4,7 @@
 #include "back_pressure.hpp"
 #include "interpreter.hpp"
 
+#include <memory>
 #include <vector>
 
 namespace ferry::python {

@@ -53,11 +53,8 @@ void Event::wait(uint64_t timeout_ns) const {
   context_->health().check();
   if (report_)
     report_->up_to(covered_.last).check();
-  for (const auto &[poison, bytes] : inputs_)
-    if (const Failure failure = poison->report(bytes, true, position_)) {
-      address_index::expire_poison(bytes, true); // The buffer may have been released already.
-      failure.raise();
-    }
+  for (const auto &[poison, bytes] : inputs_) // Not report(): bindings poll this to look for poison.
+    poison->find(bytes, true, position_).check();
 }
 
 const Moment &Event::reached_moment() const {

@@ -35,7 +35,7 @@ public:
 
   /// Notes that the caller has been told how those operations ended. Returns whether any had left poison.
   bool acknowledge(std::span<const Stretch> told) noexcept;
-  /// For a wait on a buffer's bytes: find(), after which their poison counts as acknowledged.
+  /// For a sync of a buffer's bytes: find(), after which their poison counts as acknowledged.
   [[nodiscard]] Failure report(Range range, bool reads, const Position &call) noexcept;
   /// Lifts the poison for calls after that epoch. Work that was queued earlier still finds it.
   void expire(Range range, bool only_acknowledged, uint64_t epoch) noexcept;

@@ -166,17 +166,16 @@ TEST_CASE("poison outlives a wrap, until a sync or a release function", "[raw][p
   CHECK_STATUS(use(), planted);
   CHECK_STATUS(ferry_buffer_sync(wrap(rig.ctx, loan.bytes.data(), 100), 0, 1, FERRY_IN), planted);
   CHECK_STATUS(use(), planted);
+  ferry_event *written = nullptr; // A buffer's event only looks.
+  CHECK_OK(ferry_buffer_record(wrap(rig.ctx, loan.bytes.data(), 100), 0, 100, FERRY_IN, &written));
+  CHECK_STATUS(ferry_event_wait(written, FERRY_FOREVER), planted);
+  ferry_event_release(written);
+  CHECK_STATUS(use(), planted);
   SECTION("a sync") { CHECK_STATUS(ferry_stream_sync(rig.stream), planted); }
   SECTION("a sync of a wrap") {
     const auto again = wrap(rig.ctx, loan.bytes.data(), 100);
     CHECK_STATUS(ferry_buffer_sync(again, 0, 100, FERRY_IN), planted);
     CHECK_STATUS(use(), planted);
-  }
-  SECTION("a wait for the event of a wrap that has been released") {
-    ferry_event *event = nullptr;
-    CHECK_OK(ferry_buffer_record(wrap(rig.ctx, loan.bytes.data(), 100), 0, 100, FERRY_IN, &event));
-    CHECK_STATUS(ferry_event_wait(event, FERRY_FOREVER), planted);
-    ferry_event_release(event);
   }
   SECTION("a release function") {
     loan.wrap(rig.ctx);

@@ -6,7 +6,9 @@
 #include "support/range.hpp"
 
 #include <map>
+#include <sys/mman.h>
 #include <system_error>
+#include <unistd.h>
 #include <utility>
 
 namespace ferry {
@@ -14,7 +16,6 @@ namespace {
 
 constexpr std::chrono::seconds idle_life{2};
 constexpr std::chrono::milliseconds retry_interval{10};
-constexpr size_t thread_stack_bytes = 8 * MiB;
 
 struct AllWorkers {
   size_t cores = cpus().count;
@@ -40,6 +41,30 @@ thread_local constinit Workers *own_set = nullptr;
 const SignalMask mask_at_load;
 /// Of the user code that the current job has run. Handles that were kept for it are released on its behalf.
 thread_local constinit std::optional<SignalMask> users_mask;
+
+/// A forked child reuses the stacks that glibc made, and frees their threads' thread-local blocks: a double
+/// free, if such a thread was freeing an unloaded kernel's block at the fork. It leaves our own stacks alone.
+struct Stack {
+  std::byte guard[64 * KiB], bytes[8 * MiB];
+  Workers *set;
+  pid_t thread;
+  Stack *next;
+};
+
+/// A thread cannot unmap its own stack, so one that is ending unmaps those of the threads that have gone.
+void leave(Stack &own) noexcept {
+  static constinit std::atomic<Stack *> left{nullptr};
+  own.thread = gettid();
+  own.next = left.exchange(nullptr);
+  for (Stack *next = &own, *stack; (stack = next);) {
+    next = std::exchange(stack->next, nullptr);
+    if (tgkill(getpid(), stack->thread, 0) != 0 && errno == ESRCH)
+      munmap(stack, sizeof *stack);
+    else
+      while (!left.compare_exchange_weak(stack->next, stack)) {
+      }
+  }
+}
 
 } // namespace
 
@@ -152,6 +177,11 @@ void Workers::staff() noexcept {
 }
 
 int Workers::start_thread() noexcept {
+  auto *const stack = static_cast<Stack *>(
+      mmap(nullptr, sizeof(Stack), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0));
+  if (stack == MAP_FAILED)
+    return errno;
+  stack->set = this;
   // The thread inherits the mask, so that it never takes a signal meant for the application.
   sigset_t every;
   sigfillset(&every);
@@ -159,25 +189,30 @@ int Workers::start_thread() noexcept {
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
     sigdelset(&every, fault);
   const SignalMask before = SignalMask(every).apply();
-  const auto body = [](void *set) -> void * {
-    static_cast<Workers *>(set)->work();
+  const auto body = [](void *own) -> void * {
+    static_cast<Stack *>(own)->set->work();
+    leave(*static_cast<Stack *>(own));
     return nullptr;
   };
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, thread_stack_bytes);
+  pthread_attr_setstack(&attributes, stack->bytes, sizeof stack->bytes);
   pthread_t thread;
-  const int error = pthread_create(&thread, &attributes, body, this);
+  const int error = mprotect(stack->guard, sizeof stack->guard, PROT_NONE) != 0
+                        ? errno
+                        : pthread_create(&thread, &attributes, body, stack);
   pthread_attr_destroy(&attributes);
   before.apply();
-  if (error == 0) {
-    pthread_setaffinity_np(thread, sizeof cpus().set, &cpus().set);
-    pthread_setname_np(thread, name_);
-    pthread_detach(thread);
-    ++threads_;
-    ++idle_;
+  if (error != 0) {
+    munmap(stack, sizeof *stack);
+    return error;
   }
-  return error;
+  pthread_setaffinity_np(thread, sizeof cpus().set, &cpus().set);
+  pthread_setname_np(thread, name_);
+  pthread_detach(thread);
+  ++threads_;
+  ++idle_;
+  return 0;
 }
 
 /// Returns false, with the thread counted out, if it is to end.

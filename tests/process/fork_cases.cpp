@@ -136,6 +136,24 @@ PROCESS_CASE(fork_while_busy) {
     in_child(_exit, work);
 }
 
+/// Nor the stack of a library thread, whose thread-local blocks glibc would free in the child, perhaps again.
+PROCESS_CASE(fork_reuses_no_library_threads_stack) {
+  const Rig rig("host");
+  pthread_t library_thread{};
+  const auto note = [](void *thread, ferry_status status) {
+    *static_cast<pthread_t *>(thread) = pthread_self();
+    return status;
+  };
+  must(ferry_stream_call(rig.stream, note, &library_thread, nullptr, 0));
+  must(ferry_stream_sync(rig.stream));
+  const Gate gate(rig.stream); // It keeps the thread.
+  in_child(_exit, [&] {
+    std::vector<std::jthread> threads; // Each keeps its stack until it is joined.
+    while (threads.size() < 16)
+      expect(threads.emplace_back([] {}).native_handle() != library_thread, "a stack was reused");
+  });
+}
+
 /// Nor a dynamic loader that was half way through loading or unloading a kernel.
 PROCESS_CASE(fork_while_kernels_come_and_go) {
   const auto work = [] { use_kernel("host"); };

@@ -11,6 +11,7 @@
 #include <cfenv>
 #include <csignal>
 #include <fstream>
+#include <set>
 #include <thread>
 
 using namespace ferry::test;
@@ -262,6 +263,17 @@ PROCESS_CASE(no_thread_is_left_without_a_context) {
   }
   expect(eventually([] { return library_threads().empty(); }), "a library thread is left");
   use_device("host");
+}
+
+/// A pthread_t is an address in the thread's stack, so it comes again only if that has been unmapped.
+PROCESS_CASE(stacks_of_ended_threads_are_unmapped) {
+  constexpr size_t rounds = 200;
+  std::set<pthread_t> seen;
+  for (size_t round = 0; round < rounds; ++round) {
+    on_library_thread(Rig("host"), [&] { seen.insert(pthread_self()); });
+    expect(eventually([] { return library_threads().empty(); }), "a library thread is left");
+  }
+  expect(seen.size() < rounds / 2, "the threads had " + std::to_string(seen.size()) + " different stacks");
 }
 
 /// Argument: whether the context is "open" or "released". A thread that is left hangs the test.

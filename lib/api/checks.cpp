@@ -44,7 +44,6 @@ std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Ac
   if (!found)
     fail_unusable(handle, Tag::buffer, concat("args[", index, "].data").c_str());
   Buffer &buffer = *found;
-  buffer.context().health().check();
   const size_t left = buffer.size() - std::min(arg.offset, buffer.size());
   const size_t size = arg.size == FERRY_WHOLE ? left : arg.size;
   if (arg.offset > buffer.size() || size > left || (buffer.flags() & FERRY_BUFFER_READ_ONLY) != 0)
@@ -61,6 +60,7 @@ BufferArgument checked_buffer_argument(const ferry_arg &arg, size_t index, const
          " takes only FERRY_ARG_BUFFER");
   const Access access = checked_access(arg, index);
   const auto [buffer, size] = checked_range(arg, index, access);
+  buffer.context().health().check();
   return {Ref(buffer), arg.offset, size, access};
 }
 

@@ -19,6 +19,17 @@ T &required(T *pointer, const char *name) {
   return *pointer;
 }
 
+/// Where a call puts the handle that it makes. Made first, so that every failure leaves NULL there.
+template <class Opaque>
+class Result {
+public:
+  explicit Result(Opaque **out) : out_(out) { required(out, "out") = nullptr; }
+  void set(Ref<Object<Opaque>> object) const noexcept { *out_ = to_handle<Opaque>(object.leak()); }
+
+private:
+  Opaque **out_;
+};
+
 /// `names` lists the flags that the call takes.
 inline void check_flags(uint32_t flags, uint32_t allowed, const char *names) {
   if ((flags & ~allowed) != 0)
@@ -58,9 +69,11 @@ std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Ac
 BufferArgument checked_buffer_argument(const ferry_arg &arg, size_t index, const char *taker);
 /// The buffer of `args[index]` must be of that context.
 inline void check_argument_context(const Buffer &buffer, size_t index, const Context &expected) {
-  if (&buffer.context() != &expected)
-    fail(FERRY_ERR_CONTEXT_MISMATCH, "expected args[", index, "] to be a buffer of ", expected.description(),
-         ", but got one of ", buffer.context().description(), "; see ferry_buffer_transfer");
+  if (&buffer.context() == &expected) [[likely]]
+    return;
+  buffer.context().health().check();
+  fail(FERRY_ERR_CONTEXT_MISMATCH, "expected args[", index, "] to be a buffer of ", expected.description(),
+       ", but got one of ", buffer.context().description(), "; see ferry_buffer_transfer");
 }
 
 [[noreturn]] void fail_mismatch(const Stream &stream, const Context &expected, const Context &other);

@@ -62,19 +62,4 @@ Object<Opaque> &unwrap(const Opaque *handle, const char *name) {
   return object;
 }
 
-/// Where a call puts the handle that it makes. Made first, so that every failure leaves NULL there.
-template <class Opaque>
-class Result {
-public:
-  explicit Result(Opaque **out) : out_(out) {
-    if (!out)
-      fail(FERRY_ERR_INVALID, "out is NULL");
-    *out = nullptr;
-  }
-  void set(Ref<Object<Opaque>> object) const noexcept { *out_ = to_handle<Opaque>(object.leak()); }
-
-private:
-  Opaque **out_;
-};
-
 } // namespace ferry::api

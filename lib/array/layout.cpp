@@ -1,15 +1,6 @@
 #include "array/layout.hpp"
 
 namespace ferry {
-namespace {
-
-/// Whether `outer` takes up where `inner` ends, on both sides.
-bool continues(const Axis &outer, const Axis &inner) noexcept {
-  const auto count = static_cast<int64_t>(inner.count);
-  return outer.dst == inner.dst * count && outer.src == inner.src * count;
-}
-
-} // namespace
 
 void simplify(Part &part) noexcept {
   if (is_integer(part.dst_type) && is_integer(part.src_type) &&
@@ -37,18 +28,6 @@ void simplify(Part &part) noexcept {
     *kept++ = axis;
   }
   axes.truncate(kept);
-}
-
-Part as_runs(const Part &given) {
-  Part part = given;
-  Axis run{size_of(part.dst_type), 1, 1};
-  if (!part.axes.empty() && continues(part.axes.back(), run)) {
-    run.count *= part.axes.back().count;
-    part.axes.truncate(&part.axes.back());
-  }
-  part.axes.push_back(run);
-  part.dst_type = part.src_type = FERRY_U8;
-  return part;
 }
 
 } // namespace ferry

@@ -13,6 +13,12 @@ struct Axis {
   int64_t src;
 };
 
+/// Whether `outer` takes up where `inner` ends, on both sides.
+inline bool continues(const Axis &outer, const Axis &inner) noexcept {
+  const auto count = static_cast<int64_t>(inner.count);
+  return outer.dst == inner.dst * count && outer.src == inner.src * count;
+}
+
 /// Once simplified, the axes run from the largest destination stride to the smallest, those strides are
 /// positive, every count is at least 2, and no two neighbours could be one axis. No axes: one element.
 struct Layout {
@@ -56,6 +62,16 @@ void simplify(Part &part) noexcept;
 
 /// A simplified part that does not convert, as one of bytes. Its last axis is the run of bytes that are
 /// neighbours on both sides, even if that is one byte.
-Part as_runs(const Part &given);
+inline Part as_runs(const Part &given) {
+  Part part = given;
+  Axis run{size_of(part.dst_type), 1, 1};
+  if (!part.axes.empty() && continues(part.axes.back(), run)) {
+    run.count *= part.axes.back().count;
+    part.axes.truncate(&part.axes.back());
+  }
+  part.axes.push_back(run);
+  part.dst_type = part.src_type = FERRY_U8;
+  return part;
+}
 
 } // namespace ferry

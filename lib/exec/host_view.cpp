@@ -1,15 +1,8 @@
 #include "exec/host_view.hpp"
 
-#include "os/settings.hpp"
-
 namespace ferry {
 
 using driver::MapFor;
-
-bool suits_cpu(const driver::Address &address) noexcept {
-  return address.on_host() || address.session->caps().host_kernels ||
-         (mappable(address) && !address.session->info().is_gpu && !settings().force_staging);
-}
 
 HostView::~HostView() {
   for (const Region &region : regions_)

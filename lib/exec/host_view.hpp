@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/engine.hpp"
+#include "os/settings.hpp"
 #include "support/small_vector.hpp"
 
 namespace ferry {
@@ -11,7 +12,10 @@ inline bool mappable(const driver::Address &address) noexcept {
   return address.session->caps().mappable && !address.is_adopted_pointer();
 }
 /// Whether the CPU, and not a device, should move the elements there. A GPU that can be mapped is faster.
-bool suits_cpu(const driver::Address &address) noexcept;
+inline bool suits_cpu(const driver::Address &address) noexcept {
+  return address.on_host() || address.session->caps().host_kernels ||
+         (mappable(address) && !address.session->info().is_gpu && !settings().force_staging);
+}
 
 /// Up to two contexts' memory. Each allocation is mapped once, and only if the CPU has no other way to it.
 class HostView : Immovable {

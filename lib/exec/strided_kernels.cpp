@@ -3,6 +3,7 @@
 #include "array/cutter.hpp"
 
 #include <bit>
+#include <cstring>
 
 namespace ferry {
 namespace {
@@ -127,7 +128,8 @@ std::optional<BuiltIn> StridedKernels::special_for(const Layout &layout) {
     while (left-- != 0)
       if (&box.axes[left] != crossing)
         add(parameters, box.axes[left]);
-    std::fill(parameters.strides + parameters.rank, std::end(parameters.strides), device::Stride{});
+    std::memset(parameters.strides + parameters.rank, 0,
+                (device::most_strides - parameters.rank) * sizeof(device::Stride));
     constexpr uint64_t per_block = uint64_t{device::block_threads} * device::moves_per_thread;
     const uint64_t threads = crossing ? uint64_t{parameters.units} * device::block_threads
                              : part.converts()

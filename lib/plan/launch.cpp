@@ -5,8 +5,13 @@
 
 namespace ferry {
 
-void LaunchPlanner::use_host_memory(const KernelArgument &argument, size_t index) {
-  operation_.use(argument.place(), argument.size, argument.access, concat("args[", index, "].data").c_str());
+[[gnu::noinline]] void LaunchPlanner::add_unusual(const KernelArgument &argument, size_t index) {
+  all_fit_ = false;
+  slots_.push_reserved(
+      {nullptr, argument.size, argument.size != 0 ? argument.place().address() : driver::Address()});
+  if (argument.size != 0)
+    operation_.use(argument.place(), argument.size, argument.access,
+                   argument.buffer ? nullptr : concat("args[", index, "].data").c_str());
 }
 
 [[gnu::flatten]] void LaunchPlanner::submit(const driver::Grid &grid,

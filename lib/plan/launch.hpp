@@ -38,14 +38,14 @@ public:
       all_fit_ = all_fit_ && argument.size == parameter->value_size;
       return slots_.push_reserved({static_cast<const std::byte *>(argument.data), argument.size, {}});
     }
-    const driver::Address address = argument.size != 0 ? argument.place().address() : driver::Address();
-    all_fit_ = all_fit_ && parameter->takes_memory && !address.host &&
-               (address.offset & (parameter->alignment - 1)) == 0;
-    slots_.push_reserved({nullptr, argument.size, address});
-    if (argument.size != 0 && argument.buffer)
-      argument.buffer->add_use(argument.offset, argument.size, argument.access, operation_.footprint);
-    else if (argument.size != 0)
-      use_host_memory(argument, index);
+    const Buffer *const buffer = argument.buffer;
+    const size_t offset = buffer ? buffer->address().offset + argument.offset : 0;
+    if (!buffer || argument.size == 0 || !all_fit_ || !parameter->takes_memory || buffer->address().host ||
+        (offset & (parameter->alignment - 1)) != 0) [[unlikely]]
+      return add_unusual(KernelArgument(argument), index);
+    slots_.push_reserved(
+        {nullptr, argument.size, {nullptr, buffer->address().session, buffer->address().handle, offset}});
+    buffer->add_use(argument.offset, argument.size, argument.access, operation_.footprint);
   }
 
   /// Whether every argument is known to fit its parameter, and can be used where it is.
@@ -54,7 +54,7 @@ public:
   void submit(const driver::Grid &grid, std::span<const KernelArgument> doubtful);
 
 private:
-  void use_host_memory(const KernelArgument &argument, size_t index);
+  void add_unusual(const KernelArgument &argument, size_t index);
   void submit_with_extras(CommandOf<Launch> run, std::span<const KernelArgument> doubtful);
 
   const Kernel &kernel_;

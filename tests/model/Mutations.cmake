@@ -26,7 +26,7 @@ mutation(launch order/lane.cpp "${find_waits}" "${find_waits}
     waits_.clear();")
 
 # What a launch does to its host arguments is not tracked.
-mutation(host_argument plan/launch.cpp "operation_.use(" "if (!ACTIVE) operation_.use(")
+mutation(host_argument plan/launch.cpp "operation_.use(" "if (!ACTIVE || argument.buffer) operation_.use(")
 
 # A strided copy lifts the poison between its elements.
 set(leave_gaps "operation.footprint.mark_sparse();")

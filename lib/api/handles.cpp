@@ -4,20 +4,12 @@ namespace ferry::api {
 namespace {
 
 const char *type_name(Tag tag) noexcept {
-  switch (tag) {
-  case Tag::context:
-    return "ferry_ctx";
-  case Tag::stream:
-    return "ferry_stream";
-  case Tag::event:
-    return "ferry_event";
-  case Tag::buffer:
-    return "ferry_buffer";
-  case Tag::kernel:
-    return "ferry_kernel";
-  default:
-    return nullptr;
-  }
+  return tag == Tag::context  ? "ferry_ctx"
+         : tag == Tag::stream ? "ferry_stream"
+         : tag == Tag::event  ? "ferry_event"
+         : tag == Tag::buffer ? "ferry_buffer"
+         : tag == Tag::kernel ? "ferry_kernel"
+                              : nullptr;
 }
 
 void retain(const auto *handle) noexcept {

@@ -31,10 +31,6 @@ constinit process::Global<Adoptions> adoptions;
 
 uint64_t number_of(const void *handle) noexcept { return reinterpret_cast<uintptr_t>(handle); }
 
-bool is_poisoned(Range range) noexcept {
-  return static_cast<bool>(address_index::poison().find(range, true, {call_epoch}));
-}
-
 /// Part of a known block.
 class Adoption final : public Wrap {
 public:
@@ -53,7 +49,8 @@ public:
     const std::unique_ptr<KnownBlock> known(&known_);
     last.reset(known->block);
     address_index::remove(known->index_entry());
-    if (const Range bytes{known->origin, known->origin + last->memory.size}; is_poisoned(bytes))
+    const Range bytes{known->origin, known->origin + last->memory.size};
+    if (address_index::poison().find(bytes, true, {call_epoch}))
       attempt([&] { adoptions->poisoned[known->name.begin] = bytes; });
   }
 

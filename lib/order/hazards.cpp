@@ -9,10 +9,11 @@ namespace ferry {
 void Hazards::prepare(Range range, bool writes, Clock &own, Marks &waits, bool may_take_over) {
   // An operation's accesses all go to one level, though the log's work may finish between them.
   const bool takes_over = reserved_ != 0 || (may_take_over && !log_.empty() && implies(waits, last_logged()));
-  if (owner_ != &own && !takes_over && (owner_ ? any_pending().number == 0 : map_.size() == 0))
+  if (owner_ != &own && !takes_over) {
+    if (owner_ ? any_pending().number != 0 : map_.size() != 0)
+      return disown().prepare(range, writes, own, waits);
     owner_ = &own;
-  if (owner_ != &own && !takes_over)
-    return disown().prepare(range, writes, own, waits);
+  }
   if (log_.size() + ++reserved_ >= log_.capacity()) {
     drop_finished();
     if (const size_t needed = log_.size() + reserved_; 2 * needed > log_.capacity())

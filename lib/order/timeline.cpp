@@ -82,7 +82,7 @@ void Timeline::publish_finished(uint64_t number) noexcept {
 }
 
 void Timeline::publish_nothing(uint64_t number, bool followed_nothing) noexcept {
-  followed_nothing &&finished() == number - 1 ? publish_finished(number) : publish(number);
+  finished() == number - 1 && followed_nothing ? publish_finished(number) : publish(number);
 }
 
 void Timeline::finish(uint64_t number) noexcept {

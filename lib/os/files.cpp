@@ -34,11 +34,6 @@ void File::write_all(std::string_view bytes) const {
   }
 }
 
-std::string read_file(const std::string &path) {
-  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  return file ? file.read_all() : "";
-}
-
 std::string read_if_there(const std::string &path) {
   const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
@@ -61,7 +56,8 @@ void require_descriptors(size_t count, std::string_view what) {
 
 std::optional<uint64_t> available_memory_bytes() {
   constexpr std::string_view key = "MemAvailable:";
-  const std::string text = read_file("/proc/meminfo");
+  std::string text;
+  attempt([&] { text = read_if_there("/proc/meminfo"); });
   const size_t at = text.find(key);
   if (at == text.npos)
     return std::nullopt;

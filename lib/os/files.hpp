@@ -35,9 +35,7 @@ private:
   const int descriptor_;
 };
 
-/// Empty if it cannot be opened.
-std::string read_file(const std::string &path);
-/// The same, but it throws if that is for want of a descriptor or of memory.
+/// Empty if it cannot be opened, but it throws if that is for want of a descriptor or of memory.
 std::string read_if_there(const std::string &path);
 void write_file(const std::string &path, std::string_view bytes);
 

@@ -14,14 +14,6 @@ namespace {
 constexpr size_t least_mapping = MiB;
 constexpr size_t small_alignment = 256;
 
-void *map_pages(size_t size) noexcept {
-  void *pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED)
-    return nullptr;
-  madvise(pages, size, MADV_HUGEPAGE);
-  return pages;
-}
-
 } // namespace
 
 uint64_t physical_memory_bytes() noexcept {
@@ -29,13 +21,13 @@ uint64_t physical_memory_bytes() noexcept {
 }
 
 std::byte *allocate_host_memory(size_t size) {
-  void *memory = nullptr;
+  void *memory = MAP_FAILED;
   if (size >= least_mapping)
-    memory = map_pages(size);
-  else if (posix_memalign(&memory, small_alignment, size) != 0)
-    memory = nullptr;
-  if (!memory)
+    memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (size >= least_mapping ? memory == MAP_FAILED : posix_memalign(&memory, small_alignment, size) != 0)
     fail(FERRY_ERR_OUT_OF_MEMORY, "the system refused ", size, " bytes of host memory");
+  if (size >= least_mapping)
+    madvise(memory, size, MADV_HUGEPAGE);
   return static_cast<std::byte *>(memory);
 }
 

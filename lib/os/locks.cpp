@@ -52,9 +52,7 @@ void Condition::notify_all() noexcept {
 }
 
 void SpinLock::contend() noexcept {
-  poll_until([&] {
-    return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
-  });
+  poll_until([&] { return !held_.load(std::memory_order_relaxed) && try_lock(); });
 }
 
 } // namespace ferry

@@ -19,7 +19,7 @@ int numa_node_of(std::string_view pci, std::string_view devices) noexcept {
   int node = no_numa_node;
   if (!pci.empty())
     attempt([&] {
-      const std::string text = read_file(concat(devices, "/", pci, "/numa_node"));
+      const std::string text = read_if_there(concat(devices, "/", pci, "/numa_node"));
       std::from_chars(text.data(), text.data() + text.size(), node);
     });
   return node;

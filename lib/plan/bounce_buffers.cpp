@@ -54,19 +54,16 @@ public:
   explicit Mover(Operation &operation) noexcept : operation_(operation), context_(*operation.context()) {}
 
   void move(Group group, uint64_t end) {
-    if (std::none_of(group.begin(), group.end(),
-                     [](const MemoryArgument &member) { return member.must_move(); }))
+    if (std::none_of(group.begin(), group.end(), std::mem_fn(&MemoryArgument::must_move)))
       return;
     if (const auto lead = lead_for(group))
       return move_as_one(group, end, *lead);
+    const size_t step = std::max(group[0].alignment, group[1].alignment);
     if (std::any_of(group.begin(), group.end(), [](auto &member) { return writes(member.argument->access); }))
       fail(FERRY_ERR_UNSUPPORTED, "args[", group[0].index, "] and args[", group[1].index,
            "] overlap in memory that is written, and on ", context_.info().name,
-           " they must then start a multiple of ", std::max(group[0].alignment, group[1].alignment),
-           " bytes apart",
-           std::max(group[0].alignment, group[1].alignment) == context_.caps().argument_alignment
-               ? ", unless the kernel is portable"
-               : "");
+           " they must then start a multiple of ", step, " bytes apart",
+           step == context_.caps().argument_alignment ? ", unless the kernel is portable" : "");
     for (const MemoryArgument &member : group)
       move({&member, 1}, member.bytes.end);
   }

@@ -34,7 +34,7 @@ ferry_status ferry_ctx_get_device(ferry_ctx *ctx, ferry_device_info *info);
 /** Blocks until all work queued so far on the context's streams, or on its buffers, has finished.
  * @return The first failure that one of its streams had yet to report, of the work queued before this
  *   call. All of those then count as reported, but if another thread queued the failed work, that thread's
- *   next sync or event of the stream still gets its failure. */
+ *   next sync of the context or the stream, or event of the stream, still gets its failure. */
 ferry_status ferry_ctx_sync(ferry_ctx *ctx);
 
 /** Gives idle cached memory back to the driver. A vendor's free may wait for the device. */

@@ -90,8 +90,7 @@ void Context::close_abandoned(size_t attempts) noexcept {
       unacknowledged_.clear();
     else if (lane.failures().peek() || health().lost())
       attempt([&] { unacknowledged_.push_back(lane.history()); });
-    if (Failure failure = lane.close(); !abandoned_failure_)
-      abandoned_failure_ = std::move(failure);
+    lane.close(closed_failures_);
   }
 }
 
@@ -132,14 +131,14 @@ void Context::sync() {
   const size_t closed = covered.size();
   for_each_lane([&](Lane &lane) { marks.add({&lane, covered.emplace_back(lane.begin_sync()).last}); });
   unacknowledged_.clear();
-  Failure first = std::exchange(abandoned_failure_, {});
   ++syncs_;
   lock.unlock();
   wait_for_all(marks);
 
   lock.lock();
+  Failure first = closed_failures_.take(0, true);
   for (const Stretch &work : std::span(covered).subspan(closed))
-    if (Failure failure = Lane::of({work.clock}).failures().take_for_context(work.last); !first)
+    if (Failure failure = Lane::of({work.clock}).failures().take(work.last, true); !first)
       first = std::move(failure);
   --syncs_;
   address_index::acknowledge(covered);

@@ -75,7 +75,7 @@ private:
   std::vector<ReleaseFunction> on_close_;
   List<Lane> lanes_;
   List<Lane> abandoned_;
-  Failure abandoned_failure_;           // The first that a closed lane had yet to report.
+  FailureLog closed_failures_;          // Those that closed lanes had yet to report.
   std::vector<Stretch> unacknowledged_; // Closed lanes' work that has left poison in the caller's memory.
   size_t syncs_ = 0; // While any is under way, a lane with a failure stays open for it to look at.
   std::array<std::atomic<Lane *>, 2> service_lanes_{};

@@ -85,7 +85,7 @@ void Stream::sync() {
   unusable.check();
   if (owners.pending())
     Timeline::of(owners).wait(owners.number);
-  const Failure failure = lane_.failures().take(covered.last);
+  const Failure failure = lane_.failures().take(covered.last, false);
   address_index::acknowledge({&covered, 1});
   context_.health().check();
   failure.check();

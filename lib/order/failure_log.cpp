@@ -6,8 +6,10 @@ void FailureLog::add(uint64_t number, const Failure &failure, ThreadId queuer) n
   const std::lock_guard lock(lock_);
   if (shared_ && !first(UINT64_MAX))
     shared_->set(number, failure);
-  if (entries_.empty() || entries_.back().number <= last_synced_)
-    attempt([&] { entries_.push_back({number, failure, queuer}); });
+  for (auto entry = entries_.rbegin(); entry != entries_.rend() && entry->number > last_synced_; ++entry)
+    if (entry->queuer == queuer)
+      return;
+  attempt([&] { entries_.push_back({number, failure, queuer}); });
 }
 
 FailureLog::Entry *FailureLog::first(uint64_t last, ThreadId thread) noexcept {
@@ -27,27 +29,27 @@ uint64_t FailureLog::begin_sync(const std::atomic<uint64_t> &queued) noexcept {
   return last_synced_ = queued.load(std::memory_order_acquire);
 }
 
-Failure FailureLog::take(uint64_t last) noexcept {
+Failure FailureLog::take(uint64_t last, bool for_context) noexcept {
   const std::lock_guard lock(lock_);
   Failure failure = failure_of(first(last, this_thread()));
-  if (std::erase_if(entries_, [&](const Entry &entry) { return entry.number <= last; }) != 0)
+  if (first(last))
     shared_ = {};
-  return failure;
-}
-
-Failure FailureLog::take_for_context(uint64_t last) noexcept {
-  const std::lock_guard lock(lock_);
-  Entry taken{};
-  if (Entry *entry = first(last)) {
-    entry->kept = true;
-    taken = *entry;
-    shared_ = {};
+  // Another thread is left one covered entry: its first new one, or else the one that was kept for it.
+  auto end = entries_.begin();
+  for (const Entry &entry : entries_) {
+    const bool covered = entry.number <= last;
+    if (covered && (entry.queuer == this_thread() || !(entry.kept || for_context)))
+      continue;
+    const auto place = covered ? std::ranges::find(entries_.begin(), end, entry.queuer, &Entry::queuer) : end;
+    if (place == end || place->kept)
+      *(place == end ? end++ : place) = entry;
   }
-  std::erase_if(entries_, [&](const Entry &entry) {
-    const bool replaced = entry.queuer == taken.queuer && entry.number != taken.number;
-    return entry.number <= last && (!entry.kept || replaced || entry.queuer == this_thread());
-  });
-  return taken.failure;
+  entries_.erase(end, entries_.end());
+  for (Entry &entry : entries_)
+    entry.kept = entry.kept || entry.number <= last;
+  while (entries_.size() > most_kept && entries_.front().kept)
+    entries_.erase(entries_.begin());
+  return failure;
 }
 
 Ref<Report> FailureLog::share() {
@@ -66,12 +68,16 @@ Ref<Report> FailureLog::share() {
   return shared_;
 }
 
-Failure FailureLog::reset() noexcept {
-  const std::lock_guard lock(lock_);
-  Failure unreported = failure_of(first(UINT64_MAX));
+void FailureLog::hand_over(FailureLog &heir) noexcept {
+  const std::scoped_lock locks(lock_, heir.lock_);
+  for (Entry &entry : entries_) {
+    entry.number = 0;
+    const auto same = [&](const Entry &old) { return old.queuer == entry.queuer && old.kept == entry.kept; };
+    if ((heir.entries_.size() < most_kept || !heir.first(0)) && std::ranges::none_of(heir.entries_, same))
+      attempt([&] { heir.entries_.push_back(entry); });
+  }
   entries_.clear();
   shared_ = {};
-  return unreported;
 }
 
 } // namespace ferry

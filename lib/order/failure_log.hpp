@@ -38,18 +38,18 @@ public:
 
   /// Reads `queued`, and returns it: the last operation that the sync covers.
   uint64_t begin_sync(const std::atomic<uint64_t> &queued) noexcept;
-  /// Ends a sync of the stream, and returns the first failure that it covers.
-  Failure take(uint64_t last) noexcept;
-  /// The same for a sync of its context. If another thread queued the work, that thread's next event or
-  /// sync gets the failure too, or it would take stale results for good ones.
-  Failure take_for_context(uint64_t last) noexcept;
+  /// Ends a sync, and returns the first failure that it covers. After a sync of the context, each other
+  /// thread whose work failed gets that from its own next sync or event, or it would take stale results for
+  /// good.
+  Failure take(uint64_t last, bool for_context) noexcept;
 
   /// For an event.
   Ref<Report> share();
-  /// For the end of a stream, so that its events do not learn of the next one's failures. Returns peek().
-  Failure reset() noexcept;
+  /// For the end of a stream. Its events do not learn of the next one's failures, and `heir` gets its own.
+  void hand_over(FailureLog &heir) noexcept;
 
 private:
+  static constexpr size_t most_kept = 1024; ///< Threads may end without asking, so the oldest are dropped.
   struct Entry {
     uint64_t number;
     Failure failure;
@@ -63,7 +63,7 @@ private:
   static Failure failure_of(const Entry *entry) noexcept { return entry ? entry->failure : Failure(); }
 
   SpinLock lock_;
-  std::vector<Entry> entries_; // The first failure, and those that a sync under way may leave as the first.
+  std::vector<Entry> entries_; // Each thread's first failure, and those that a sync may leave as that.
   uint64_t last_synced_ = 0;
   Ref<Report> shared_;
 };

@@ -50,7 +50,7 @@ void Lane::note_exported() noexcept {
   }
 }
 
-Failure Lane::close() noexcept {
+void Lane::close(FailureLog &heir) noexcept {
   {
     const std::lock_guard lock(mutex_); // The thread that finished its last work may still hold this.
     Timeline::close();
@@ -58,9 +58,8 @@ Failure Lane::close() noexcept {
     exported_ = false;
     foreign_until_ = 0;
   }
-  Failure unreported = failures_.reset();
+  failures_.hand_over(heir);
   registry().spares.put(*this);
-  return unreported;
 }
 
 Mark Lane::mark_owners_work() noexcept {

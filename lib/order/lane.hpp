@@ -43,8 +43,8 @@ public:
   [[nodiscard]] bool exported() const noexcept { return exported_; }
   /// Whether a call must ask the vendor about that before it touches the stream.
   [[nodiscard]] bool may_be_captured() const noexcept { return exported_ && (owners_ || !in_bracket_); }
-  /// Once its work has finished. Returns the failure that it had yet to report.
-  Failure close() noexcept;
+  /// Once its work has finished. `heir` gets the failures that it had yet to report.
+  void close(FailureLog &heir) noexcept;
 
   /// Queues an operation. If it throws, nothing was queued.
   Mark submit(const Program &program);

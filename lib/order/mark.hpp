@@ -1,6 +1,7 @@
 // Points in streams, which cost nothing to make or keep.
 #pragma once
 
+#include "os/locks.hpp"
 #include "support/small_vector.hpp"
 
 #include <atomic>
@@ -51,9 +52,6 @@ struct Stretch {
     return mark.clock == clock && after < mark.number && mark.number <= last;
   }
 };
-
-using ThreadId = const void *;
-inline ThreadId this_thread() noexcept { return __builtin_thread_pointer(); }
 
 /// A call's place in the order of calls, by call_epoch. A task's own work has the task's place.
 struct Position {

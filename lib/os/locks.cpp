@@ -15,12 +15,10 @@ void futex(std::atomic<uint32_t> &word, int operation, uint32_t value,
 
 } // namespace
 
-size_t thread_slot() noexcept {
-  static constinit std::atomic<size_t> threads_seen{0};
-  static thread_local constinit size_t slot = thread_slots;
-  if (slot == thread_slots)
-    slot = threads_seen.fetch_add(1, std::memory_order_relaxed) % thread_slots;
-  return slot;
+ThreadId this_thread() noexcept {
+  static constinit std::atomic<ThreadId> last{0};
+  static thread_local constinit ThreadId own = 0;
+  return own != 0 ? own : own = ++last;
 }
 
 void Mutex::contend() noexcept {

@@ -14,8 +14,9 @@ namespace ferry {
 inline constexpr size_t cache_line = 64;
 inline constexpr size_t thread_slots = 16;
 
-/// A number below thread_slots that stays with the calling thread. Threads get them in turn.
-size_t thread_slot() noexcept;
+using ThreadId = uint64_t; ///< Threads get them in turn, from 1. Unlike a pthread_t, none is reused.
+ThreadId this_thread() noexcept;
+inline size_t thread_slot() noexcept { return this_thread() % thread_slots; }
 
 /// For short sections that are rarely contended: one atomic operation in all.
 class SpinLock {

@@ -150,4 +150,25 @@ TEST_CASE("a context's sync on another thread does not take a failure from the t
   CHECK_STATUS(ferry_ctx_sync(rig.ctx), planted);
   CHECK_OK(ferry_event_wait(record(rig.stream), FERRY_FOREVER));
   CHECK_OK(ferry_stream_sync(rig.stream));
+
+  INFO("after another thread's failure on the stream");
+  std::async(std::launch::async, [&] { queue_failure(rig.stream, {}, FERRY_ERR_KERNEL); }).get();
+  queue_failure(rig.stream);
+  CHECK_STATUS(sync_elsewhere(), FERRY_ERR_KERNEL);
+  CHECK_OK(sync_elsewhere()); // A new thread does not inherit the failure of one that has ended.
+  CHECK_STATUS(ferry_stream_sync(rig.stream), planted);
+
+  INFO("after a third thread's sync of the stream");
+  queue_failure(rig.stream);
+  CHECK_STATUS(sync_elsewhere(), planted);
+  CHECK_OK(std::async(std::launch::async, ferry_stream_sync, rig.stream.get()).get());
+  CHECK_STATUS(ferry_stream_sync(rig.stream), planted);
+
+  INFO("by its own sync of the context, even if the stream has been released");
+  for (const bool released : {false, true}) {
+    released ? queue_failure(make_stream(rig.ctx)) : queue_failure(rig.stream);
+    CHECK_STATUS(sync_elsewhere(), planted);
+    CHECK_STATUS(ferry_ctx_sync(rig.ctx), planted);
+    CHECK_OK(ferry_ctx_sync(rig.ctx));
+  }
 }

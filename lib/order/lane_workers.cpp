@@ -91,8 +91,10 @@ void Lane::run() noexcept {
     Workers &workers = workers_for(runner);
     const Workers &here = *Workers::current();
     const bool lengthy = &workers != &Workers::dispatchers();
+    // User code needs a stack of glibc's, which a launcher lacks.
+    const bool anywhere = runner == Runner::dispatcher ? &here != &Workers::launchers() : !lengthy;
     const bool suits =
-        !lengthy || &here == &workers || (runner == Runner::small_copier && &here == &Workers::copiers());
+        anywhere || &here == &workers || (runner == Runner::small_copier && &here == &Workers::copiers());
     if (!suits || (here.has_backlog() && done >= (lengthy ? 1 : turn)) || !perform(*operation))
       return workers.post(*this);
 

@@ -18,11 +18,13 @@ constinit std::atomic<int> forks_under_way{0}, fork_delays{0};
 
 constinit uint32_t first_epoch = 1;
 
-// It gives up, because a holder may be waiting for this thread: a library's constructor can fork while it
-// holds the loader's lock.
+// Each side gives up, because the other may be waiting for it: a library's constructor can fork while it
+// holds the loader's lock, and another fork handler can wait for queued work.
+constexpr std::chrono::seconds fork_patience{5};
+
 void before_fork() {
   ++forks_under_way;
-  poll_until([] { return fork_delays == 0; }, after(std::chrono::seconds(5)));
+  poll_until([] { return fork_delays == 0; }, after(fork_patience));
 }
 
 void after_fork_in_parent() { --forks_under_way; }
@@ -101,9 +103,10 @@ void stop_first_at_exit() noexcept {
 }
 
 ForkDelay::ForkDelay() noexcept {
-  for (++fork_delays; forks_under_way != 0; ++fork_delays) {
+  ++fork_delays;
+  for (bool patient = true; patient && forks_under_way != 0; ++fork_delays) {
     --fork_delays;
-    poll_until([] { return forks_under_way == 0; });
+    patient = poll_until([] { return forks_under_way == 0; }, after(fork_patience));
   }
 }
 

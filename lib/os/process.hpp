@@ -66,8 +66,8 @@ private:
   int before_;
 };
 
-/// Makes fork() wait while it lives. It goes around dlopen(), dlclose() and atexit(), since a child that
-/// inherits one of them half done hangs or dies in its own. Holders do not exclude each other.
+/// Makes fork() wait while it lives. It goes around dlopen(), dlclose(), atexit() and pthread_create(): a
+/// child that inherits one of them half done hangs or dies in its own. Holders do not exclude each other.
 class ForkDelay : Immovable {
 public:
   ForkDelay() noexcept;

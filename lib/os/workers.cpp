@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::chrono::seconds idle_life{2};
 constexpr std::chrono::milliseconds retry_interval{10};
+constexpr size_t stack_bytes = 8 * MiB;
 
 struct AllWorkers {
   size_t cores = cpus().count;
@@ -42,21 +43,22 @@ const SignalMask mask_at_load;
 /// Of the user code that the current job has run. Handles that were kept for it are released on its behalf.
 thread_local constinit std::optional<SignalMask> users_mask;
 
-/// A forked child reuses the stacks that glibc made, and frees their threads' thread-local blocks: a double
-/// free, if such a thread was freeing an unloaded kernel's block at the fork. It leaves our own stacks alone.
+/// For a thread that runs kernels. A forked child reuses glibc's stacks, and frees their thread-local blocks:
+/// a double free, if the thread was freeing an unloaded kernel's at the fork. User code never runs on these.
 struct Stack {
-  std::byte guard[64 * KiB], bytes[8 * MiB];
+  std::byte guard[64 * KiB], bytes[stack_bytes];
   Workers *set;
   pid_t thread;
   Stack *next;
 };
 
-/// A thread cannot unmap its own stack, so one that is ending unmaps those of the threads that have gone.
-void leave(Stack &own) noexcept {
+/// A thread cannot unmap its `own` stack, so it leaves that to a later call, which finds that it has gone.
+void unmap_stacks(Stack *own) noexcept {
   static constinit std::atomic<Stack *> left{nullptr};
-  own.thread = gettid();
-  own.next = left.exchange(nullptr);
-  for (Stack *next = &own, *stack; (stack = next);) {
+  Stack *next = left.exchange(nullptr);
+  if (own)
+    own->next = std::exchange(next, own);
+  while (Stack *const stack = next) {
     next = std::exchange(stack->next, nullptr);
     if (tgkill(getpid(), stack->thread, 0) != 0 && errno == ESRCH)
       munmap(stack, sizeof *stack);
@@ -177,11 +179,17 @@ void Workers::staff() noexcept {
 }
 
 int Workers::start_thread() noexcept {
-  auto *const stack = static_cast<Stack *>(
-      mmap(nullptr, sizeof(Stack), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0));
-  if (stack == MAP_FAILED)
-    return errno;
-  stack->set = this;
+  const process::ForkDelay delay;
+  unmap_stacks(nullptr);
+  Stack *stack = nullptr;
+  if (this == &launchers() || this == &cores()) {
+    stack = static_cast<Stack *>(
+        mmap(nullptr, sizeof(Stack), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0));
+    if (stack == MAP_FAILED)
+      return errno;
+    mprotect(stack->guard, sizeof stack->guard, PROT_NONE);
+    stack->set = this;
+  }
   // The thread inherits the mask, so that it never takes a signal meant for the application.
   sigset_t every;
   sigfillset(&every);
@@ -189,22 +197,24 @@ int Workers::start_thread() noexcept {
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
     sigdelset(&every, fault);
   const SignalMask before = SignalMask(every).apply();
-  const auto body = [](void *own) -> void * {
+  const auto body = [](void *set) -> void * { return static_cast<Workers *>(set)->work(), nullptr; };
+  const auto body_on_stack = [](void *own) -> void * {
     static_cast<Stack *>(own)->set->work();
-    leave(*static_cast<Stack *>(own));
-    return nullptr;
+    static_cast<Stack *>(own)->thread = gettid();
+    return unmap_stacks(static_cast<Stack *>(own)), nullptr;
   };
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstack(&attributes, stack->bytes, sizeof stack->bytes);
+  stack ? pthread_attr_setstack(&attributes, stack->bytes, stack_bytes)
+        : pthread_attr_setstacksize(&attributes, stack_bytes);
   pthread_t thread;
-  const int error = mprotect(stack->guard, sizeof stack->guard, PROT_NONE) != 0
-                        ? errno
-                        : pthread_create(&thread, &attributes, body, stack);
+  const int error = stack ? pthread_create(&thread, &attributes, body_on_stack, stack)
+                          : pthread_create(&thread, &attributes, body, this);
   pthread_attr_destroy(&attributes);
   before.apply();
   if (error != 0) {
-    munmap(stack, sizeof *stack);
+    if (stack)
+      munmap(stack, sizeof *stack);
     return error;
   }
   pthread_setaffinity_np(thread, sizeof cpus().set, &cpus().set);

@@ -101,6 +101,17 @@ void use_kernel(const std::string &device, int32_t step) {
          "the kernel that adds " + std::to_string(step) + " gave a wrong result");
 }
 
+uintptr_t kernels_stack_address(ferry_ctx *ctx) {
+  constexpr const char *source = "FERRY_KERNEL void where(FERRY_GLOBAL uint64_t *out) {"
+                                 "  int local = 0;"
+                                 "  *out = (uint64_t)&local;"
+                                 "}";
+  std::vector<uint64_t> address(1);
+  launch(make_kernel(ctx, source, "where"), 1, {host(address, FERRY_OUT)}, nullptr);
+  must(ferry_ctx_sync(ctx));
+  return address[0];
+}
+
 } // namespace ferry::test
 
 int main(int argc, char **argv) try {

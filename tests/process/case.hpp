@@ -47,6 +47,9 @@ void use_device(const std::string &device);
 /// Makes add1 on `device`, with "+ 1" changed to `+ step`, and checks what it computes.
 void use_kernel(const std::string &device, int32_t step = 1);
 
+/// An address on the stack of the thread that runs a kernel on that context of `host`.
+uintptr_t kernels_stack_address(ferry_ctx *ctx);
+
 } // namespace ferry::test
 
 #define PROCESS_CASE(name)                                                                                   \

@@ -136,21 +136,14 @@ PROCESS_CASE(fork_while_busy) {
     in_child(_exit, work);
 }
 
-/// Nor the stack of a library thread, whose thread-local blocks glibc would free in the child, perhaps again.
-PROCESS_CASE(fork_reuses_no_library_threads_stack) {
-  const Rig rig("host");
-  pthread_t library_thread{};
-  const auto note = [](void *thread, ferry_status status) {
-    *static_cast<pthread_t *>(thread) = pthread_self();
-    return status;
-  };
-  must(ferry_stream_call(rig.stream, note, &library_thread, nullptr, 0));
-  must(ferry_stream_sync(rig.stream));
-  const Gate gate(rig.stream); // It keeps the thread.
+/// Nor the stack of a thread that runs kernels: glibc would free its thread-local blocks, perhaps again.
+PROCESS_CASE(fork_reuses_no_stack_of_a_kernel) {
+  const Ctx ctx = make_ctx("host");
+  const uintptr_t on_stack = kernels_stack_address(ctx);
   in_child(_exit, [&] {
     std::vector<std::jthread> threads; // Each keeps its stack until it is joined.
-    while (threads.size() < 16)
-      expect(threads.emplace_back([] {}).native_handle() != library_thread, "a stack was reused");
+    while (threads.size() < 16)        // A pthread_t is an address near the top of the stack.
+      expect(threads.emplace_back([] {}).native_handle() - on_stack > MiB, "a stack was reused");
   });
 }
 

@@ -1,6 +1,7 @@
 // The library's threads: what they inherit, when they end, and what happens when none can start.
 #include "process/case.hpp"
 #include "process/inspect.hpp"
+#include "support/kernels.hpp"
 #include "support/native.hpp"
 #include "support/task.hpp"
 
@@ -265,15 +266,33 @@ PROCESS_CASE(no_thread_is_left_without_a_context) {
   use_device("host");
 }
 
-/// A pthread_t is an address in the thread's stack, so it comes again only if that has been unmapped.
+/// An address comes again only if the stack that had it has been unmapped.
 PROCESS_CASE(stacks_of_ended_threads_are_unmapped) {
   constexpr size_t rounds = 200;
-  std::set<pthread_t> seen;
+  std::set<uintptr_t> seen;
   for (size_t round = 0; round < rounds; ++round) {
-    on_library_thread(Rig("host"), [&] { seen.insert(pthread_self()); });
+    seen.insert(kernels_stack_address(make_ctx("host")));
     expect(eventually([] { return library_threads().empty(); }), "a library thread is left");
   }
   expect(seen.size() < rounds / 2, "the threads had " + std::to_string(seen.size()) + " different stacks");
+}
+
+/// Only glibc knows whether the program needs executable stacks, and a kernel's thread has one of ours.
+PROCESS_CASE(host_function_does_not_follow_a_kernel_onto_its_thread) {
+  const Rig rig("host");
+  const Kernel kernel = make_kernel(rig.ctx, add1_source, "add1");
+  char name[16] = "";
+  const auto note_name = [](void *text, ferry_status status) {
+    pthread_getname_np(pthread_self(), static_cast<char *>(text), sizeof name);
+    return status;
+  };
+  {
+    const Gate gate(rig.stream);
+    launch(kernel, 1, {arg(rig.buffer, FERRY_OUT), arg(rig.spare, FERRY_IN), value(uint64_t{1})}, rig.stream);
+    must(ferry_stream_call(rig.stream, note_name, name, nullptr, 0));
+  }
+  must(ferry_stream_sync(rig.stream));
+  expect_contains(name, "ferry-dispatch");
 }
 
 /// Argument: whether the context is "open" or "released". A thread that is left hangs the test.

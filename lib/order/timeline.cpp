@@ -223,7 +223,9 @@ void Timeline::advance(uint64_t number) noexcept {
 
 bool Timeline::callers_memory_is_idle(bool ask) noexcept {
   const uint64_t number = last_on_callers_memory_;
-  return finished() >= number || (ask && ask_vendor(number)) || session_.load()->health().lost();
+  if (finished() < number && !(ask && ask_vendor(number)))
+    return session_.load()->health().lost();
+  return !ask || borrowers_ == 0 || finished() < submitted(); // Waits that are over must leave the vendor.
 }
 
 bool Timeline::ask_vendor(uint64_t number) noexcept {

@@ -161,7 +161,7 @@ private:
   uint64_t fenced_ = 0;
   uint64_t next_look_ = 0;
   size_t unfenced_bytes_ = 0;
-  size_t borrowers_ = 0;
+  std::atomic<size_t> borrowers_{0};
   Condition returned_;
   bool fences_each_ = false;
   bool troubled_ = false; // A fence has failed, so the whole queue has to be waited for.

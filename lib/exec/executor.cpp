@@ -208,12 +208,11 @@ void Execution::start_on_cpu(Strided copy, bool staged) {
   for (StridedEnd *end : {&copy.src, &copy.dst})
     if (suits_cpu(end->start))
       end->start = {view_->pointer(end->start)};
-  if (staged) {
+  started = started || !staged;
+  if (staged)
     chunks_ = chunks_of(copy, started);
-    return;
-  }
-  started = true;
-  copy_on_cpu(copy.dst.start.host + copy.part.dst, copy.src.start.host + copy.part.src, copy.part);
+  else
+    copy_on_cpu(copy.dst.start.host + copy.part.dst, copy.src.start.host + copy.part.src, copy.part);
 }
 
 void Execution::start_on_cpu(const Batch &batch, size_t bytes, bool staged) {
@@ -224,12 +223,11 @@ void Execution::start_on_cpu(const Batch &batch, size_t bytes, bool staged) {
       view_->add(piece.dst, piece.size, driver::MapFor::overwriting);
   }
   view_->open();
-  if (staged) {
+  started = started || !staged;
+  if (staged)
     chunks_ = chunks_of(batch, *view_, started);
-    return;
-  }
-  started = true;
-  copy_on_cpu(*batch.pieces, bytes, *view_);
+  else
+    copy_on_cpu(*batch.pieces, bytes, *view_);
 }
 
 } // namespace ferry

@@ -122,15 +122,10 @@ public:
   }
 
 private:
-  struct Chunk {
-    size_t offset;
-    size_t size;
-  };
-
   FlatCopy &copy_;
   size_t next_ = 0;
   bool claimed_ = false;
-  std::array<Chunk, slots> chunks_{};
+  std::array<std::pair<size_t, size_t>, slots> chunks_{}; // The offset and size of what is in each slot.
 };
 
 /// One core cannot fill or empty slots as fast as a device's bus moves them, so a large copy between a

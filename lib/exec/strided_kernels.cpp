@@ -15,8 +15,6 @@ constexpr uint64_t largest_unit = 16;
 /// Along a shorter axis, most of a tile would be empty.
 constexpr uint64_t least_tiled = 16;
 
-uint64_t lowest_bit(uint64_t bits) noexcept { return uint64_t{1} << std::countr_zero(bits); }
-
 bool is_common(const Layout &layout) noexcept {
 #define FERRY_OR_IS(to, to_size, from, from_size) || (layout.dst_type == (to) && layout.src_type == (from))
   return false FERRY_COMMON_PAIRS(FERRY_OR_IS);
@@ -50,7 +48,7 @@ Units::Units(const Part &given, uint64_t dst, uint64_t src)
   aligned = (dst & (to - 1)) == 0 && (src & (from - 1)) == 0;
   if (run && aligned) {
     Axis &last = axes.back();
-    lanes = lowest_bit(last.count | dst / to | src / from | largest_unit / std::max(to, from));
+    lanes = 1U << std::countr_zero(last.count | dst / to | src / from | largest_unit / std::max(to, from));
     last = {last.count / lanes, last.dst * lanes, last.src * lanes};
     if (last.count == 1)
       axes.truncate(&last);

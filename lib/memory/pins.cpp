@@ -74,10 +74,9 @@ void add(Request &request, bool optional) {
 void note_release(Request &request) noexcept { request.released = ++pin_domains->events; }
 
 bool remove(Request &request, bool may_wait) noexcept {
-  std::unique_lock lock(request.domain->changing, std::defer_lock);
-  if (may_wait)
-    lock.lock();
-  else if (!lock.try_lock())
+  std::mutex &changing = request.domain->changing;
+  const auto lock = may_wait ? std::unique_lock(changing) : std::unique_lock(changing, std::try_to_lock);
+  if (!lock)
     return false;
   if (request.state == State::waiting) {
     request.domain->waiting.remove(request);

@@ -34,9 +34,8 @@ public:
   }
 
 private:
-  static constexpr size_t first_size = 64;
-
   [[gnu::noinline]] void grow(size_t needed) {
+    constexpr size_t first_size = 64;
     std::vector<T> larger(std::max(first_size, std::bit_ceil(needed)));
     for (uint64_t number = head_; number != tail_; ++number)
       larger[number & (larger.size() - 1)] = std::move((*this)[number]);

@@ -94,10 +94,8 @@ void write_arrow(const Slice &from, const Slice &to, const char *reason) {
 void flush() noexcept {
   if (const uint64_t count = std::exchange(recorder->left_out, 0)) {
     attempt([&] {
-      add("i", callers_track(),
-          event_at(now(), "operations left out", "trace")
-              .text("s", "p")
-              .object("args", Fields().number("count", count)));
+      Fields event = event_at(now(), "operations left out", "trace");
+      add("i", callers_track(), event.text("s", "p").object("args", Fields().number("count", count)));
     });
   }
   recorder->file->flush(); // NOLINT(bugprone-unchecked-optional-access)
@@ -321,12 +319,7 @@ void Track::write(Operation &operation) {
       write_arrow(*arrow->from, slice, arrow->wait.reason);
 }
 
-Waiting::Waiting(const char *name) noexcept {
-  if (on()) {
-    name_ = name;
-    start_ = now();
-  }
-}
+Waiting::Waiting(const char *name) noexcept : name_(on() ? name : nullptr), start_(name_ ? now() : Time()) {}
 
 Waiting::~Waiting() {
   if (!name_)

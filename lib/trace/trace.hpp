@@ -81,8 +81,8 @@ public:
   ~Waiting();
 
 private:
-  const char *name_ = nullptr; // Null if there is no trace.
-  Time start_;
+  const char *const name_; // Null if there is no trace.
+  const Time start_;
 };
 
 } // namespace ferry::trace

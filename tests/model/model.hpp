@@ -119,7 +119,7 @@ struct Object {
   Id last_gate;
 
   // Of a stream.
-  uint32_t queuer = 0; ///< The thread that queued the unreported failure.
+  std::map<uint32_t, Failures> queuers; ///< Each thread's first failure since the last sync.
   /// A failure that another thread's sync of the context has taken, and that the queuer is told of as well.
   struct Owed {
     Failures to_sync = 0, to_event = 0;
@@ -241,7 +241,7 @@ private:
   [[nodiscard]] bool has_ended(const Work &work) const;
 
   std::map<Id, Object> live_;
-  std::map<Id, Failures> abandoned_; ///< What each context's released streams have yet to report.
+  std::map<Id, Object> abandoned_; ///< For each context, its released streams as one.
   std::set<std::string> shared_devices_;
   std::map<Id, Work> synced_; ///< For a stream or a context: a sync has covered its work before that step.
   std::vector<Work> failed_;  ///< The operations that have poisoned an arena.

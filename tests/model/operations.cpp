@@ -104,8 +104,14 @@ void Model::apply(const MakeKernel &op) {
 
 void Model::apply(const Release &op) {
   const Object object = own(op.object);
-  if (op.object.kind == Kind::stream)
-    abandoned_[object.context] |= object.unreported;
+  if (op.object.kind == Kind::stream) {
+    Object &released = abandoned_[object.context];
+    released.unreported |= object.unreported;
+    for (const auto &[thread, failures] : object.queuers)
+      released.queuers[thread] |= failures;
+    for (const auto &[thread, owed] : object.owed)
+      released.owed[thread].to_sync |= owed.to_sync;
+  }
   live_.erase(op.object);
   if (object.wrap &&
       std::ranges::none_of(live_, [&](const auto &entry) { return entry.second.wrap == object.wrap; }))
@@ -286,7 +292,8 @@ void Model::apply(const Sync &op) {
     const Failures owed = synced.owed[caller_.thread].to_sync;
     expectation_.status = owed != 0 ? owed : synced.unreported;
     synced.unreported = 0;
-    synced.owed = {};
+    synced.queuers.clear();
+    synced.owed.erase(caller_.thread);
     synced_[op.object] = work_;
   } else {
     const Object &event = get(op.object);
@@ -302,16 +309,19 @@ void Model::sync_context(Id context) {
   get(context);
   require(caller_.section == 0); // It would take the failures of other threads' streams.
   block_behind(shut_gates());
-  expectation_.status = std::exchange(abandoned_[context], 0);
-  for (auto &[id, member] : live_) {
-    if (id.kind != Kind::stream || member.context != context)
-      continue;
-    if (const Failures taken = std::exchange(member.unreported, 0); taken != 0) {
-      expectation_.status |= taken;
-      member.owed[member.queuer] = {taken, taken};
-    }
+  const auto take_failures = [&](Object &member) {
+    expectation_.status |= std::exchange(member.unreported, 0) | member.owed[caller_.thread].to_sync;
+    for (const auto &[thread, failures] : std::exchange(member.queuers, {}))
+      member.owed[thread] = {failures, failures};
     member.owed.erase(caller_.thread);
-  }
+  };
+  Object &released = abandoned_[context];
+  for (auto &[thread, failures] : released.queuers) // Which of them comes first is not promised.
+    failures |= released.owed[thread].to_sync;
+  take_failures(released);
+  for (auto &[id, member] : live_)
+    if (id.kind == Kind::stream && member.context == context)
+      take_failures(member);
   synced_[context] = work_;
 }
 

@@ -19,9 +19,10 @@ void Model::poison(const Operands &operands, Failures failure) {
       reaches_arena = true;
     }
   }
-  if (work_.stream && stream(work_.stream).unreported == 0) {
-    stream(work_.stream).unreported = failure;
-    stream(work_.stream).queuer = caller_.thread;
+  if (work_.stream) {
+    Object &failed = stream(work_.stream);
+    failed.unreported = failed.unreported != 0 ? failed.unreported : failure;
+    failed.queuers.try_emplace(caller_.thread, failure);
   }
   if (reaches_arena) {
     failed_.push_back(work_);

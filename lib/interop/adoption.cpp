@@ -165,7 +165,7 @@ Ref<Buffer> adopt_memory(Context &context, void *native, size_t size, uint32_t f
     return wrap_host(found.address.host, FERRY_BUFFER_PINNED);
   return found.address.handle ? adopt_object(context, found, size, flags, release)
                               : adopt_pointer(context, found.address, size, flags, release);
-}
+} // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the caller gets the reference.
 
 NativeMemory lend(Buffer &buffer) {
   const driver::Address &address = buffer.address();

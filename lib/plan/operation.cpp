@@ -18,7 +18,7 @@ const Buffer &Operation::allocate(Context &context, size_t size, bool pinned, Po
       Buffer::allocate(context, size, pinned, stream_ && !pinned ? &stream_->lane() : nullptr, policy);
   footprint.keep(*memory);
   memory->add_use(0, size, Access::write, footprint);
-  return *memory;
+  return *memory; // NOLINT(clang-analyzer-cplusplus.NewDelete): the footprint holds a reference.
 }
 
 const Buffer &Operation::temporary(size_t size) {

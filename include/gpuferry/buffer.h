@@ -1,5 +1,5 @@
 /** @file
- * Buffers: allocated, wrapped, or views of either.
+ * Buffers: allocated, wrapped around memory or a file, or views of those.
  */
 #ifndef GPUFERRY_BUFFER_H
 #define GPUFERRY_BUFFER_H
@@ -12,11 +12,12 @@ extern "C" {
 #endif
 
 enum {
-  FERRY_BUFFER_PINNED = 1,    /**< Host memory that the device reaches by DMA; alloc and wrap. */
-  FERRY_BUFFER_ZERO = 2,      /**< Alloc only; without it the contents are unspecified. */
-  FERRY_BUFFER_READ_ONLY = 4, /**< Wrap, view and adopt only; writes are FERRY_ERR_READ_ONLY. */
-  FERRY_BUFFER_USM = 8,       /**< Adopt only, on "opencl": the memory is a USM or SVM pointer. */
-  FERRY_BUFFER_SHAREABLE = 16 /**< Alloc only: other processes can import it. See share.h. */
+  FERRY_BUFFER_PINNED = 1,     /**< Host memory that the device reaches by DMA; alloc and wrap. */
+  FERRY_BUFFER_ZERO = 2,       /**< Alloc only; without it the contents are unspecified. */
+  FERRY_BUFFER_READ_ONLY = 4,  /**< Wrap, view and adopt only; writes are FERRY_ERR_READ_ONLY. */
+  FERRY_BUFFER_USM = 8,        /**< Adopt only, on "opencl": the memory is a USM or SVM pointer. */
+  FERRY_BUFFER_SHAREABLE = 16, /**< Alloc only: other processes can import it. See share.h. */
+  FERRY_BUFFER_FILE = 32       /**< Never given: ferry_buffer_flags() reports it for a range of a file. */
 };
 
 /** Allocates `size` bytes, which may be 0, from the context's pool. The block is idle: no earlier work
@@ -53,6 +54,27 @@ ferry_status ferry_buffer_alloc_async(ferry_ctx *ctx, size_t size, uint32_t flag
 ferry_status ferry_buffer_wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t flags,
                                ferry_release_fn release, void *user, ferry_buffer **out);
 
+/** Makes `size` bytes of a regular file, from `offset`, a buffer of `ctx`. It may be an end of any copy or
+ * fill, by the route "file", and may be viewed. It has no host pointer, and cannot be a kernel's argument
+ * (FERRY_ERR_UNSUPPORTED). Buffers of one file are ordered with each other, however it was opened; a mapping
+ * of it is host memory, and is not ordered with them. A read or write that fails, as when the file has
+ * shrunk, is FERRY_ERR_IO and poisons its destination. The file's poison lasts while any buffer of it lives
+ * or is in use.
+ * @param fd    It is duplicated, so it may be closed at once, and its position is left alone. If it is open
+ * only for reading, the buffer is read-only. With O_DIRECT, any offset and size still work.
+ * @param flags FERRY_BUFFER_READ_ONLY.
+ * @return FERRY_ERR_INVALID for O_APPEND, or anything but a regular file. FERRY_ERR_RANGE past the end of the
+ *   file if the buffer is read-only. Otherwise the file is extended with zeros, and a full disk is
+ * FERRY_ERR_IO here, where the file system can tell. */
+ferry_status ferry_buffer_wrap_file(ferry_ctx *ctx, int fd, uint64_t offset, uint64_t size, uint32_t flags,
+                                    ferry_buffer **out);
+
+/** Queues an operation that follows earlier writes to a file's buffer, and ends when they are on the disk. It
+ * fails if any of the buffer's bytes is poisoned. If the disk reports a failure, they are all poisoned.
+ * @param stream A stream of the buffer's context, or NULL for its default stream.
+ * @return FERRY_ERR_INVALID for a buffer that is not a file's. */
+ferry_status ferry_buffer_flush_async(ferry_buffer *file, ferry_stream *stream);
+
 /** Makes a buffer of bytes [offset, offset + size) of `buffer`, at any alignment. It shares the memory
  * and keeps it alive. A view of a read-only buffer is read-only.
  * @param flags FERRY_BUFFER_READ_ONLY.
@@ -63,7 +85,8 @@ ferry_status ferry_buffer_view(ferry_buffer *buffer, size_t offset, size_t size,
 /** The buffer's size; 0 for a bad handle. */
 size_t ferry_buffer_size(const ferry_buffer *buffer);
 
-/** Those of FERRY_BUFFER_PINNED, _READ_ONLY, _USM and _SHAREABLE that hold for it; 0 for a bad handle. */
+/** Those of FERRY_BUFFER_PINNED, _READ_ONLY, _USM, _SHAREABLE and _FILE that hold for it; 0 for a bad handle.
+ */
 uint32_t ferry_buffer_flags(const ferry_buffer *buffer);
 
 /** The buffer's context, borrowed; NULL for a bad handle. */
@@ -77,7 +100,7 @@ ferry_status ferry_buffer_overlaps(ferry_buffer *a, ferry_buffer *b, int *result
 
 /** The address of a pinned, wrapped or "host" buffer, valid while the buffer lives; it may be NULL if
  * the buffer is empty. Call ferry_buffer_sync() before loading or storing through it.
- * @return FERRY_ERR_UNSUPPORTED for device memory. */
+ * @return FERRY_ERR_UNSUPPORTED for device memory or a file. */
 ferry_status ferry_buffer_host_pointer(ferry_buffer *buffer, void **out);
 
 /** Blocks until the host may make that access to those bytes: FERRY_IN waits for earlier writes, the

@@ -43,6 +43,8 @@ typedef struct ferry_ctx_stats {
   /** Operations on memory that needed no such wait: any earlier work on it was on the same stream, was
    * known to have finished, or had been waited for already. */
   uint64_t waits_avoided;
+
+  uint64_t copied_file; /**< Bytes copied to or from a file. */
 } ferry_ctx_stats;
 
 /** Fills in `stats`. It never waits for queued work. While other threads use the context, the fields may be

@@ -27,7 +27,8 @@ enum {
   FERRY_ERR_TIMEOUT = 11,         /**< The work has not finished yet. */
   FERRY_ERR_FORKED = 12,          /**< The handle or driver belongs to the parent process. */
   FERRY_ERR_INTERNAL = 13,        /**< A fault in gpuferry, or a host function that threw. */
-  FERRY_ERR_KERNEL = 14           /**< A kernel called ferry_fail(); the message holds its code. */
+  FERRY_ERR_KERNEL = 14,          /**< A kernel called ferry_fail(); the message holds its code. */
+  FERRY_ERR_IO = 15               /**< A file failed; the message has its path, the offset and the cause. */
 };
 
 /** The version of the library that is loaded, as `major << 16 | minor << 8 | patch`. */

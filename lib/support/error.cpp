@@ -51,9 +51,10 @@ const char *status_name(ferry_status status) noexcept {
       "FERRY_ERR_FORKED",
       "FERRY_ERR_INTERNAL",
       "FERRY_ERR_KERNEL",
+      "FERRY_ERR_IO",
   };
-  static_assert(std::size(names) == FERRY_ERR_KERNEL + 1);
-  return status >= 0 && status <= FERRY_ERR_KERNEL ? names[status] : "unknown status";
+  static_assert(std::size(names) == FERRY_ERR_IO + 1);
+  return status >= 0 && status <= FERRY_ERR_IO ? names[status] : "unknown status";
 }
 
 } // namespace ferry

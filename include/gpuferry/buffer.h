@@ -58,8 +58,8 @@ ferry_status ferry_buffer_wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t
  * fill, by the route "file", and may be viewed. It has no host pointer, and cannot be a kernel's argument
  * (FERRY_ERR_UNSUPPORTED). Buffers of one file are ordered with each other, however it was opened; a mapping
  * of it is host memory, and is not ordered with them. A read or write that fails, as when the file has
- * shrunk, is FERRY_ERR_IO and poisons its destination. The file's poison lasts while any buffer of it lives
- * or is in use.
+ * shrunk, is FERRY_ERR_IO and poisons its destination. That poison lasts until it is overwritten or, once no
+ * buffer of the file is left, until a sync that covers the failed operation has returned.
  * @param fd    It is duplicated, so it may be closed at once, and its position is left alone. If it is open
  * only for reading, the buffer is read-only. With O_DIRECT, any offset and size still work.
  * @param flags FERRY_BUFFER_READ_ONLY.
@@ -70,7 +70,9 @@ ferry_status ferry_buffer_wrap_file(ferry_ctx *ctx, int fd, uint64_t offset, uin
                                     ferry_buffer **out);
 
 /** Queues an operation that follows earlier writes to a file's buffer, and ends when they are on the disk. It
- * fails if any of the buffer's bytes is poisoned. If the disk reports a failure, they are all poisoned.
+ * fails if any of the buffer's bytes is poisoned. It poisons nothing itself. Once the disk has reported a
+ * failure, which may concern any part of the file, a flush succeeds only for bytes that have been written
+ * again.
  * @param stream A stream of the buffer's context, or NULL for its default stream.
  * @return FERRY_ERR_INVALID for a buffer that is not a file's. */
 ferry_status ferry_buffer_flush_async(ferry_buffer *file, ferry_stream *stream);

@@ -87,7 +87,8 @@ enum {
  * ferry_buffer_alloc_async().
  *
  * With FERRY_TRANSFER_MAY_SHARE and `src` in `dst_ctx`, nothing is copied: the result is a view, or
- * for the whole range `src` itself, retained, so later writes to either show in both.
+ * for the whole range `src` itself, retained, so later writes to either show in both. A file is always
+ * copied.
  * @param stream A stream of either context, or NULL for the default stream of `dst_ctx`. */
 ferry_status ferry_buffer_transfer(ferry_ctx *dst_ctx, ferry_buffer *src, size_t offset, size_t size,
                                    uint32_t flags, ferry_stream *stream, ferry_buffer **out);
@@ -100,6 +101,7 @@ ferry_status ferry_buffer_transfer(ferry_ctx *dst_ctx, ferry_buffer *src, size_t
  * - "mapped": one hop, through device memory that the host can map
  * - "host":   the CPU copies, since it can address both sides
  * - "staged": in chunks, through the staging ring
+ * - "file":   reads and writes of a file: in place for host memory, else through the staging ring
  *
  * A queued copy of up to 64 KiB is "staged" instead of "direct" where the vendor's call could block.
  * Later versions may add names. The first query about two contexts may run a small test copy. */

@@ -86,7 +86,8 @@ ferry_status ferry_stream_native(ferry_stream *stream, void **native);
  * An empty buffer may give NULL.
  * @param offset The buffer starts this many bytes into `*native`; always 0 where that is a pointer.
  * @return FERRY_ERR_UNSUPPORTED for host memory that the device's own calls cannot name: unpinned wraps
- *   (except on "host"), and pinned memory on "opencl". See ferry_buffer_host_pointer(). */
+ *   (except on "host"), and pinned memory on "opencl". See ferry_buffer_host_pointer(). The same for a file.
+ */
 ferry_status ferry_buffer_native(ferry_buffer *buffer, void **native, size_t *offset);
 
 /** For memory that is handed to a library whose work on it cannot be bracketed, such as a DLPack
@@ -114,7 +115,7 @@ ferry_status ferry_buffer_record(ferry_buffer *buffer, size_t offset, size_t siz
  * vendor's stream cannot be made to wait for. Until the end, work that depends on the bracket is held
  * back, and this thread's blocking calls (this one included) return FERRY_ERR_INVALID.
  * @param stream Not NULL.
- * @param args   `count` buffer arguments, of the stream's context; NULL if `count` is 0.
+ * @param args   `count` buffer arguments, of the stream's context and not files; NULL if `count` is 0.
  * @return Anything but FERRY_OK opens no bracket. The failure that poisoned an input is returned here,
  *   and fails the operation as it would a kernel. */
 ferry_status ferry_stream_begin_native(ferry_stream *stream, const ferry_arg *args, size_t count);

@@ -28,7 +28,7 @@ typedef struct ferry_ticket {
  *   the view's bytes, and is read-only if the view is.
  * @param out    All zeros after a failure.
  * @return The failure that poisoned the bytes; FERRY_ERR_INVALID for a buffer that is not shareable, or
- *   FERRY_ERR_UNSUPPORTED if it could not have been. */
+ *   FERRY_ERR_UNSUPPORTED if it could not have been, as a file cannot. */
 ferry_status ferry_buffer_export(ferry_buffer *buffer, ferry_ticket *out);
 
 /** Makes a buffer of the memory that a ticket names, without a copy. It needs nothing of the exporter's

@@ -1,7 +1,9 @@
 #include "api/checks.hpp"
 #include "interop/exports.hpp"
+#include "objects/file_buffer.hpp"
 #include "objects/wrap.hpp"
 #include "plan/fill.hpp"
+#include "plan/operation.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -48,6 +50,30 @@ ferry_status ferry_buffer_wrap(ferry_ctx *ctx, void *host, size_t size, uint32_t
                 "FERRY_BUFFER_PINNED and FERRY_BUFFER_READ_ONLY");
     check_raw(host, size, "host");
     result.set(wrap(context, {static_cast<std::byte *>(host)}, size, flags, {release, user}));
+  });
+}
+
+ferry_status ferry_buffer_wrap_file(ferry_ctx *ctx, int fd, uint64_t offset, uint64_t size, uint32_t flags,
+                                    ferry_buffer **out) {
+  return guard(__func__, [&] {
+    const Result result(out);
+    Context &context = unwrap(ctx, "ctx");
+    check_flags(flags, FERRY_BUFFER_READ_ONLY, "FERRY_BUFFER_READ_ONLY");
+    result.set(wrap_file(context, fd, offset, size, flags != 0));
+  });
+}
+
+ferry_status ferry_buffer_flush_async(ferry_buffer *file, ferry_stream *stream) {
+  return guard(__func__, [&] {
+    const Buffer &buffer = unwrap(file, "file");
+    if (!buffer.in_file())
+      fail(FERRY_ERR_INVALID, "the buffer is memory, not a range of a file; see ferry_buffer_wrap_file");
+    Operation operation(&stream_for(stream, buffer.context(), buffer.context()));
+    if (buffer.size() == 0)
+      return;
+    operation.use({buffer, 0}, buffer.size(), Access::read, nullptr);
+    operation.submit(
+        "flush", std::array{Command{nullptr, Route::file, buffer.size(), Flush{buffer.address()}, false}});
   });
 }
 

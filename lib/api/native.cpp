@@ -144,6 +144,7 @@ ferry_status ferry_stream_begin_native(ferry_stream *stream, const ferry_arg *ar
     for (size_t index = 0; index < count; ++index) {
       const BufferArgument argument = checked_buffer_argument(args[index], index, "foreign work");
       check_argument_context(*argument.buffer, index, object.context());
+      argument.buffer->check_not_file("be used by foreign work");
       argument.add_use(footprint);
     }
     check_may_block();

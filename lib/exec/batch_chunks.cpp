@@ -1,5 +1,6 @@
 #include "exec/batch_chunks.hpp"
 
+#include "file/merged_io.hpp"
 #include "os/host_copy.hpp"
 #include "os/parallel.hpp"
 
@@ -42,7 +43,9 @@ public:
     Chunk &chunk = chunks_[slot.index];
     cut(chunk);
     std::byte *bytes = slot.bytes + 2 * table_;
-    if (!slot.queue) {
+    if (chunk.pieces[0].src.in_file()) {
+      transfer(Direction::read, chunk, &Piece::src, bytes);
+    } else if (!slot.queue) {
       for (const Piece &piece : chunk.pieces)
         std::memcpy(std::exchange(bytes, bytes + piece.size), view_.pointer(piece.src), piece.size);
     } else if (wants_kernel(src_, chunk, &Piece::src)) {
@@ -62,7 +65,10 @@ public:
   void write(const Slot &slot) override {
     const Chunk &chunk = chunks_[slot.index];
     std::byte *bytes = slot.bytes + 2 * table_;
-    if (!slot.queue) {
+    if (chunk.pieces[0].dst.in_file()) {
+      started_ = true;
+      transfer(Direction::write, chunk, &Piece::dst, bytes);
+    } else if (!slot.queue) {
       started_ = true;
       for (const Piece &piece : chunk.pieces)
         std::memcpy(view_.pointer(piece.dst), std::exchange(bytes, bytes + piece.size), piece.size);
@@ -100,6 +106,14 @@ private:
         taken_ = 0;
       }
     }
+  }
+
+  static void transfer(Direction direction, const Chunk &chunk, PieceSide side, std::byte *bytes) {
+    MergedIo io(direction);
+    for (const Piece &piece : chunk.pieces)
+      io.add(OpenFile::of(piece.*side), (piece.*side).offset, std::exchange(bytes, bytes + piece.size),
+             piece.size);
+    io.finish();
   }
 
   static bool wants_kernel(const BatchEnd &end, const Chunk &chunk, PieceSide side) {

@@ -37,13 +37,18 @@ struct Moment final : RefCounted {
   std::optional<std::chrono::steady_clock::time_point> on_host;
 };
 
+/// Ends when that range of a file is on the disk.
+struct Flush {
+  driver::Address start;
+};
+
 class UserCode;
 
 /// As a number of bytes: there is no telling how long it takes.
 inline constexpr size_t unknown_length = SIZE_MAX;
 
-using AnyPayload = std::variant<Copy, Fill, Strided, Indexed, Batch, Gather, Launch, ErrorCheck, Ref<Moment>,
-                                std::shared_ptr<UserCode>>;
+using AnyPayload = std::variant<Copy, Fill, Strided, Indexed, Batch, Gather, Flush, Launch, ErrorCheck,
+                                Ref<Moment>, std::shared_ptr<UserCode>>;
 
 template <class Payload>
 struct CommandOf {

@@ -1,7 +1,9 @@
 #include "exec/executor.hpp"
 
 #include "exec/boxes.hpp"
+#include "exec/file_chunks.hpp"
 #include "exec/peer.hpp"
+#include "file/open_file.hpp"
 #include "os/host_copy.hpp"
 #include "os/host_memory.hpp"
 #include "os/process.hpp"
@@ -20,7 +22,37 @@ bool may_block(const Command &command) noexcept {
          (std::holds_alternative<Copy>(command.payload) || std::holds_alternative<Batch>(command.payload));
 }
 
+/// For a command of Route::file, an address at each of its ends. That of a fill's source is empty.
+Copy ends_of(const Command &command) noexcept {
+  if (const auto *batch = std::get_if<Batch>(&command.payload))
+    return {batch->pieces->front().dst, batch->pieces->front().src};
+  const auto *indexed = std::get_if<Indexed>(&command.payload);
+  if (const auto *array = indexed ? &indexed->page : std::get_if<Strided>(&command.payload))
+    return {array->dst.start, array->src.start};
+  const auto *copy = std::get_if<Copy>(&command.payload);
+  return copy ? *copy : Copy();
+}
+
+/// For a command that no queue takes.
+bool needs_ring(const Command &command) noexcept {
+  if (command.route != Route::file)
+    return command.route == Route::staged || command.route == Route::peer;
+  const auto [dst, src] = ends_of(command);
+  const auto *batch = std::get_if<Batch>(&command.payload);
+  const driver::Address &other = dst.in_file() ? src : dst;
+  return other.in_file() || (batch ? batch->dst.device || batch->src.device : !suits_cpu(other));
+}
+
 } // namespace
+
+bool needs_vendor(Commands commands) noexcept {
+  return std::ranges::any_of(commands, [](const Command &command) {
+    if (command.route != Route::file)
+      return command.engine ? !command.engine->caps().host_memory : command.route != Route::host;
+    const auto [dst, src] = ends_of(command);
+    return !dst.on_host() || !src.on_host();
+  });
+}
 
 std::vector<Command> retained(Commands commands) {
   std::vector<Command> kept(commands.begin(), commands.end());
@@ -55,6 +87,8 @@ Runner runner_for(Commands commands, const Engine *stream) noexcept {
     return Runner::launcher;
   if (!commands.empty() && std::holds_alternative<std::shared_ptr<UserCode>>(commands[0].payload))
     return Runner::dispatcher;
+  if (!commands.empty() && std::holds_alternative<Flush>(commands[0].payload))
+    return Runner::copier; // It waits for the whole file, whatever its own size.
   const auto on_host = [](const Command &command) { return command.route == Route::host; };
   if (length <= most_quick_bytes && std::all_of(commands.begin(), commands.end(), on_host))
     return Runner::caller;
@@ -81,7 +115,7 @@ void submit(const Command &command, driver::Queue &queue, bool &started) {
       [&]<class Payload>(const Payload &payload) {
         if constexpr (std::is_same_v<Payload, Ref<Moment>>)
           payload->on_device = queue.stamp();
-        else if constexpr (!std::is_same_v<Payload, ErrorCheck> &&
+        else if constexpr (!std::is_same_v<Payload, ErrorCheck> && !std::is_same_v<Payload, Flush> &&
                            !std::is_same_v<Payload, std::shared_ptr<UserCode>>)
           submit(payload, command.bytes, queue, started);
       },
@@ -134,6 +168,10 @@ bool Execution::run(const Command &command, Queues &queues, Yield &yield) {
            " called ferry_fail(", error_word_, ")");
     return true;
   }
+  if (const auto *flush = std::get_if<Flush>(&command.payload)) {
+    OpenFile::of(flush->start).flush({flush->start.offset, flush->start.offset + command.bytes});
+    return true;
+  }
   const auto *copy = std::get_if<Copy>(&command.payload);
   Engine *engine = command.engine;
   if (!engine)
@@ -144,7 +182,7 @@ bool Execution::run(const Command &command, Queues &queues, Yield &yield) {
     engine =
         peer_copy_works(*Engine::of(first.dst), *Engine::of(first.src)) ? Engine::of(first.dst) : nullptr;
   }
-  const bool staged = !engine && (command.route == Route::staged || command.route == Route::peer);
+  const bool staged = !engine && needs_ring(command);
   if (copy)
     return staged ? copy_staged(copy->dst, copy->src, command.bytes, done_, yield, started)
                   : run_in_slices(*copy, command.bytes, engine, queues, yield);
@@ -176,7 +214,10 @@ bool Execution::run_in_slices(const Copy &copy, size_t size, Engine *engine, Que
       view.add(dst, slice, driver::MapFor::overwriting);
       view.open();
       started = true;
-      copy_host(view.pointer(dst), view.pointer(src), slice);
+      if (dst.in_file() || src.in_file())
+        copy_with_file(view.address(dst), view.address(src), slice);
+      else
+        copy_host(view.pointer(dst), view.pointer(src), slice);
       view.close();
     }
     if ((done_ += slice) == size)
@@ -199,6 +240,8 @@ void Execution::start_on_cpu(const Command &command, bool staged) {
     start_on_cpu(*batch, command.bytes, staged);
   else if (const auto *fill = std::get_if<Fill>(&command.payload); fill && staged)
     chunks_ = fill->chunks(command.bytes, started);
+  else if (fill && command.route == Route::file)
+    chunks_ = file_chunks_of(*fill, command.bytes);
   else if (fill)
     fill_host(fill->dst.host, command.bytes, fill->pattern.data(), fill->period);
   else
@@ -222,10 +265,12 @@ void Execution::start_on_cpu(Strided copy, const PageList *pages, bool staged) {
   view_->open();
   for (StridedEnd *end : {&copy.src, &copy.dst})
     if (suits_cpu(end->start))
-      end->start = {view_->pointer(end->start)};
+      end->start = view_->address(end->start);
   started = started || !staged;
   if (staged)
     chunks_ = chunks_of(copy, pages, started);
+  else if (copy.dst.start.in_file() || copy.src.start.in_file())
+    chunks_ = file_chunks_of(copy, pages);
   else
     copy_on_cpu(copy.dst.start.host, copy.src.start.host, copy.part, pages);
 }
@@ -241,6 +286,8 @@ void Execution::start_on_cpu(const Batch &batch, size_t bytes, bool staged) {
   started = started || !staged;
   if (staged)
     chunks_ = chunks_of(batch, *view_, started);
+  else if (const Piece &first = batch.pieces->front(); first.dst.in_file() || first.src.in_file())
+    copy_with_files(*batch.pieces, bytes, *view_);
   else
     copy_on_cpu(*batch.pieces, bytes, *view_);
 }

@@ -28,6 +28,9 @@ inline size_t length_of(Commands commands) noexcept {
 /// `stream` is the engine of the stream's queue, if there is one to use.
 Runner runner_for(Commands commands, const Engine *stream) noexcept;
 
+/// Whether they call any driver but the host's.
+bool needs_vendor(Commands commands) noexcept;
+
 // These give a command to a queue of its engine. They set `started` if the vendor holds part of it when they
 // fail; any other failure has changed nothing.
 void submit(const Command &command, driver::Queue &queue, bool &started);

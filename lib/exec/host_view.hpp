@@ -32,6 +32,10 @@ public:
   /// Blocks until pointer() may be used for what was added.
   void open();
   [[nodiscard]] std::byte *pointer(const driver::Address &address) const noexcept;
+  /// The same as an address. One in a file stays as it is.
+  [[nodiscard]] driver::Address address(const driver::Address &given) const noexcept {
+    return given.in_file() ? given : driver::Address{pointer(given)};
+  }
   /// Blocks until the devices have what was written.
   void close();
 

@@ -1,8 +1,10 @@
 #include "exec/pipeline.hpp"
 
+#include "file/open_file.hpp"
 #include "os/host_copy.hpp"
 #include "os/parallel.hpp"
 #include "os/process.hpp"
+#include "support/scope_exit.hpp"
 
 #include <cstring>
 
@@ -107,6 +109,8 @@ public:
     chunks_[slot.index] = {offset, size};
     if (slot.queue)
       slot.queue->copy({slot.bytes}, copy_.src + offset, size);
+    else if (copy_.src.in_file())
+      OpenFile::of(copy_.src).transfer(Direction::read, copy_.src.offset + offset, slot.bytes, size);
     else
       std::memcpy(slot.bytes, copy_.src.host + offset, size);
     claimed_ = false;
@@ -114,10 +118,14 @@ public:
 
   void write(const Slot &slot) override {
     const auto [offset, size] = chunks_[slot.index];
-    if (slot.queue)
+    if (slot.queue) {
       slot.queue->copy(copy_.dst + offset, {slot.bytes}, size);
-    else
+    } else if (copy_.dst.in_file()) {
+      copy_.started = true; // A write that fails may have changed some bytes.
+      OpenFile::of(copy_.dst).transfer(Direction::write, copy_.dst.offset + offset, slot.bytes, size);
+    } else {
       copy_host_part(copy_.dst.host + offset, slot.bytes, size, copy_.size);
+    }
     copy_.started = true;
   }
 
@@ -132,7 +140,8 @@ private:
 /// device and the host runs several pipelines, each with a thread, a slab and a queue. They never wait for
 /// each other, which threads that shared each slot would do every few microseconds.
 size_t pipelines_for(const driver::Address &dst, const driver::Address &src, size_t size) {
-  if (dst.on_host() == src.on_host() || (!dst.on_host() && dst.session->caps().whole_object_hazards))
+  if (dst.on_host() == src.on_host() || dst.in_file() ||
+      (!dst.on_host() && dst.session->caps().whole_object_hazards))
     return 1;
   const size_t spare_slabs = StagingLease::most_at_once() * 3 / 4; // The rest are for other copies.
   return std::clamp<size_t>(size / least_per_pipeline, 1,
@@ -151,21 +160,15 @@ bool run_pipeline(ChunkSource &chunks, size_t bytes, Yield &yield) {
 bool copy_staged(const driver::Address &dst, const driver::Address &src, size_t size, size_t &done,
                  Yield &yield, bool &started) {
   FlatCopy copy{dst, src, size, overlap(dst, size, src, size) && location_of(dst) > location_of(src), done};
-  std::atomic<bool> failed{false};
-  Failure first_failure;
-  in_parallel(Workers::assistants(), pipelines_for(dst, src, size - done), 1, [&](size_t index, size_t) {
-    Failure failure = attempt([&] {
-      FlatChunks chunks(copy);
-      if (index == 0 || !yield.requested())
-        run_pipeline(chunks, size, yield);
-    });
-    if (failure && !failed.exchange(true)) {
-      copy.claimed = size; // The others stop.
-      first_failure = std::move(failure);
-    }
-  });
-  started |= copy.started;
-  first_failure.check();
+  const ScopeExit note_started([&] { started |= copy.started; });
+  in_parallel_or_throw(Workers::assistants(), pipelines_for(dst, src, size - done), 1,
+                       [&](size_t index, size_t) {
+                         ScopeExit stop_the_others([&] { copy.claimed = size; });
+                         FlatChunks chunks(copy);
+                         if (index == 0 || !yield.requested())
+                           run_pipeline(chunks, size, yield);
+                         stop_the_others.dismiss();
+                       });
   done = std::min<size_t>(copy.claimed, size);
   return done == size;
 }

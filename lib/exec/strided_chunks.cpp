@@ -2,6 +2,7 @@
 
 #include "array/cutter.hpp"
 #include "exec/boxes.hpp"
+#include "exec/file_chunks.hpp"
 
 #include <cstring>
 
@@ -71,13 +72,14 @@ bool is_identity(const Part &part) noexcept {
 }
 
 /// What a kernel packs for the other end, or unpacks.
-Wire kernels_wire(const Layout &layout, bool dst_is_device) noexcept {
-  return dst_is_device ? Wire{narrower(layout.dst_type, layout.src_type), &Axis::dst, false}
-                       : Wire{narrower(layout.src_type, layout.dst_type), &Axis::src, false};
+Wire kernels_wire(const Layout &layout, bool in_dst_order) noexcept {
+  return in_dst_order ? Wire{narrower(layout.dst_type, layout.src_type), &Axis::dst, false}
+                      : Wire{narrower(layout.src_type, layout.dst_type), &Axis::src, false};
 }
 
 /// The source's end reads a chunk as one wire, and the destination's writes it from another. A device with no
 /// kernel dictates its own. Where the two differ, each has half of the slot, and the CPU is between them.
+/// With a file they are the same, and the second half is scratch memory for that.
 ///
 /// A chunk is a box of one page, or several whole pages. Those follow each other in the slot, and after them
 /// comes the table that a kernel needs.
@@ -86,7 +88,7 @@ public:
   StridedChunks(const StridedEnd &to, const StridedEnd &from, const Part &part, const PageList *pages,
                 bool &started)
       : ChunkSource(Engine::of(to.start), Engine::of(from.start)), dst_(to), src_(from), pages_(pages),
-        started_(started), in_(kernels_wire(part, !to.start.on_host())), out_(in_) {
+        started_(started), in_(kernels_wire(part, travels_in_dst_order(to.start, from.start))), out_(in_) {
     if (!from.start.on_host() && !from.kernels)
       in_ = {part.src_type, &Axis::src, false};
     if (!to.start.on_host() && !to.kernels)
@@ -95,7 +97,8 @@ public:
       in_ = out_;
     else if (to.start.on_host() || is_identity(leg(part, &out_, &in_).part))
       out_ = in_;
-    second_half_ = in_ == out_ ? 0 : StagingLease::slot_bytes() / 2;
+    second_half_ =
+        in_ == out_ && !to.start.in_file() && !from.start.in_file() ? 0 : StagingLease::slot_bytes() / 2;
     cut(part);
   }
 
@@ -107,6 +110,8 @@ public:
     const driver::Address &array = src_.start;
     const PageList *const list = list_of(chunk, bytes, 0);
     bool queued = false;
+    if (array.in_file())
+      return copy_with_file({slot.bytes}, array, part, list, {slot.bytes + second_half_, second_half_});
     if (!slot.queue || !src_.kernels)
       return copy_unaided(slot.queue, {slot.bytes}, array, part, list, queued);
     if (list) {
@@ -122,14 +127,18 @@ public:
 
   void write(const Slot &slot) override {
     const Chunk &chunk = chunks_[slot.index];
-    std::byte *const wire = slot.bytes + second_half_;
+    std::byte *const wire = slot.bytes + (in_ == out_ ? 0 : second_half_);
     const auto [part, bytes] = leg(chunk.box, nullptr, &out_);
-    if (bool unused = false; second_half_ != 0) {
+    if (bool unused = false; in_ != out_) {
       const auto [between, read_bytes] = leg(chunk.box, &out_, &in_);
       copy_unaided(nullptr, {wire}, {slot.bytes}, between, list_of(chunk, bytes, read_bytes), unused);
     }
     const driver::Address &array = dst_.start;
     const PageList *const list = list_of(chunk, 0, bytes);
+    if (array.in_file()) {
+      started_ = true;
+      return copy_with_file(array, {wire}, part, list, {slot.bytes + second_half_, second_half_});
+    }
     if (!slot.queue || !dst_.kernels)
       return copy_unaided(slot.queue, array, {wire}, part, list, started_);
     if (list) {
@@ -206,10 +215,12 @@ private:
       copy_boxes(*queue, dst, src, {part, part.dst + page.dst, part.src + page.src}, started);
   }
 
-  /// In the order of the wire that goes out, so that a dense array on a device gives dense chunks.
+  /// In the order of the wire that goes out, so that a dense array on a device gives dense chunks. But a file
+  /// is best gone through once, from its start to its end.
   void cut(Part part) {
+    const Side order = dst_.start.in_file() ? &Axis::dst : src_.start.in_file() ? &Axis::src : out_.order;
     const auto is_free = [&](const Axis &axis) { return axis.src == 0 && !out_.expanded; };
-    const auto slowness = [&](const Axis &axis) { return is_free(axis) ? -1 : std::abs(axis.*out_.order); };
+    const auto slowness = [&](const Axis &axis) { return is_free(axis) ? -1 : std::abs(axis.*order); };
     std::sort(part.axes.begin(), part.axes.end(),
               [&](const Axis &a, const Axis &b) { return slowness(a) > slowness(b); });
     const size_t room = StagingLease::slot_bytes() - second_half_;
@@ -241,13 +252,13 @@ private:
 
 } // namespace
 
-Part packing(const Part &part, bool dst_is_device) {
-  const Wire wire = kernels_wire(part, dst_is_device);
+Part packing(const Part &part, bool in_dst_order) {
+  const Wire wire = kernels_wire(part, in_dst_order);
   return leg(part, &wire, nullptr).part;
 }
 
-Part unpacking(const Part &part) {
-  const Wire wire = kernels_wire(part, true);
+Part unpacking(const Part &part, bool in_dst_order) {
+  const Wire wire = kernels_wire(part, in_dst_order);
   return leg(part, nullptr, &wire).part;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "array/pages.hpp"
+#include "exec/host_view.hpp"
 #include "exec/pipeline.hpp"
 #include "exec/strided_kernels.hpp"
 
@@ -17,7 +18,7 @@ struct StridedEnd {
   driver::Address scratch{};
 
   /// Arrays that overlap pass through another. On the host, that is allocated only while the copy runs.
-  [[nodiscard]] bool is_temporary() const noexcept { return !start.host && !start.session; }
+  [[nodiscard]] bool is_temporary() const noexcept { return !start.host && !start.session && !start.handle; }
 };
 
 /// A copy whose two sides share no byte. On a queue, `dst.kernels` do it, or else the vendor's box copies.
@@ -34,9 +35,14 @@ struct Indexed {
   driver::Address table; ///< For those kernels, the pages in device memory.
 };
 
+/// Whether the elements travel in the destination's order, and not the source's. A file's order comes first,
+/// and then that of a device that is written.
+inline bool travels_in_dst_order(const driver::Address &dst, const driver::Address &src) noexcept {
+  return dst.in_file() || (!src.in_file() && !suits_cpu(dst));
+}
 /// What a kernel on the source's or the destination's device would do to stage a simplified part.
-Part packing(const Part &part, bool dst_is_device);
-Part unpacking(const Part &part);
+Part packing(const Part &part, bool in_dst_order);
+Part unpacking(const Part &part, bool in_dst_order);
 /// The scratch memory that either needs.
 size_t packed_chunk_bytes(const Part &part, size_t pages);
 

@@ -168,6 +168,7 @@ Ref<Buffer> adopt_memory(Context &context, void *native, size_t size, uint32_t f
 } // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the caller gets the reference.
 
 NativeMemory lend(Buffer &buffer) {
+  buffer.check_not_file("be named by a vendor's calls");
   const driver::Address &address = buffer.address();
   if (buffer.size() == 0 && !buffer.block())
     return {};

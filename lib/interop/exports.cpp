@@ -166,6 +166,7 @@ Ref<Buffer> allocate(Context &context, size_t size, bool pinned, Pool::WaitPolic
 Ticket describe(Buffer &buffer) {
   if (const auto *whole = dynamic_cast<Export *>(&buffer.root()))
     return whole->describe(buffer);
+  buffer.check_not_file("be exported");
   if (!buffer.on_host())
     check_can_share(buffer.context());
   fail(FERRY_ERR_INVALID,

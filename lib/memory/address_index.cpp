@@ -1,5 +1,6 @@
 #include "memory/address_index.hpp"
 
+#include "memory/file_index.hpp"
 #include "order/caller.hpp"
 #include "support/scope_exit.hpp"
 
@@ -200,6 +201,7 @@ KnownBlock *known_at(uint64_t address) noexcept {
 }
 
 void acknowledge(std::span<const Stretch> told) noexcept {
+  file_index::acknowledge(told);
   if (!poison().any())
     return;
   const std::lock_guard guard(index->expiring);

@@ -50,7 +50,8 @@ KnownBlock *known_at(uint64_t address) noexcept;
 
 /// The poison of all memory that is not a pool's.
 Poison &poison() noexcept;
-/// The caller has been told how those operations ended. Their poison expires, except in live buffers.
+/// The caller has been told how those operations ended. Their poison expires, in files too, except in live
+/// buffers.
 void acknowledge(std::span<const Stretch> told) noexcept;
 /// Makes the poison in the range expire, except in live buffers.
 void expire_poison(Range range, bool only_acknowledged) noexcept;

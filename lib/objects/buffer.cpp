@@ -1,5 +1,7 @@
 #include "objects/buffer.hpp"
 
+#include "file/open_file.hpp"
+
 namespace ferry {
 namespace {
 
@@ -58,6 +60,8 @@ Identity identity_of(const Buffer &buffer) {
   const Range offsets{address.offset, address.offset + buffer.size()};
   if (address.host)
     return {nullptr, Range::at(address.host, buffer.size())};
+  if (address.in_file())
+    return {static_cast<const driver::FileHandle *>(address.handle)->inode, offsets};
   if (address.is_adopted_pointer())
     return {nullptr, offsets};
   driver::Session &session = buffer.context().session();
@@ -103,7 +107,14 @@ bool Buffer::overlaps(const Buffer &other) const {
   return mine.object == theirs.object && mine.bytes.overlaps(theirs.bytes);
 }
 
+void Buffer::check_not_file(std::string_view what) const {
+  if (in_file())
+    fail(FERRY_ERR_UNSUPPORTED, "the buffer is a range of ", OpenFile::of(address_).name(),
+         ", and a file cannot ", what, "; copy it to memory first");
+}
+
 std::byte *Buffer::host_pointer() {
+  check_not_file("have a host pointer");
   if (!on_host())
     fail(FERRY_ERR_UNSUPPORTED, "the buffer is device memory on ", context_.description(),
          ", which the host cannot address; allocate with FERRY_BUFFER_PINNED, or use ferry_buffer_read");

@@ -23,6 +23,9 @@ public:
   [[nodiscard]] const driver::Address &address() const noexcept { return address_; }
   /// Whether the host can address it. Unlike address(), this holds for an empty buffer too.
   [[nodiscard]] bool on_host() const noexcept { return on_host_; }
+  [[nodiscard]] bool in_file() const noexcept { return (flags_ & FERRY_BUFFER_FILE) != 0; }
+  /// Throws if it is. `what` ends "a file cannot ...".
+  void check_not_file(std::string_view what) const;
   [[nodiscard]] bool wrapped() const noexcept { return wrapped_; }
 
   /// Whether any byte is in both.
@@ -30,7 +33,7 @@ public:
 
   /// The buffer that owns the memory.
   virtual Buffer &root() noexcept { return *this; }
-  /// Null for memory that is tracked by its address, or by the task that has it on loan.
+  /// Null for a file, and for memory that is tracked by its address, or by the task that has it on loan.
   [[nodiscard]] TrackedBlock *block() const noexcept { return block_; }
 
   /// Only wraps are kept in tables, so the last reference to another buffer needs no atomic operation.
@@ -73,7 +76,8 @@ private:
   const size_t size_;
   const uint32_t flags_;
   const bool wrapped_;
-  const bool on_host_ = wrapped_ || (flags_ & FERRY_BUFFER_PINNED) != 0 || context_.caps().host_memory;
+  const bool on_host_ =
+      wrapped_ || (flags_ & FERRY_BUFFER_PINNED) != 0 || (context_.caps().host_memory && !in_file());
 };
 
 /// Adds the uses for bytes that are known by their address, as address_index::add_uses() does. Inside a task,

@@ -86,7 +86,7 @@ void Context::close_abandoned(size_t attempts) noexcept {
       continue;
     }
     streamless_tally().include(lane.tally());
-    if (!address_index::poison().any())
+    if (!address_index::poison().any() && !Poison::any_in_files())
       unacknowledged_.clear();
     else if (lane.failures().peek() || health().lost())
       attempt([&] { unacknowledged_.push_back(lane.history()); });
@@ -119,7 +119,8 @@ ferry_ctx_stats Context::stats() {
           .copied_host = work.copied(Route::host),
           .copied_staged = work.copied(Route::staged),
           .waits_inserted = work.waits_inserted(),
-          .waits_avoided = work.waits_avoided()};
+          .waits_avoided = work.waits_avoided(),
+          .copied_file = work.copied(Route::file)};
 }
 
 // A lane that is reused meanwhile had no failure, and this sync does not cover its later ones.

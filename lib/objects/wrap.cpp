@@ -49,19 +49,12 @@ void Wrap::last_release() noexcept {
 }
 
 Mark Wrap::unfinished_work() {
-  if (!uses_) {
-    Footprint footprint;
+  return uses_.next([&](Footprint &footprint) {
     if (block())
       footprint.add(block()->allocation(), all_bytes(), Access::write, 0);
     else
       address_index::add_uses(all_bytes(), Access::write, 0, nullptr, footprint);
-    Marks marks;
-    footprint.collect(marks);
-    uses_ = std::move(marks);
-  }
-  while (!uses_->empty() && !uses_->back().pending())
-    uses_->truncate(&uses_->back());
-  return uses_->empty() ? Mark() : uses_->back();
+  });
 }
 
 bool Wrap::retire(bool may_block) noexcept {

@@ -27,7 +27,7 @@ private:
   const ReleaseFunction release_;
   const bool indexed_;
   pins::Request pin_;
-  std::optional<Marks> uses_; // Taken once: later work on the same bytes is not this buffer's to wait for.
+  LastUses uses_;
 };
 
 inline Ref<Buffer> wrap(Context &context, const driver::Address &at, size_t size, uint32_t flags,

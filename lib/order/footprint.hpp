@@ -98,6 +98,28 @@ private:
   SmallVector<RefCounted *, 4> kept_;
 };
 
+/// The work on the bytes of a buffer that has been released. It is looked up once: later work on the same
+/// bytes is not that buffer's to wait for.
+class LastUses {
+public:
+  /// A pending mark, or an empty one. `add_uses(footprint)` names the bytes.
+  Mark next(const auto &add_uses) {
+    if (!marks_) {
+      Footprint footprint;
+      add_uses(footprint);
+      Marks marks;
+      footprint.collect(marks);
+      marks_ = std::move(marks);
+    }
+    while (!marks_->empty() && !marks_->back().pending())
+      marks_->truncate(&marks_->back());
+    return marks_->empty() ? Mark() : marks_->back();
+  }
+
+private:
+  std::optional<Marks> marks_;
+};
+
 /// Locks all the allocations of an operation at once, so that racing calls take effect in one order.
 class Claim : Immovable {
 public:

@@ -96,6 +96,9 @@ public:
   /// For a wait that has failed because the process is exiting: returns only once no work touches the
   /// caller's memory, which may be never.
   static void outlast_work() noexcept;
+  /// For exit(): waits for the queued writes to files that can end with no vendor. At the `last_chance`, it
+  /// says on stderr how many others are left.
+  static void finish_file_writes(bool last_chance) noexcept;
 
 private:
   struct Held;
@@ -113,6 +116,11 @@ private:
   static bool callers_memory_idle(bool ask) noexcept;
   void throttle();
   static Lane *find_blocker(Mark mark, bool distrust_foreign);
+  /// A lane with work that the mark depends on, even indirectly, and that one of the tests holds for. The
+  /// first is given a lane's last such operation, and the second each that is held.
+  static Lane *find_dependency(Mark mark, bool (*lane_test)(const Lane &, uint64_t),
+                               bool (*test)(const Held &));
+  static std::vector<Mark> queued_file_writes();
 
   /// Work up to this may follow stores that the library cannot see: a bracket's, or those before an event.
   [[nodiscard]] uint64_t untracked_until() const noexcept {

@@ -37,6 +37,16 @@ bool Lane::catch_up(Mark mark, bool distrust_foreign) {
 
 /// A lane with work that the mark depends on, even indirectly, and that the library cannot make finish.
 Lane *Lane::find_blocker(Mark mark, bool distrust_foreign) {
+  const auto follows_foreign = [](const Lane &lane, uint64_t) {
+    return lane.foreign_until_ > lane.finished();
+  };
+  return find_dependency(mark, distrust_foreign ? +follows_foreign : nullptr, [](const Held &operation) {
+    return operation.runner == Runner::foreign || operation.runner == Runner::dispatcher;
+  });
+}
+
+Lane *Lane::find_dependency(Mark mark, bool (*lane_test)(const Lane &, uint64_t),
+                            bool (*test)(const Held &)) {
   std::vector<Mark> unexplored{mark};
   std::unordered_map<Lane *, uint64_t> explored;
   while (!unexplored.empty()) {
@@ -46,13 +56,13 @@ Lane *Lane::find_blocker(Mark mark, bool distrust_foreign) {
     uint64_t &seen = explored[&lane];
     if (mark.number <= seen || !mark.pending())
       continue;
-    if (distrust_foreign && lane.foreign_until_ > lane.finished())
+    if (lane_test && lane_test(lane, mark.number))
       return &lane;
     const std::lock_guard lock(lane.notes_lock_);
     for (const Held &operation : lane.held_) {
       if (operation.number > mark.number)
         break;
-      if (operation.runner == Runner::foreign || operation.runner == Runner::dispatcher)
+      if (test(operation))
         return &lane;
       if (operation.number > seen)
         unexplored.insert(unexplored.end(), operation.waits.begin(), operation.waits.end());

@@ -34,7 +34,9 @@ void Poison::update(Range range, const auto &change) noexcept {
   change();
   if (references() == 1 && std::exchange(any_expired_, false))
     std::erase_if(patches_, [](const auto &entry) { return entry.second.last_epoch != UINT64_MAX; });
-  any_.store(overflow_ || !patches_.empty(), std::memory_order_release);
+  const bool any_left = overflow_ || !patches_.empty();
+  if (any_.exchange(any_left, std::memory_order_release) != any_left && of_file_)
+    poisoned_files_ += any_left ? 1 : -1;
 }
 
 void Poison::update_each(Range range, const auto &change) noexcept {

@@ -16,6 +16,11 @@ class Poison final : public RefCounted {
 public:
   /// `owner` is the context that the memory dies with. The caller's own memory has none.
   explicit Poison(Ref<Health> owner = {}) noexcept : owner_(std::move(owner)) {}
+  struct OfFile {};
+  explicit Poison(OfFile) noexcept : of_file_(true) {}
+
+  [[nodiscard]] bool of_file() const noexcept { return of_file_; }
+  static bool any_in_files() noexcept { return poisoned_files_ != 0; }
 
   [[nodiscard]] const Health *owner() const noexcept { return owner_.get(); }
   [[nodiscard]] bool any() const noexcept { return any_.load(std::memory_order_acquire); }
@@ -55,7 +60,10 @@ private:
   void update(Range range, const auto &change) noexcept;
   void for_each_in(Range range, const auto &visit);
 
+  static inline constinit std::atomic<int> poisoned_files_{0};
+
   const Ref<Health> owner_;
+  const bool of_file_ = false;
   std::atomic<bool> any_{false};
   SpinLock lock_;
   std::map<uint64_t, Patch> patches_;

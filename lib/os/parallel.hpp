@@ -17,4 +17,16 @@ void in_parallel(Workers &workers, uint64_t count, uint64_t grain, const auto &b
   in_parallel(workers, count, grain, call, &body);
 }
 
+/// The same for a `body` that may throw. No piece starts after the first failure, which is thrown at the end.
+void in_parallel_or_throw(Workers &workers, uint64_t count, uint64_t grain, const auto &body) {
+  std::atomic<bool> failed{false};
+  Failure first_failure;
+  in_parallel(workers, count, grain, [&](uint64_t first, uint64_t end) {
+    if (Failure failure = failed ? Failure() : attempt([&] { body(first, end); });
+        failure && !failed.exchange(true))
+      first_failure = std::move(failure);
+  });
+  first_failure.check();
+}
+
 } // namespace ferry

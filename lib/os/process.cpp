@@ -43,9 +43,12 @@ void after_fork_in_child() {
 }
 
 constinit std::atomic<void (*)() noexcept> exit_step{nullptr}, stop_step{nullptr};
+constinit std::atomic<void (*)(bool) noexcept> finishing_step{nullptr};
 constinit std::atomic<pid_t> exiting_thread{0};
 
-void take_exit_step() noexcept {
+void take_exit_steps(bool last_chance) noexcept {
+  if (const auto step = finishing_step.load(); step && !stopped())
+    step(last_chance);
   if (const auto step = exit_step.exchange(nullptr))
     step();
 }
@@ -53,12 +56,12 @@ void take_exit_step() noexcept {
 // A thread's own destructors are the only code that exit() runs before handlers registered after ours.
 [[gnu::constructor]] void notice_main_threads_exit() {
   if (gettid() == getpid()) {
-    [[maybe_unused]] thread_local const ScopeExit at_end(take_exit_step);
+    [[maybe_unused]] thread_local const ScopeExit at_end([] { take_exit_steps(false); });
   }
 }
 
 void stop() {
-  take_exit_step();
+  take_exit_steps(true);
   if (stopped())
     return;
   exiting_thread = gettid();
@@ -94,6 +97,8 @@ void abandon(const void *allocation) noexcept {
 }
 
 void before_exit(void (*step)() noexcept) noexcept { exit_step = step; }
+
+void finish_at_exit(void (*step)(bool) noexcept) noexcept { finishing_step = step; }
 
 void after_stop(void (*step)() noexcept) noexcept { stop_step = step; }
 

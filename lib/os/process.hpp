@@ -53,6 +53,9 @@ void stop_first_at_exit() noexcept;
 /// Makes exit() call `step` before it stops the library and, if the main thread is the one that exits,
 /// before any static destructor. There is room for one.
 void before_exit(void (*step)() noexcept) noexcept;
+/// The same for a step that ends queued work. It may be called twice, and is told when the library is about
+/// to stop.
+void finish_at_exit(void (*step)(bool last_chance) noexcept) noexcept;
 /// The same, for a step after the library's threads have stopped, and before the vendors' exit handlers.
 void after_stop(void (*step)() noexcept) noexcept;
 

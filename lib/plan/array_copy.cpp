@@ -25,6 +25,10 @@ public:
         route_(methods_.command.route) {}
 
   void plan() {
+    if (route_ == Route::file) {
+      methods_.staged();
+      return add();
+    }
     if (methods_.by_cpu() || (!pages_ && methods_.by_boxes()))
       return add();
     if ((pages_ && by_pieces(UINT64_MAX, most_cheap_pieces)) ||
@@ -139,9 +143,10 @@ std::vector<Command> plan_array_copy(const ArrayEnd &dst, const ArrayEnd &src, c
       between.endpoint = dst.endpoint.at(*memory);
   ArrayCopyPlanner(between, src, first, packed(pages, &Page::dst, page_bytes), operation, commands).plan();
   commands.back().counted = false;
-  ArrayCopyPlanner(dst, between, unpacking(part), packed(pages, &Page::src, page_bytes), operation, commands)
+  ArrayCopyPlanner(dst, between, unpacking(part, true), packed(pages, &Page::src, page_bytes), operation,
+                   commands)
       .plan();
-  if (commands.back().route != Route::staged)
+  if (commands.back().route != Route::staged && commands.back().route != Route::file)
     commands.back().bytes = count * StridedMethods::wider_bytes(part);
   return commands;
 }

@@ -25,12 +25,12 @@ struct Step {
   Endpoint dst; ///< Like that of every piece, apart from its address.
   Endpoint src;
   Pieces pieces{};
-  std::vector<const Entry *> entries{}; ///< That of each piece.
+  std::vector<const Entry *> entries{}; ///< That of each piece, unless they are read from files.
   size_t bytes = 0;
 };
 
 bool alike(const Endpoint &one, const Endpoint &other) noexcept {
-  return one.on_host() == other.on_host() &&
+  return one.on_host() == other.on_host() && one.address.in_file() == other.address.in_file() &&
          one.address.is_adopted_pointer() == other.address.is_adopted_pointer();
 }
 
@@ -115,6 +115,8 @@ private:
         commands_.push_back(plan_copy(dst, src, step.bytes, operation_.context()));
       return "each";
     }
+    if (step.route == Route::file && !step.dst.address.in_file()) // Neighbours in a file are read together.
+      std::ranges::sort(step.pieces, {}, [](const Piece &piece) { return location_of(piece.src); });
     Batch batch{{cpu_takes(step.pieces, &Piece::dst) ? nullptr : step.dst.owner},
                 {cpu_takes(step.pieces, &Piece::src) ? nullptr : step.src.owner},
                 std::make_shared<const Pieces>(std::move(step.pieces))};
@@ -123,14 +125,19 @@ private:
       commands_.push_back({engine, route, step.bytes, batch});
       return method;
     };
+    const size_t average = step.bytes / pieces.size();
+    const bool many_small = pieces.size() >= least_pieces &&
+                            average < (step.route == Route::device ? large_on_device : least_plain_piece);
+    if (step.route == Route::file) {
+      if (many_small && equip(batch.dst, pieces, &Piece::dst, step.bytes))
+        equip(batch.src, pieces, &Piece::src, step.bytes);
+      return by("file", nullptr, Route::file);
+    }
     if (!batch.dst.device && !batch.src.device)
       return step.route == Route::staged && settings().force_staging
                  ? by("staged", nullptr, Route::staged)
                  : by("cpu", nullptr, step.route == Route::host ? Route::host : Route::mapped);
 
-    const size_t average = step.bytes / pieces.size();
-    const bool many_small = pieces.size() >= least_pieces &&
-                            average < (step.route == Route::device ? large_on_device : least_plain_piece);
     const auto by_vendor = [&](const char *method) {
       return by(method, engine_for(step.route, step.dst, step.src, operation_.context()), step.route);
     };

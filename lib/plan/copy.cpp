@@ -90,7 +90,7 @@ Route route_between(const Buffer &dst, const Buffer &src) {
   const auto endpoint = [&](const Buffer &buffer, const Buffer &other) {
     Endpoint end =
         operation.endpoint({buffer, 0}, {other, 0}, size, &buffer == &src ? Access::read : Access::write);
-    if (!buffer.on_host() && !end.address.session) // An empty buffer has no address.
+    if (!buffer.on_host() && !buffer.in_file() && !end.address.session) // An empty buffer has no address.
       end = {{nullptr, &buffer.context().session(), end.owner}, end.owner};
     return end;
   };
@@ -99,7 +99,7 @@ Route route_between(const Buffer &dst, const Buffer &src) {
 }
 
 Ref<Buffer> transfer(Context &to, Buffer &src, size_t offset, size_t size, bool may_share, Stream &stream) {
-  if (may_share && &to == &src.context())
+  if (may_share && &to == &src.context() && !src.in_file())
     return size == src.size() ? Ref(src) : src.view(offset, size, 0);
   Ref<Buffer> result = Buffer::allocate(to, size, false, &stream.lane(), callers_wait_policy());
   copy({*result, 0}, {src, offset}, size, &stream);

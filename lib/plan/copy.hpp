@@ -7,8 +7,8 @@
 namespace ferry {
 
 /// Within one device, the ranges must not overlap. For `preferred`, see engine_for().
-inline CommandOf<Copy> plan_copy(const Endpoint &dst, const Endpoint &src, size_t size, Engine *preferred) {
-  const Route route = choose_route(dst, src);
+inline CommandOf<Copy> plan_copy(Route route, const Endpoint &dst, const Endpoint &src, size_t size,
+                                 Engine *preferred) {
   Engine *engine = engine_for(route, dst, src, preferred);
   // A CPU device's own copy is one thread's memcpy, which is four times slower at some page offsets.
   if (size >= least_large_copy && (route == Route::direct || route == Route::dma))
@@ -16,6 +16,9 @@ inline CommandOf<Copy> plan_copy(const Endpoint &dst, const Endpoint &src, size_
         mappable(device) && suits_cpu(device))
       engine = nullptr;
   return {engine, route, size, Copy{dst.address, src.address}};
+}
+inline CommandOf<Copy> plan_copy(const Endpoint &dst, const Endpoint &src, size_t size, Engine *preferred) {
+  return plan_copy(choose_route(dst, src), dst, src, size, preferred);
 }
 
 inline bool overlap_on_device(const Endpoint &dst, const Endpoint &src, size_t size) noexcept {
@@ -51,7 +54,7 @@ void copy(const Place &dst, const Place &src, size_t size, Stream *stream);
   if (size == 0 || !uses[0].allocation || !uses[1].allocation || uses[0].allocation == uses[1].allocation ||
       (to.on_host() && from.on_host())) [[unlikely]]
     return copy(Place(dst), Place(src), size, &stream);
-  const CommandOf<Copy> command = plan_copy(to, from, size, &context);
+  const CommandOf<Copy> command = plan_copy(choose_memory_route(to, from), to, from, size, &context);
   if (logging.load(std::memory_order_relaxed)) [[unlikely]]
     log_copy(dst.buffer, src.buffer, size, command.route);
   if (!stream.lane().submit_at_once("copy", uses, command))

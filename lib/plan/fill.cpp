@@ -50,7 +50,9 @@ CommandOf<Fill> plan_fill(const driver::Address &dst, size_t size, std::span<con
     return caps.queued ||
            (pattern.size() <= caps.max_fill_pattern && (dst.offset | size) % caps.fill_unit == 0);
   };
-  const Route route = !engine ? Route::host : vendor_can(engine->caps()) ? Route::device : Route::staged;
+  const Route route = !engine                      ? (dst.in_file() ? Route::file : Route::host)
+                      : vendor_can(engine->caps()) ? Route::device
+                                                   : Route::staged;
   CommandOf<Fill> command{
       route == Route::device ? engine : nullptr, route, size, {dst, pattern.size(), {}}, false};
   std::copy(pattern.begin(), pattern.end(), command.payload.pattern.begin());

@@ -54,6 +54,10 @@ void copy_indexed(const Span &dst, const Span &src, Part &page, PageList list, S
   if (!writes_runs && !written->solid())
     operation.footprint.mark_sparse();
 
+  if (dst.buffer.in_file() || src.buffer.in_file()) { // Neighbours in a file are moved together.
+    const auto in_file = dst.buffer.in_file() ? &Page::dst : &Page::src;
+    std::ranges::sort(list.pages, {}, in_file);
+  }
   submit_array_copy(to, from, page, std::make_shared<const PageList>(std::move(list)),
                     near && share_bytes(to, written.get(), from, read.get()), operation);
 }
@@ -64,7 +68,7 @@ bool copy_pages(const Buffer &dst, const Buffer &src, size_t size, PageList list
   const auto is_shifted_alike = [&](const Page &page) {
     return page.dst - page.src == list.dst.lowest - list.src.lowest;
   };
-  if ((suits_cpu(dst.address()) && suits_cpu(src.address())) ||
+  if (dst.in_file() || src.in_file() || (suits_cpu(dst.address()) && suits_cpu(src.address())) ||
       (to.size == list.size() * size &&
        std::all_of(list.pages.begin(), list.pages.end(), is_shifted_alike))) // One plain copy.
     return false;

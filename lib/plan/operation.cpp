@@ -1,5 +1,7 @@
 #include "plan/operation.hpp"
 
+#include "file/open_file.hpp"
+
 namespace ferry {
 namespace {
 
@@ -9,6 +11,8 @@ constexpr uint8_t most_pageable_answers = 8;
 } // namespace
 
 bool Operation::is_pageable(const Place &place, const Place &other, size_t size, Access access) {
+  if (place.address().in_file() || other.address().in_file())
+    return false;
   const bool allocated = place.buffer && !place.buffer->wrapped();
   const uint32_t flags = place.buffer ? place.buffer->flags() : 0;
   const bool pinned_flag = (flags & FERRY_BUFFER_PINNED) != 0;
@@ -71,6 +75,8 @@ void Operation::run(const char *name, Commands commands, Context &counted_by) {
 std::string describe(const Buffer *buffer) {
   if (!buffer)
     return "a raw pointer";
+  if (buffer->in_file())
+    return OpenFile::of(buffer->address()).name();
   const bool hosts_own = !buffer->on_host() || buffer->context().caps().host_memory;
   return concat(hosts_own ? "" : "host memory of ", buffer->context().description());
 }

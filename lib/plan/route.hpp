@@ -21,7 +21,7 @@ struct Endpoint {
 };
 
 /// The first row that fits. Route::peer means that the vendor's copy works or has not been tried yet.
-inline Route choose_route(const Endpoint &dst, const Endpoint &src) {
+inline Route choose_memory_route(const Endpoint &dst, const Endpoint &src) {
   // NOLINTBEGIN(clang-analyzer-core.*): an end that is not on the host always has an owner.
   const bool pageable = dst.pageable || src.pageable;
   if (!dst.on_host() && !src.on_host() && dst.owner == src.owner)
@@ -38,6 +38,11 @@ inline Route choose_route(const Endpoint &dst, const Endpoint &src) {
     return Route::mapped;
   return known_peer_copy(*dst.owner, *src.owner).value_or(true) ? Route::peer : Route::staged;
   // NOLINTEND(clang-analyzer-core.*)
+}
+
+/// The same, for ends that may be files.
+inline Route choose_route(const Endpoint &dst, const Endpoint &src) {
+  return dst.address.in_file() || src.address.in_file() ? Route::file : choose_memory_route(dst, src);
 }
 
 /// The engine whose queue takes a copy by that route, if any. A peer copy goes to `preferred` if it can.

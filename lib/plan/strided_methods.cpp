@@ -16,6 +16,13 @@ size_t staged_bytes(const Strided &copy) noexcept {
                   unaided(copy.dst) ? part.elements() * to : 0);
 }
 
+/// Those of the elements in the file, or in the larger of two.
+size_t file_bytes(const Strided &copy) noexcept {
+  const Part &part = copy.part;
+  return std::max(copy.src.start.in_file() ? part.source_elements() * size_of(part.src_type) : 0,
+                  copy.dst.start.in_file() ? part.elements() * size_of(part.dst_type) : 0);
+}
+
 } // namespace
 
 bool StridedMethods::by_boxes() {
@@ -47,14 +54,15 @@ bool StridedMethods::by_boxes() {
   Strided &copy = command.payload;
   copy.dst = {dst_.address, copy.dst.span};
   copy.src = {src_.address, copy.src.span};
-  const bool dst_is_device = !suits_cpu(dst_.address);
+  const bool in_dst_order = travels_in_dst_order(dst_.address, src_.address);
   if (!suits_cpu(src_.address))
-    equip(copy.src, packing(copy.part, dst_is_device));
-  if (dst_is_device)
-    equip(copy.dst, unpacking(copy.part));
+    equip(copy.src, packing(copy.part, in_dst_order));
+  if (!suits_cpu(dst_.address))
+    equip(copy.dst, unpacking(copy.part, in_dst_order));
   command.engine = nullptr;
-  command.route = Route::staged;
-  command.bytes = pages_ * staged_bytes(copy);
+  if (command.route != Route::file)
+    command.route = Route::staged;
+  command.bytes = pages_ * (command.route == Route::file ? file_bytes(copy) : staged_bytes(copy));
 }
 
 // Gives a device's end what it needs for its job, unless the vendor's copies serve.
@@ -71,8 +79,8 @@ void StridedMethods::equip(StridedEnd &end, const Part &job) {
 }
 
 const char *method_name(const Command &command) noexcept {
-  if (command.route == Route::staged)
-    return "staged";
+  if (command.route == Route::staged || command.route == Route::file)
+    return route_name(command.route);
   if (const auto *batch = std::get_if<Batch>(&command.payload))
     return batch->at_once ? "vendor's batch" : "each";
   const auto *copy = std::get_if<Strided>(&command.payload);

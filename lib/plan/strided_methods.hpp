@@ -42,7 +42,7 @@ public:
     command.engine = dst_.owner;
     return true;
   }
-  /// It takes any copy.
+  /// It takes any copy, and is the only one for a file.
   void staged();
 
   CommandOf<Strided> command;

@@ -1,5 +1,6 @@
 #include "plan/waves.hpp"
 
+#include "support/coverage.hpp"
 #include "support/radix_sort.hpp"
 
 namespace ferry {
@@ -66,64 +67,31 @@ void add_uses(const std::vector<Extent> &extents, const Buffer *Entry::*buffer, 
   }
 }
 
-class Coverage {
-public:
-  void add(const Extent &extent) {
-    Location begin = extent.begin;
-    Location end = extent.end();
-    for (auto run = runs_.lower_bound(begin); run != runs_.end() && run->second <= end;
-         run = runs_.erase(run)) {
-      begin = std::min(begin, run->second);
-      end = std::max(end, run->first);
-    }
-    runs_.emplace(end, begin);
-  }
-
-  [[nodiscard]] bool overlaps(const Extent &extent) const noexcept {
-    const auto run = runs_.upper_bound(extent.begin);
-    return run != runs_.end() && run->second < extent.end();
-  }
-
-  /// Calls `visit(offset, size)` for each part of the extent that is not in the set.
-  void for_each_gap(const Extent &extent, auto visit) const {
-    Location at = extent.begin;
-    for (auto run = runs_.upper_bound(at); at < extent.end(); at = (run++)->first) {
-      const Location stop = run == runs_.end() ? extent.end() : std::min(extent.end(), run->second);
-      if (at < stop)
-        visit(at.position - extent.begin.position, stop.position - at.position);
-      if (run == runs_.end())
-        return;
-    }
-  }
-
-private:
-  std::map<Location, Location> runs_; // From the end of each to its beginning.
-};
-
 /// Starts a wave at each entry that depends on one in the last.
 std::vector<Wave> divide(const std::vector<Entry> &entries, Footprint &footprint) {
   std::vector<Wave> waves;
-  Coverage ever_written;
-  Coverage writes;
-  Coverage reads;
+  Coverage<Location> ever_written;
+  Coverage<Location> writes;
+  Coverage<Location> reads;
   bool closed = true;
   for (const Entry &entry : entries) {
     const Extent to = written(entry);
     const Extent from = read(entry);
     const bool alone = to.begin < from.end() && from.begin < to.end();
-    if (std::exchange(closed, alone) || alone || writes.overlaps(from) || writes.overlaps(to) ||
-        reads.overlaps(to)) {
+    if (std::exchange(closed, alone) || alone || writes.overlaps(from.begin, from.end()) ||
+        writes.overlaps(to.begin, to.end()) || reads.overlaps(to.begin, to.end())) {
       waves.emplace_back();
       writes = reads = {};
     }
     append(waves.back(), entry);
     // Bytes that the batch has written are no input of it, so it does not matter if they were poisoned.
-    ever_written.for_each_gap(from, [&](size_t offset, size_t size) {
-      entry.src->add_use(entry.src_offset + offset, size, Access::read, footprint);
+    ever_written.for_each_gap(from.begin, from.end(), [&](Location begin, Location end) {
+      entry.src->add_use(entry.src_offset + (begin.position - from.begin.position),
+                         end.position - begin.position, Access::read, footprint);
     });
-    ever_written.add(to);
-    writes.add(to);
-    reads.add(from);
+    ever_written.add(to.begin, to.end());
+    writes.add(to.begin, to.end());
+    reads.add(from.begin, from.end());
   }
   return waves;
 }

@@ -9,8 +9,9 @@
 namespace ferry {
 
 /// The ways from one memory to another. plan/route.hpp chooses among them.
-enum class Route : uint8_t { device, peer, dma, direct, mapped, host, staged };
-inline constexpr std::array route_names{"device", "peer", "dma", "direct", "mapped", "host", "staged"};
+enum class Route : uint8_t { device, peer, dma, direct, mapped, host, staged, file };
+inline constexpr std::array route_names{"device", "peer", "dma",    "direct",
+                                        "mapped", "host", "staged", "file"};
 inline const char *route_name(Route route) noexcept { return route_names[static_cast<size_t>(route)]; }
 
 /// One thread at a time counts, with no atomic operation, and any may read.

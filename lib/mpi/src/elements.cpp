@@ -35,21 +35,6 @@ void check_fields(const ferry_array &array, const char *name) {
       fail(FERRY_ERR_INVALID, name, ".array->shape[", axis, "] is ", array.shape[axis]);
 }
 
-/// An address space, and the start of a buffer in it.
-struct Place {
-  const void *space;
-  uintptr_t begin;
-};
-
-Place place_of(const gf::Buffer &buffer) {
-  if (const std::byte *host = host_address(buffer))
-    return {nullptr, reinterpret_cast<uintptr_t>(host)};
-  const auto [native, offset] = buffer.native();
-  const bool object = std::string_view(buffer.context().device().driver) == "opencl" &&
-                      (buffer.flags() & FERRY_BUFFER_USM) == 0;
-  return object ? Place{native, offset} : Place{buffer.context().get(), reinterpret_cast<uintptr_t>(native)};
-}
-
 } // namespace
 
 size_t size_of(ferry_dtype type) noexcept {
@@ -149,13 +134,6 @@ std::byte *host_address(const gf::Buffer &buffer) noexcept {
   void *address = nullptr;
   ferry_buffer_host_pointer(buffer.get(), &address);
   return static_cast<std::byte *>(address);
-}
-
-bool overlap(const gf::Buffer &one, const gf::Buffer &other) {
-  if (one.size() == 0 || other.size() == 0)
-    return false;
-  const Place a = place_of(one), b = place_of(other);
-  return a.space == b.space && a.begin < b.begin + other.size() && b.begin < a.begin + one.size();
 }
 
 } // namespace ferry::mpi

@@ -56,6 +56,5 @@ private:
 
 /// Null for device memory.
 std::byte *host_address(const gf::Buffer &buffer) noexcept;
-bool overlap(const gf::Buffer &one, const gf::Buffer &other);
 
 } // namespace ferry::mpi

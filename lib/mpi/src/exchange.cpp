@@ -92,7 +92,7 @@ struct Exchange {
       // A small message has been read by the time that its Sender is made.
       if (!obstacle && in && source.elements.size() > largest_inline)
         attempt(obstacle, [&] {
-          if (overlap(in->span, out->span))
+          if (in->span.overlaps(out->span))
             source = snapshot(source);
         });
       sender.emplace(*comm, out->envelope, std::move(source), obstacle);

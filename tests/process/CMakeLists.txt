@@ -1,6 +1,6 @@
-add_executable(ferry_process_case case.cpp exit_cases.cpp fork_cases.cpp inspect.cpp kernel_cache_cases.cpp
-                                  kernel_cases.cpp release_cases.cpp resource_cases.cpp settings_cases.cpp
-                                  thread_cases.cpp wait_cases.cpp)
+add_executable(ferry_process_case case.cpp exit_cases.cpp file_cases.cpp fork_cases.cpp inspect.cpp
+                                  kernel_cache_cases.cpp kernel_cases.cpp release_cases.cpp resource_cases.cpp
+                                  settings_cases.cpp thread_cases.cpp wait_cases.cpp)
 target_link_libraries(ferry_process_case PRIVATE ferry_test_support ${CMAKE_DL_LIBS})
 
 foreach(name reload two_copies)
@@ -94,6 +94,8 @@ string(REPLACE "," ";" devices "${FERRY_TEST_DEVICES}")
 list(FILTER devices EXCLUDE REGEX ":1$")
 foreach(device IN LISTS devices)
   process_case(only_needed_drivers_load ${device})
+  process_case(exit_finishes_writes_to_files ${device})
+  process_case(exit_reports_writes_that_it_abandons ${device})
   process_case(default_device_is ${device} ${device})
   process_case(user_code_has_its_callers_signal_mask ${device})
   process_case(every_order_of_release ${device} idle)

@@ -66,7 +66,6 @@ public:
     const Chunk &chunk = chunks_[slot.index];
     std::byte *bytes = slot.bytes + 2 * table_;
     if (chunk.pieces[0].dst.in_file()) {
-      started_ = true;
       transfer(Direction::write, chunk, &Piece::dst, bytes);
     } else if (!slot.queue) {
       started_ = true;

@@ -183,6 +183,8 @@ bool Execution::run(const Command &command, Queues &queues, Yield &yield) {
         peer_copy_works(*Engine::of(first.dst), *Engine::of(first.src)) ? Engine::of(first.dst) : nullptr;
   }
   const bool staged = !engine && needs_ring(command);
+  started =
+      started || command.route == Route::file; // A file that fails poisons the destination by any method.
   if (copy)
     return staged ? copy_staged(copy->dst, copy->src, command.bytes, done_, yield, started)
                   : run_in_slices(*copy, command.bytes, engine, queues, yield);

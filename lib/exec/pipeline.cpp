@@ -118,14 +118,12 @@ public:
 
   void write(const Slot &slot) override {
     const auto [offset, size] = chunks_[slot.index];
-    if (slot.queue) {
+    if (slot.queue)
       slot.queue->copy(copy_.dst + offset, {slot.bytes}, size);
-    } else if (copy_.dst.in_file()) {
-      copy_.started = true; // A write that fails may have changed some bytes.
+    else if (copy_.dst.in_file())
       OpenFile::of(copy_.dst).transfer(Direction::write, copy_.dst.offset + offset, slot.bytes, size);
-    } else {
+    else
       copy_host_part(copy_.dst.host + offset, slot.bytes, size, copy_.size);
-    }
     copy_.started = true;
   }
 

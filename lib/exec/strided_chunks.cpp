@@ -135,10 +135,8 @@ public:
     }
     const driver::Address &array = dst_.start;
     const PageList *const list = list_of(chunk, 0, bytes);
-    if (array.in_file()) {
-      started_ = true;
+    if (array.in_file())
       return copy_with_file(array, {wire}, part, list, {slot.bytes + second_half_, second_half_});
-    }
     if (!slot.queue || !dst_.kernels)
       return copy_unaided(slot.queue, array, {wire}, part, list, started_);
     if (list) {

@@ -2,6 +2,7 @@
 #include "ranks.hpp"
 #include "spy.hpp"
 #include "support/arrays.hpp"
+#include "support/files.hpp"
 
 using namespace ferry::test;
 
@@ -178,4 +179,25 @@ TEST_CASE("a message of over 2 GiB arrives, directly and in chunks", "[.][full]"
   CHECK(received == (sending() ? 0 : size));
   for (size_t at = 0; !sending() && at < size; at += block)
     CHECK_BYTES(download(memory, at, std::min(block, size - at)), pattern(std::min(block, size - at), at));
+}
+
+TEST_CASE("a file is either end of a message, and both ends of an exchange") {
+  FOR_EACH_DRIVER_PAIR();
+  const Party party(pair, large);
+  for (const size_t size : {small, large}) {
+    CAPTURE(size);
+    const Bytes mine = pattern(2 * large, rank() + 1), theirs = pattern(2 * large, peer() + 1);
+    const TempFile file(mine);
+    const Buffer stored = file.wrap(party.ctx);
+    party.send(ferry_mpi_range(stored, 3, size));
+    party.recv(ferry_mpi_range(party.buffer, 0, size), 0, party.other);
+    CHECK_OK(ferry_ctx_sync(party.ctx));
+    CHECK_BYTES(download(party.buffer, 0, size), slice(theirs, 3, size));
+
+    // What arrives overlaps what leaves, through another buffer of the file.
+    CHECK_OK(ferry_mpi_sendrecv_async(party.comm, whole(file.wrap(party.ctx, 501, size)), peer(), 0,
+                                      ferry_mpi_range(stored, 0, size), peer(), 0, party.stream));
+    CHECK_OK(ferry_stream_sync(party.stream));
+    CHECK_BYTES(file.read(), patched(mine, 501, slice(theirs, 0, size)));
+  }
 }

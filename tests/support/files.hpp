@@ -1,8 +1,9 @@
-// Temporary files, which tests read and write without the library. Everything here throws if it fails.
+// Named temporary files, which tests read and write without the library. Everything here throws if it fails.
 #pragma once
 
 #include "support/bytes.hpp"
 #include "support/handles.hpp"
+#include "support/scratch_file.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -21,20 +22,6 @@ Result or_errno(Result result, const std::string &what) {
   return result;
 }
 
-/// Owns a file descriptor.
-class OpenFile {
-public:
-  explicit OpenFile(int fd) : fd_(or_errno(fd, "cannot open a file")) {}
-  OpenFile(const OpenFile &) = delete;
-  OpenFile &operator=(const OpenFile &) = delete;
-  ~OpenFile() { close(fd_); }
-
-  operator int() const { return fd_; }
-
-private:
-  int fd_;
-};
-
 inline Buffer wrap_file(ferry_ctx *ctx, int fd, uint64_t offset, uint64_t size, uint32_t flags = 0) {
   Buffer buffer;
   must(ferry_buffer_wrap_file(ctx, fd, offset, size, flags, buffer.out()));
@@ -51,8 +38,8 @@ public:
   }
   ~TempFile() { unlink(path.c_str()); }
 
-  [[nodiscard]] OpenFile open(int mode = O_RDWR) const {
-    return OpenFile(::open(path.c_str(), mode | O_CLOEXEC));
+  [[nodiscard]] Descriptor open(int mode = O_RDWR) const {
+    return Descriptor(::open(path.c_str(), mode | O_CLOEXEC));
   }
 
   /// Opens it again, for a buffer of those bytes.
@@ -80,7 +67,7 @@ public:
   std::string path;
 
 private:
-  OpenFile fd_;
+  Descriptor fd_;
 };
 
 } // namespace ferry::test

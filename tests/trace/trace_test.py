@@ -118,6 +118,19 @@ class TraceTest(unittest.TestCase):
                 (copy,) = self.trace("narrowing", *pair).named("strided copy")
                 self.assertEqual((copy["args"]["route"], copy["args"]["bytes"], self.output), ("staged", 20, "20"))
 
+    def test_work_on_a_file_has_its_route_its_waits_and_its_failure(self):
+        for device in DEVICES:
+            with self.subTest(device):
+                trace = self.trace("files", device)
+                work = [e for e in trace.slices if e["track"].endswith("stream 2")]
+                self.assertEqual([event["name"] for event in work], ["flush", "strided copy", "batch", "fill", "copy"])
+                self.assertEqual([event["args"]["bytes"] for event in work[1:]], [20, 30, 40, 102])
+                for event in *trace.named("copy"), *work[1:3]:
+                    self.assertEqual(event["args"]["route"], "file")
+                self.assertIn(("copy", "flush", "read after write"),
+                              [(a["name"], b["name"], why) for a, b, why in trace.arrows])
+                self.assertIn("FERRY_ERR_IO", work[-1]["args"]["failure"])
+
     def test_exit_writes_the_work_that_has_not_finished(self):
         for device in DEVICES:
             with self.subTest(device):

@@ -1,5 +1,6 @@
 // usage: ferry_traced SCENARIO DEVICE [DEVICE]. trace_test.py knows what each scenario should leave.
 #include "support/arrays.hpp"
+#include "support/files.hpp"
 #include "support/gate.hpp"
 #include "support/kernels.hpp"
 #include "support/rig.hpp"
@@ -88,6 +89,24 @@ void narrowing(const Devices &devices) {
   std::cout << stats_of(to.ctx).copied_staged;
 }
 
+void files(const Devices &devices) {
+  const Rig rig(devices[0]);
+  const TempFile file(rig.all(0));
+  const Buffer stored = file.wrap(rig.ctx);
+  Gate gate(rig.stream);
+  copy(stored, rig.buffer, 101, rig.stream);
+  must(ferry_buffer_flush_async(file.wrap(rig.ctx), rig.other));
+  gate.open();
+  must(copy_array(rig.spare, {FERRY_I32, {5}}, stored, {FERRY_I32, {5}, {8}}, rig.other));
+  const ferry_copy pieces[] = {{stored, 0, rig.spare, 100, 10}, {stored, 50, rig.spare, 0, 20}};
+  must(ferry_buffer_copy_batch_async(pieces, 2, rig.other));
+  fill(stored, 1, rig.other, 0, 40);
+  must(ferry_stream_sync(rig.other));
+  file.resize(0);
+  copy(rig.buffer, stored, 102, rig.other);
+  ferry_stream_sync(rig.other);
+}
+
 void unfinished(const Devices &devices) {
   const Rig rig(devices[0]);
   copy(rig.buffer, rig.spare, 101, rig.stream);
@@ -159,9 +178,9 @@ void full_disk(const Devices &devices) {
 
 int main(int count, char **words) try {
   const std::map<std::string, void (*)(const Devices &)> scenarios{
-      {"every_kind", every_kind}, {"kernel", kernel}, {"waits", waits},        {"unfinished", unfinished},
-      {"killed", killed},         {"forked", forked}, {"backlog", backlog},    {"long_run", long_run},
-      {"full_disk", full_disk},   {"tangle", tangle}, {"narrowing", narrowing}};
+      {"every_kind", every_kind}, {"kernel", kernel}, {"waits", waits},         {"unfinished", unfinished},
+      {"killed", killed},         {"forked", forked}, {"backlog", backlog},     {"long_run", long_run},
+      {"full_disk", full_disk},   {"tangle", tangle}, {"narrowing", narrowing}, {"files", files}};
   scenarios.at(words[1])({words + 2, words + count});
   return 0;
 } catch (const std::exception &error) {

@@ -230,6 +230,10 @@ public:
     return attach(
         detail::lend<ferry_buffer *>(std::move(owner), ferry_buffer_wrap, ctx.get(), host, size, flags));
   }
+  /** `size` bytes of a regular file, from `offset`. `fd` is duplicated, so it may be closed at once. */
+  static Buffer wrap_file(const Context &ctx, int fd, uint64_t offset, uint64_t size, uint32_t flags = 0) {
+    return make(ferry_buffer_wrap_file, ctx.get(), fd, offset, size, flags);
+  }
   static Buffer adopt(const Context &ctx, void *native, size_t size, uint32_t flags = 0, Owner owner = {}) {
     return attach(
         detail::lend<ferry_buffer *>(std::move(owner), ferry_buffer_adopt, ctx.get(), native, size, flags));
@@ -642,6 +646,8 @@ public:
     static_assert(std::is_trivially_copyable_v<T>, "the value must be trivially copyable");
     check(ferry_buffer_fill_async(dst.get(), 0, dst.size(), std::addressof(value), sizeof value, given()));
   }
+  /** Follows earlier writes to a file's buffer, and ends when they are on the disk. */
+  void flush(const Buffer &file) const { check(ferry_buffer_flush_async(file.get(), given())); }
 
   /** Each argument is in(x), out(x), inout(x), a bare Buffer or Array (inout), or a value. One whose type
    * does not suit its parameter is refused, as by ferry_kernel_check_type(); see untyped(). */

@@ -2,6 +2,7 @@
 #include <gpuferry/ferry.hpp>
 
 #include "support/checks.hpp"
+#include "support/files.hpp"
 #include "support/gate.hpp"
 #include "support/kernels.hpp"
 
@@ -359,4 +360,24 @@ TEST_CASE("indices choose positions along an axis, and values convert") {
               "dst_index has 1 positions, but src_index has 2");
   CHECK_FAILS(rig.stream.scatter(dst, {0, -1}, src), "dst_index[1] is -1");
   CHECK(ints(dst.buffer) == Ints{3, 0, 1, 4, 5, 448});
+}
+
+TEST_CASE("a range of a file is a buffer, and its failures throw") {
+  FOR_EACH_DEVICE();
+  using ferry::test::Bytes;
+  const Rig rig(device);
+  const ferry::test::TempFile file({9, 9});
+  const gf::Buffer stored = gf::Buffer::wrap_file(rig.ctx, file.open(), 1, 3);
+  rig.stream.copy(gf::Array(stored, FERRY_U8, {3}), gf::Array(rig.upload({1, 2, 3}), FERRY_I32, {3}));
+  rig.stream.flush(stored);
+  rig.stream.sync();
+  CHECK(file.read() == Bytes{9, 1, 2, 3});
+  CHECK(stored.flags() == FERRY_BUFFER_FILE);
+  CHECK(rig.ctx.stats().copied_file != 0);
+
+  CHECK_FAILS(gf::Buffer::wrap_file(rig.ctx, file.open(), 2, 3, FERRY_BUFFER_READ_ONLY), "FERRY_ERR_RANGE");
+  CHECK_FAILS(rig.stream.flush(rig.upload({1})), "FERRY_ERR_INVALID");
+  CHECK_FAILS(gf::Stream().flush(stored), "the Stream is empty");
+  file.resize(3);
+  CHECK_FAILS(stored.to_vector<uint8_t>(), "FERRY_ERR_IO");
 }

@@ -7,7 +7,7 @@ use crate::slice::elements_in;
 use crate::{sys, Context, Pod, Slice, Stream};
 use std::ops::{Deref, RangeBounds};
 
-/// Elements in a device's memory. Most of its methods are those of [`Slice`].
+/// Elements in a device's memory, or in a file. Most of its methods are those of [`Slice`].
 ///
 /// A clone is another reference to the same memory. It may be dropped while work on it is queued.
 #[derive(Debug)]

@@ -2,8 +2,8 @@
 
 use crate::sys;
 use std::ffi::{CStr, CString};
-use std::fmt;
 use std::os::raw::c_char;
+use std::{fmt, io};
 
 /// What a call returns.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -58,6 +58,8 @@ kinds! {
     Internal = FERRY_ERR_INTERNAL,
     /// A kernel called `ferry_fail`; the message holds its code.
     Kernel = FERRY_ERR_KERNEL,
+    /// A file failed; the message has its path, the offset and the cause.
+    Io = FERRY_ERR_IO,
 }
 
 /// Its name in C, such as `FERRY_ERR_RANGE`.
@@ -98,6 +100,21 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// So that `?` works beside [`std::fs`]. The result has the nearest kind, and holds this error.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error.kind {
+            ErrorKind::Invalid | ErrorKind::Range | ErrorKind::ContextMismatch => io::ErrorKind::InvalidInput,
+            ErrorKind::ReadOnly => io::ErrorKind::PermissionDenied,
+            ErrorKind::OutOfMemory => io::ErrorKind::OutOfMemory,
+            ErrorKind::Unsupported => io::ErrorKind::Unsupported,
+            ErrorKind::Timeout => io::ErrorKind::TimedOut,
+            _ => io::ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
+}
 
 /// For the status that a call on this thread has just returned, or that a host function has just been given.
 pub(crate) fn check(status: sys::ferry_status) -> Result<()> {

@@ -28,6 +28,7 @@ mod copy;
 mod device;
 mod element;
 mod error;
+mod file;
 mod host_buffer;
 mod kernel;
 mod native;

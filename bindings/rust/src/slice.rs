@@ -159,7 +159,8 @@ impl<T: Pod> Slice<'_, T> {
 impl<T: Pod> fmt::Debug for Slice<'_, T> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let device = self.context().device().map_or_else(|_| "a lost device".to_owned(), |info| info.name);
-        write!(out, "[{}; {}] on {device}", std::any::type_name::<T>(), self.len)
+        let medium = if self.is_file() { " in a file" } else { "" };
+        write!(out, "[{}; {}]{medium} on {device}", std::any::type_name::<T>(), self.len)
     }
 }
 

@@ -26,6 +26,7 @@ pub const FERRY_ERR_TIMEOUT: ferry_status = 11;
 pub const FERRY_ERR_FORKED: ferry_status = 12;
 pub const FERRY_ERR_INTERNAL: ferry_status = 13;
 pub const FERRY_ERR_KERNEL: ferry_status = 14;
+pub const FERRY_ERR_IO: ferry_status = 15;
 
 extern "C" {
     pub fn ferry_version() -> u32;
@@ -193,6 +194,7 @@ pub const FERRY_BUFFER_ZERO: u32 = 2;
 pub const FERRY_BUFFER_READ_ONLY: u32 = 4;
 pub const FERRY_BUFFER_USM: u32 = 8;
 pub const FERRY_BUFFER_SHAREABLE: u32 = 16;
+pub const FERRY_BUFFER_FILE: u32 = 32;
 
 extern "C" {
     pub fn ferry_buffer_alloc(
@@ -217,6 +219,15 @@ extern "C" {
         user: *mut c_void,
         out: *mut *mut ferry_buffer,
     ) -> ferry_status;
+    pub fn ferry_buffer_wrap_file(
+        ctx: *mut ferry_ctx,
+        fd: c_int,
+        offset: u64,
+        size: u64,
+        flags: u32,
+        out: *mut *mut ferry_buffer,
+    ) -> ferry_status;
+    pub fn ferry_buffer_flush_async(file: *mut ferry_buffer, stream: *mut ferry_stream) -> ferry_status;
     pub fn ferry_buffer_view(
         buffer: *mut ferry_buffer,
         offset: usize,
@@ -542,6 +553,7 @@ pub struct ferry_ctx_stats {
     pub copied_staged: u64,
     pub waits_inserted: u64,
     pub waits_avoided: u64,
+    pub copied_file: u64,
 }
 
 extern "C" {

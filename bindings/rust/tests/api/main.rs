@@ -3,6 +3,7 @@
 mod buffers;
 mod copies;
 mod exit;
+mod files;
 mod kernels;
 mod loans;
 mod native;

@@ -37,6 +37,7 @@ include("kernel.jl")
 include("host_function.jl")
 include("native.jl")
 include("share.jl")
+include("file.jl")
 include("exit.jl")
 
 function __init__()::Nothing

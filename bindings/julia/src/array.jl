@@ -112,8 +112,8 @@ end
 """
     unsafe_wrap(Array, a::FerryArray)
 
-The memory of a contiguous array that is pinned, wrapped or on `"host"`. Keep `a` alive while you use it, and
-use it only after `synchronize(a)` or inside a host function that declares `a`.
+The memory of a contiguous array that is pinned, wrapped or allocated on `"host"`. Keep `a` alive while you use
+it, and use it only after `synchronize(a)` or inside a host function that declares `a`.
 """
 function Base.unsafe_wrap(::Type{Array}, a::FerryArray{T}) where {T}
     require_contiguous(a, "an array to wrap")

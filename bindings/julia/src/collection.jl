@@ -4,6 +4,7 @@
 const LEAST_GROWTH = 64 << 20
 # However small, memory that processes share takes a file descriptor and, on CUDA, a page of this size.
 const SHARED_WEIGHT = 2 << 20
+const FILE_WEIGHT = 2 << 20 # However large, an array in a file takes only a descriptor.
 const PINNED_WEIGHT = 4 << 10 # Memory is pinned by the page.
 const CONTEXT_WEIGHT = 16 << 20
 # The fewest unseen bytes there have been since the last collection from here, and since the last full one.
@@ -29,8 +30,9 @@ function collect_if_due(coming::Int)::Nothing
     nothing
 end
 
-function weighed(buffer::Buffer, least::Int)::Buffer
-    size = max(Int(ferry_buffer_size(buffer)), least)
+weighed(buffer::Buffer, least::Int)::Buffer = set_weight(buffer, max(Int(ferry_buffer_size(buffer)), least))
+
+function set_weight(buffer::Buffer, size::Int)::Buffer
     Threads.atomic_add!(UNSEEN_BYTES, size)
     @atomic buffer.weight = size
     buffer

@@ -18,6 +18,7 @@ const FERRY_ERR_TIMEOUT = ferry_status(11)
 const FERRY_ERR_FORKED = ferry_status(12)
 const FERRY_ERR_INTERNAL = ferry_status(13)
 const FERRY_ERR_KERNEL = ferry_status(14)
+const FERRY_ERR_IO = ferry_status(15)
 
 @api ferry_version()::UInt32
 @api ferry_status_name(status::ferry_status)::Ptr{Cchar}
@@ -138,6 +139,7 @@ const FERRY_BUFFER_ZERO = UInt32(2)
 const FERRY_BUFFER_READ_ONLY = UInt32(4)
 const FERRY_BUFFER_USM = UInt32(8)
 const FERRY_BUFFER_SHAREABLE = UInt32(16)
+const FERRY_BUFFER_FILE = UInt32(32)
 
 @api ferry_buffer_alloc(ctx::Ptr{ferry_ctx}, size::Csize_t, flags::UInt32,
                         out::Ptr{Ptr{ferry_buffer}})::ferry_status
@@ -145,6 +147,9 @@ const FERRY_BUFFER_SHAREABLE = UInt32(16)
                               out::Ptr{Ptr{ferry_buffer}})::ferry_status
 @api ferry_buffer_wrap(ctx::Ptr{ferry_ctx}, host::Ptr{Cvoid}, size::Csize_t, flags::UInt32,
                        release::ferry_release_fn, user::Ptr{Cvoid}, out::Ptr{Ptr{ferry_buffer}})::ferry_status
+@api ferry_buffer_wrap_file(ctx::Ptr{ferry_ctx}, fd::Cint, offset::UInt64, size::UInt64, flags::UInt32,
+                            out::Ptr{Ptr{ferry_buffer}})::ferry_status
+@api ferry_buffer_flush_async(file::Ptr{ferry_buffer}, stream::Ptr{ferry_stream})::ferry_status
 @api ferry_buffer_view(buffer::Ptr{ferry_buffer}, offset::Csize_t, size::Csize_t, flags::UInt32,
                        out::Ptr{Ptr{ferry_buffer}})::ferry_status
 @api ferry_buffer_size(buffer::Ptr{ferry_buffer})::Csize_t
@@ -323,6 +328,7 @@ struct ferry_ctx_stats
     copied_staged::UInt64
     waits_inserted::UInt64
     waits_avoided::UInt64
+    copied_file::UInt64
 end
 
 @api ferry_ctx_get_stats(ctx::Ptr{ferry_ctx}, stats::Ptr{ferry_ctx_stats})::ferry_status

@@ -2,11 +2,12 @@
 
 function finish_queued_work()::Nothing
     finish_host_functions()
+    watch_written_files()
     loans = @lock LOANS_LOCK copy(LOANS)
     if !has_host_calls()
         foreach(loan -> await_end(loan.object, loan.until), loans)
     elseif !isempty(loans)
-        @warn "A gpuferry host function is still running at exit, so copies to host arrays may be unfinished"
+        @warn "A gpuferry host function is still running at exit, so copies to host arrays or files may be unfinished"
     end
     nothing
 end

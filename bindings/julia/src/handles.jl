@@ -1,4 +1,4 @@
-# Each handle holds one reference. Its finalizer makes one C call, which waits for no work and runs no Julia
+# Each handle holds one reference. Its finalizer only makes C calls that wait for no work and run no Julia
 # code, so it is safe on any thread, in any order, and at exit.
 
 abstract type Handle end
@@ -11,14 +11,17 @@ mutable struct Buffer <: Handle
     @atomic weight::Int # Its share of UNSEEN_BYTES.
     whole::Union{Buffer,Nothing} # For a view, so that the memory counts for as long as the view holds it.
     host_id::UInt # For a wrap, what Base.dataids gives for the host array; otherwise 0.
+    is_written_file::Bool # Whether exit waits for its work. See file.jl.
     # Takes over the caller's reference.
-    Buffer(raw::Ptr{ferry_buffer}) = finalizer(release, new(raw, 0, nothing, 0))
+    Buffer(raw::Ptr{ferry_buffer}) = finalizer(release, new(raw, 0, nothing, 0, false))
 end
 
 function release(buffer::Buffer)::Nothing
     Threads.atomic_sub!(UNSEEN_BYTES, @atomicswap buffer.weight = 0)
     buffer.whole = nothing
-    ferry_buffer_release(@atomicswap buffer.raw = Ptr{ferry_buffer}(0))
+    raw = @atomicswap buffer.raw = Ptr{ferry_buffer}(0)
+    buffer.is_written_file && forget_written_file(raw)
+    ferry_buffer_release(raw)
 end
 
 for (name, raw) in (:Context => :ferry_ctx, :Stream => :ferry_stream, :Event => :ferry_event,

@@ -65,7 +65,7 @@ function end_if_over(loan::Loan, event::Event)::Bool
     status == FERRY_ERR_TIMEOUT && return false
     release(event)
     loan.until = nothing
-    status == FERRY_OK || is_clean(loan.reopen)
+    status == FERRY_OK || loan.reopen === nothing || is_clean(loan.reopen)
 end
 
 function end_if_over(loan::Loan, semaphore::Ptr{Cvoid})::Bool

@@ -43,6 +43,6 @@ end
 function Base.showarg(io::IO, a::FerryArray, toplevel::Bool)
     toplevel || print(io, "::")
     print(io, typeof(a))
-    toplevel && (@atomic a.buffer.raw) != C_NULL && print(io, " in ", context(a))
+    toplevel && (@atomic a.buffer.raw) != C_NULL && print(io, isinfile(a) ? " in a file of " : " in ", context(a))
     nothing
 end

@@ -42,6 +42,6 @@ apart(@nospecialize(make)) = fetch(@async make())
 @testset "GPUFerry" begin
     @test isempty(detect_ambiguities(GPUFerry))
     foreach(include, ["contexts.jl", "arrays.jl", "copies.jl", "bulk.jl", "indexed.jl", "streams.jl", "kernels.jl",
-                      "memory.jl", "failures.jl", "native.jl", "sharing.jl"])
+                      "memory.jl", "failures.jl", "native.jl", "sharing.jl", "files.jl"])
     @test signal_handlers() == JULIAS_HANDLERS
 end

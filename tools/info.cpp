@@ -158,6 +158,7 @@ Routes:
   mapped  one hop, through device memory that the host can map
   host    the CPU copies, since it can address both sides
   staged  in chunks, through the staging ring
+  file    not in this table: any copy to or from a file, on every device
 
 An absent driver is not a failure. The exit status is 1 if a listed device cannot be opened.
 )",

@@ -1,9 +1,13 @@
 """examples/relay.c."""
 
 import os
+import pty
 import re
+import resource
+import subprocess
+import tty
 
-from programs import LOSSY_COPIES, ROUTES, ProgramTest, needs_cuda
+from programs import LOSSY_COPIES, PROGRAM_DIR, ROUTES, ProgramTest, needs_cuda
 
 WINDOW = 64 << 20
 
@@ -14,10 +18,38 @@ class Relay(ProgramTest):
         return self.run_program("relay", name, **options)
 
     def hops(self, size, name="file", **options):
-        """Relays a file of noise, and returns (from, to, route, speed) for each hop."""
-        output = self.relay(size, name, **options).stdout
-        self.assertIn(f"{name}: all {size} bytes came back unchanged", output)
-        return re.findall(r"(?m)^(\S+) +-> (\S+) +(\w+) +(\S+)$", output)
+        """Relays a file of noise, and returns (from, to, route, speed) for each hop between the two files."""
+        result = self.relay(size, name, **options)
+        self.assertIn(f"{name}: all {size} bytes came back unchanged", result.stdout)
+        self.assertEqual(result.stderr, "")
+        first, *hops, last = re.findall(r"(?m)^(\S+) +-> (\S+) +(\w+) +(\S+)$", result.stdout)
+        self.assertEqual([first[:3], last[:3]], [("file", "host", "file"), ("host", "file", "file")])
+        return hops
+
+    def sparse(self, size):
+        with open(self.folder / "sparse", "wb") as file:
+            file.truncate(size)
+        return "sparse"
+
+    def on_terminal(self, name, env=None, **options):
+        """Runs it with stderr on a terminal, and returns its result and what that was sent."""
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        tty.setraw(theirs)
+        result = self.run_program("relay", name, stderr=theirs, env={**self.host_only(), **(env or {})}, **options)
+        os.write(theirs, b"\0")
+        shown = b""
+        while not shown.endswith(b"\0"):
+            shown += os.read(ours, 4096)
+        return result, shown[:-1].decode()
+
+    def peak_memory(self, name, **options):
+        process = subprocess.Popen([PROGRAM_DIR / "relay", name], cwd=self.folder, stdout=subprocess.DEVNULL,
+                                   env={**os.environ, **self.host_only()}, **options)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        self.assertEqual(process.returncode, 0)
+        return usage.ru_maxrss << 10
 
     def test_it_visits_every_device_in_turn_and_comes_back(self):
         way = ["host", *self.device_names()]
@@ -44,6 +76,53 @@ class Relay(ProgramTest):
 
     def test_a_pipe(self):
         self.assertIn("all 5 bytes", self.run_program("relay", "/dev/stdin", input="ferry").stdout)
+
+    def test_a_pipe_of_more_than_a_window(self):
+        text = os.urandom(WINDOW // 2 + 5).hex()
+        result = self.run_program("relay", "/dev/stdin", input=text, env=self.host_only())
+        self.assertIn(f"all {len(text)} bytes", result.stdout)
+
+    def test_files_whose_size_is_not_that_of_their_contents(self):
+        for name in "/proc/version", "/sys/devices/system/cpu/online":
+            with self.subTest(name), open(name, "rb") as file:
+                self.assertIn(f"all {len(file.read())} bytes", self.run_program("relay", name).stdout)
+
+    def test_the_input_is_left_as_it_was_and_nothing_beside_it(self):
+        path, data, env = self.folder / "file", os.urandom(100_000), {**self.host_only(), "TMPDIR": str(self.folder)}
+        path.write_bytes(data)
+        before = os.listdir(self.folder), path.stat().st_mtime_ns, data
+        for extra, status in ({}, 0), (LOSSY_COPIES, 1):
+            self.run_program("relay", "file", env={**env, **extra}, status=status)
+            self.assertEqual((os.listdir(self.folder), path.stat().st_mtime_ns, path.read_bytes()), before)
+
+    def test_memory_and_temporary_space_do_not_grow_with_the_file(self):
+        def limit():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (WINDOW, WINDOW))
+
+        small, large = (self.peak_memory(self.sparse(count * WINDOW), preexec_fn=limit) for count in (2, 8))
+        self.assertLess(large - small, WINDOW // 2)
+
+    def test_a_terminal_gets_a_progress_line_which_is_erased_at_the_end(self):
+        result, shown = self.on_terminal(self.sparse(2 * WINDOW + WINDOW // 2))
+        lines = ["relay: 0.0 of 160.0 MiB (0%)", "relay: 64.0 of 160.0 MiB (40%)", "relay: 128.0 of 160.0 MiB (80%)"]
+        self.assertEqual(shown.split("\r"), ["", *lines, " " * len(lines[-1]), ""])
+        self.assertNotIn("\r", result.stdout)
+
+    def test_the_progress_of_a_pipe_has_no_total(self):
+        _, shown = self.on_terminal("/dev/stdin", input="x" * (WINDOW + 1))
+        self.assertEqual(shown.split("\r")[1:3], ["relay: 0.0 MiB", "relay: 64.0 MiB"])
+
+    def test_an_error_takes_the_place_of_the_progress_line(self):
+        _, shown = self.on_terminal(self.sparse(1000), env=LOSSY_COPIES, status=1)
+        self.assertRegex(shown, r"%\)\r +\rrelay: byte 0 came back as .*\n$")
+
+    def test_a_temporary_file_that_cannot_be_made_or_grow_is_explained(self):
+        result = self.relay(1000, env={"TMPDIR": "missing"}, status=1)
+        self.assertRegex(result.stderr, "^relay: .* temporary file in 'missing': No such file .*TMPDIR")
+        for name, options in ("file", {}), ("/dev/stdin", {"input": "x" * 1000}):
+            result = self.run_program("relay", name, env=self.host_only(), status=1, **options,
+                                      preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)))
+            self.assertRegex(result.stderr, "^relay: .*File too large")
 
     def test_with_only_the_host_it_runs_between_two_contexts(self):
         self.assertEqual([hop[:3] for hop in self.hops(1 << 20, env=self.host_only())], [("host",) * 3])

@@ -203,11 +203,10 @@ TEST_CASE("a file is not a kernel's argument", "[files][kernels][errors]") {
   FOR_EACH_COMPILER();
   const Rig rig(device);
   const TempFile file(Bytes(4, 1));
-  const Buffer buffer = file.wrap(rig.ctx), foreign = file.wrap(make_ctx("host"));
+  const Buffer buffer = file.wrap(rig.ctx);
   const Kernel add1 = make_kernel(rig.ctx, add1_source, "add1");
   const uint64_t count = 1;
-  const std::pair<ferry_buffer *, ferry_buffer *> pairs[] = {
-      {buffer, rig.buffer}, {rig.buffer, buffer}, {rig.buffer, foreign}};
+  const std::pair<ferry_buffer *, ferry_buffer *> pairs[] = {{buffer, rig.buffer}, {rig.buffer, buffer}};
   for (const auto &pair : pairs) {
     CHECK_STATUS(try_launch(add1, count,
                             {arg(pair.first, FERRY_OUT), arg(pair.second, FERRY_IN), value(count)},

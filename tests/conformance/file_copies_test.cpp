@@ -404,7 +404,7 @@ TEST_CASE("the entries of a batch see each other's writes through two buffers of
   CHECK_BYTES(file.read(), patched(old, 100, result));
 }
 
-TEST_CASE("a transfer of a file is a snapshot in memory, unless it may share", "[files][transfer]") {
+TEST_CASE("a transfer of a file is a snapshot in memory, even if it may share", "[files][transfer]") {
   FOR_EACH_DEVICE();
   const Rig rig(device), other(device);
   const Bytes given = pattern(3000);
@@ -419,12 +419,10 @@ TEST_CASE("a transfer of a file is a snapshot in memory, unless it may share", "
       ferry_buffer_transfer(rig.ctx, whole, 3, 1001, FERRY_TRANSFER_MAY_SHARE, rig.stream, shared.out()));
   fill(whole, 9, rig.other);
   gate.open();
-  for (ferry_buffer *copy : {here.get(), there.get()}) {
+  for (ferry_buffer *copy : {here.get(), there.get(), shared.get()}) {
     CHECK(ferry_buffer_flags(copy) == 0);
     CHECK_BYTES(download(copy), slice(given, 3, 1001));
   }
-  CHECK(ferry_buffer_flags(shared) == FERRY_BUFFER_FILE);
-  CHECK_BYTES(download(shared), Bytes(1001, 9));
 }
 
 TEST_CASE("copies of files need no device memory to spare", "[files]") {

@@ -156,6 +156,17 @@ TEST_CASE("a file's poison lasts as long as any buffer of it", "[files][poison]"
   CHECK_BYTES(download(file.wrap(rig.ctx)), rig.all(1));
 }
 
+TEST_CASE("a file's poison outlives its last buffer until the failure has been reported", "[files][poison]") {
+  const Rig rig(devices().front());
+  const TempFile file(rig.all(1));
+  queue_failure(rig.stream, {arg(file.wrap(rig.ctx), FERRY_OUT, 100, 50)});
+  REQUIRE(eventually([&] { return pending(rig.stream) == 0; }));
+  copy_all(rig.buffer, file.wrap(rig.ctx), rig.other);
+  CHECK_STATUS(ferry_stream_sync(rig.other), planted);
+  CHECK_STATUS(ferry_stream_sync(rig.stream), planted);
+  CHECK_BYTES(download(file.wrap(rig.ctx)), rig.all(1));
+}
+
 TEST_CASE("a sync for writing does not lift a file's poison", "[files][poison]") {
   const Rig rig("host");
   const TempFile file(rig.all(1));

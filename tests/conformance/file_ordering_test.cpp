@@ -28,7 +28,7 @@ TEST_CASE("buffers of one file are ordered across contexts, and through a hard l
   upload(a.buffer, given);
   const TempFile file(Bytes(1100)), second_name;
   link_as(second_name, file);
-  const Buffer first = file.wrap(a.ctx, 100), second = second_name.wrap(b.ctx);
+  const Buffer first = file.wrap(a.ctx, 100), second = second_name.wrap(b.ctx, 0, 1100);
 
   Gate gate(a.stream);
   copy_all(first, a.buffer, a.stream);

@@ -173,14 +173,14 @@ Base.copy(a::FerryArray) = transfer(a, context(a))
     transfer(a, ctx; stream, share=false)
 
 A copy of `a` in `ctx`. `stream` is of either context. With `share`, a contiguous array that is there already
-is not copied.
+is not copied, unless it is in a file.
 """
 function transfer(a::FerryArray{T}, ctx::Context; stream::MaybeStream=nothing, share::Bool=false)::FerryArray where {T}
     iscontiguous(a) || return copyto!(FerryArray{T}(undef, a.dims; context=ctx), a; stream)
     flags = flag(share, FERRY_TRANSFER_MAY_SHARE)
     buffer = on_stream(ctx, stream) do on
         queue() = make(Buffer, ferry_buffer_transfer, ctx, a.buffer, a.offset, sizeof(a), flags, on)
-        share && ctx == context(a) ? part_of(queue(), a.buffer) : counting(queue, sizeof(a))
+        share && ctx == context(a) && !isinfile(a) ? part_of(queue(), a.buffer) : counting(queue, sizeof(a))
     end
     dense(T, buffer, 0, a.dims)
 end

@@ -31,7 +31,7 @@ end
         @test occursin("in a file", sprint(show, MIME("text/plain"), a))
         stored = IOBuffer()
         serialize(stored, a)
-        for copied in (copy(a), deepcopy(a), deserialize(seekstart(stored)))
+        for copied in (copy(a), transfer(a, host; share=true), deepcopy(a), deserialize(seekstart(stored)))
             @test copied == a && !GF.isinfile(copied) && !Base.mightalias(copied, a)
         end
 

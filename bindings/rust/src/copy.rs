@@ -47,7 +47,8 @@ impl Stream {
         self.transfer_with(ctx, src, 0)
     }
 
-    /// Like [`transfer`](Self::transfer), but a buffer that is in this context already is shared.
+    /// Like [`transfer`](Self::transfer), but a buffer that is in this context already is shared, unless
+    /// it is in a file.
     // Not for a `Slice`, which could be a `HostBuffer`'s.
     pub fn transfer_or_share<T: Pod>(&self, src: &Buffer<T>) -> Result<Buffer<T>> {
         self.transfer_with(&self.context(), src, sys::FERRY_TRANSFER_MAY_SHARE)

@@ -480,7 +480,7 @@ TEST_CASE("every kind of copy works across and past 4 GiB of a file", "[files]")
 }
 
 TEST_CASE("one read of a file moves more than 4 GiB", "[files][.full]") {
-  constexpr size_t size = 4 * GiB + 4099; // Linux stops each call short of 2 GiB.
+  constexpr size_t size = 4 * GiB + 20'099; // Linux stops each call short of 2 GiB.
   const Ctx ctx = make_ctx("host");
   if (!has_room(ctx, size))
     return;

@@ -129,7 +129,7 @@ class TraceTest(unittest.TestCase):
                     self.assertEqual(event["args"]["route"], "file")
                 self.assertIn(("copy", "flush", "read after write"),
                               [(a["name"], b["name"], why) for a, b, why in trace.arrows])
-                self.assertIn("FERRY_ERR_IO", work[-1]["args"]["failure"])
+                self.assertRegex(work[-1]["args"]["failure"], "read 102 bytes at offset 0 of .*gpuferry file")
 
     def test_exit_writes_the_work_that_has_not_finished(self):
         for device in DEVICES:

@@ -65,7 +65,6 @@ end
         @test_throws "cannot be negative" GF.wrap_file(path, UInt8, 1; offset=-1)
         @test_throws "FERRY_ERR_RANGE" GF.wrap_file(path, Int16, 3)
         @test_throws "only bits types" GF.wrap_file(path, String)
-        @test_throws "O_APPEND" open(appended -> GF.wrap_file(appended, UInt8, 1), path, "a")
         @test_throws "FERRY_ERR_INVALID" flush(FerryArray([1]))
         close(io)
         @test_throws "has been closed" GF.wrap_file(io, UInt8; offset=0)

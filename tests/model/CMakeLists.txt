@@ -1,6 +1,6 @@
 # Seeded random programs over the public headers, compared with a sequential model.
-set(sources generator.cpp judge.cpp kernels.cpp layouts.cpp main.cpp model.cpp operations.cpp poison.cpp
-            program.cpp runner.cpp shrinker.cpp sides.cpp task_body.cpp tasks.cpp watchdog.cpp)
+set(sources files.cpp generator.cpp judge.cpp kernels.cpp layouts.cpp main.cpp model.cpp operations.cpp
+            poison.cpp program.cpp runner.cpp shrinker.cpp sides.cpp task_body.cpp tasks.cpp watchdog.cpp)
 add_executable(ferry_model ${sources})
 target_link_libraries(ferry_model PRIVATE ferry_test_support ${CMAKE_DL_LIBS})
 set_target_properties(ferry_model PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")

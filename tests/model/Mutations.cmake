@@ -113,3 +113,13 @@ mutation(poisoned_write order/lane_small_copies.cpp "!find_failure({&use, 1}, ca
 
 # Work follows a small read's copy on the device, and not its delivery from the ring.
 mutation(undelivered_read order/lane_peers.cpp "read <= mark.number)" "!ACTIVE && read <= mark.number)")
+
+# ---- Files ----
+
+# Each buffer of a file has hazards of its own.
+set(add_file "allocation_(file_index::add(*file_))")
+mutation(file_hazards objects/file_buffer.cpp "${add_file}"
+         "allocation_(ACTIVE ? *new Allocation(file_index::add(*file_).poison, false) : file_index::add(*file_))")
+
+# A file's poison ends with its last buffer, though no sync has reported it.
+mutation(file_poison memory/file_index.cpp "expire(Range::everything(), true," "expire(Range::everything(), !ACTIVE,")

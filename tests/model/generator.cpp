@@ -25,7 +25,8 @@ constexpr size_t most_unfinished = 16384;
 // statements or inside braces, where their order does not depend on the compiler.
 class Generator {
 public:
-  Generator(uint64_t seed, const Recipe &recipe) : random_(seed), recipe_(recipe) {}
+  Generator(uint64_t seed, const Recipe &recipe)
+      : random_(seed), recipe_(recipe), has_files_(seed % 3 == 0) {}
 
   Program generate() {
     const size_t length = choose_character();
@@ -33,6 +34,8 @@ public:
       make_context();
     for (size_t count = 2 + below(4); count != 0; --count)
       alloc();
+    for (size_t count = has_files_ ? 2 + below(3) : 0; count != 0; --count)
+      wrap_file();
 
     const bool relays = one_in(3), races = one_in(3);
     bool outruns = one_in(100); // Rarely, since a burst takes as long as dozens of programs.
@@ -79,6 +82,10 @@ private:
       const size_t factor = move == &Generator::copy ? 1 : one_of<size_t>({0, 1, 1, 1, 3});
       moves_.insert(moves_.end(), weight * factor, move);
     }
+    if (has_files_)
+      for (const Move move :
+           {&Generator::wrap_file, &Generator::flush, &Generator::reopen, &Generator::spoil_file})
+        moves_.insert(moves_.end(), one_of<size_t>({2, 5, 10}), move);
     devices_ = recipe_.devices;
     if (const std::string driver = driver_of(one_of(devices_)); one_in(3)) // For peer and mapped copies.
       std::erase_if(devices_, [&](const std::string &device) { return driver_of(device) != driver; });
@@ -264,6 +271,89 @@ private:
     return add(op) ? op.id : Id();
   }
   void wrap() { wrap_of(part_of(arena())); }
+
+  /// One of at most two. Some lie across 4 GiB, after a hole.
+  Id file() {
+    if (const size_t count = all(Kind::file).size(); count == 0 || (count == 1 && one_in(6))) {
+      const size_t size = one_of(sizes_);
+      add(MakeFile{fresh(Kind::file), one_of<uint64_t>({0, 0, 4 * GiB - size / 2}), size,
+                   one_in(2) ? size : 1 + below(size), seed(), one_in(4)});
+    }
+    return any(Kind::file);
+  }
+
+  /// Most are large, so that they overlap.
+  Id wrap_in(Id file) {
+    limit(Kind::buffer, most_buffers);
+    const WrapFile op{fresh(Kind::buffer),
+                      any(Kind::context),
+                      one_in(2) ? room(file) : part_of(file),
+                      flag(FERRY_BUFFER_READ_ONLY, 12),
+                      !one_in(8),
+                      one_in(3)};
+    return add(op) ? op.id : Id();
+  }
+  void wrap_file() { wrap_in(file()); }
+
+  std::vector<Id> buffers_of(Id file) const {
+    std::vector<Id> buffers = all(Kind::buffer);
+    std::erase_if(buffers, [&](Id id) { return !file || object(id).memory->file != file; });
+    return buffers;
+  }
+
+  /// Often just after a write, or a failure, through any buffer of that file.
+  void flush() {
+    const std::vector<Id> buffers = buffers_of(file());
+    const Id written = one_of(buffers), flushed = one_of(buffers);
+    if (one_in(failing_odds_))
+      add(Call{any(Kind::stream), {{part_of(written), FERRY_OUT}}, seed(), failure()});
+    if (const Id stream = stream_near(written); one_in(2)) {
+      if (one_in(2))
+        hold_back(stream);
+      add(Write{part_of(written), seed(), stream});
+    }
+    add(Flush{flushed, stream_near(flushed), one_in(2)});
+  }
+
+  /// Releases every buffer of a file that work is still to use. A new one must follow that work.
+  void reopen() {
+    const Id reopened = file(), old = one_of(buffers_of(reopened)), stream = stream_near(old);
+    const Id gate = one_in(3) ? Id() : hold_back(stream);
+    const bool writes = !one_in(3);
+    if (!(writes ? add(Write{part_of(old), seed(), stream}) : add(Read{part_of(old), stream})))
+      return;
+    for (const Id buffer : buffers_of(reopened))
+      let_go(buffer);
+    if (const Id next = wrap_in(reopened); writes)
+      add(Read{room(next), stream_or_blocking(next)});
+    else
+      add(Write{room(next), seed(), stream_or_blocking(next)});
+    add(Open{gate});
+    wrap_in(reopened);
+  }
+
+  /// Poisons a file, and reads it through new buffers between the calls that may end the poison.
+  void spoil_file() {
+    const Id spoilt = file(), stream = any(Kind::stream);
+    const Span source = any_bytes(), whole = room(one_of(buffers_of(spoilt)));
+    const Span bytes = part_of(whole, std::min(source.size, whole.size));
+    if (failing_odds_ == 0 || !add(Call{stream, {{source, FERRY_OUT}}, seed(), failure()}))
+      return;
+    const Id writer = stream_or_blocking(bytes.object);
+    add(Copy{bytes, part_of(source, bytes.size), Copy::Raw::neither, writer});
+    for (size_t count = 1 + below(3); count != 0; --count) {
+      if (one_in(3))
+        sync_with(writer);
+      for (const Id buffer : buffers_of(spoilt))
+        let_go(buffer);
+      if (one_in(3))
+        sync_with(one_in(2) ? writer : stream);
+      if (const Id next = wrap_in(spoilt); one_in(2))
+        add(Read{room(next), stream_or_blocking(next)});
+      else
+        add(Verify{next});
+    }
+  }
 
   void view() {
     limit(Kind::buffer, most_buffers);
@@ -584,8 +674,9 @@ private:
     if (host && !one_in(4))
       return {{{arena()}}, true};
     std::vector<Id> buffers = all(Kind::buffer);
-    std::erase_if(buffers,
-                  [&](Id id) { return host ? !object(id).memory->on_host : object(id).context != context; });
+    std::erase_if(buffers, [&](Id id) {
+      return host ? !object(id).memory->on_host : object(id).context != context || object(id).memory->file;
+    });
     return {{{one_of(buffers)}}, host};
   }
 
@@ -734,6 +825,7 @@ private:
 
   std::mt19937_64 random_;
   const Recipe &recipe_;
+  const bool has_files_;
   Model model_;
   Program program_{{}, 1, 0}; // Number 0 is no object.
   Caller caller_;

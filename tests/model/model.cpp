@@ -141,7 +141,7 @@ Model::Operand Model::parameter(const Launch::Parameter &given, const Object &ke
     return {};
   }
   const Object &object = get(span.object);
-  require(given.host ? object.memory->on_host : object.context == kernel.context);
+  require(given.host ? object.memory->on_host : object.context == kernel.context && !object.memory->file);
   if (span.size == 0) { // The library takes no other empty part of a buffer.
     require(span.offset == object.size && (access == FERRY_IN || !object.read_only));
     return {};
@@ -316,9 +316,12 @@ Plan plan(const Program &program) {
       result.expectations.push_back(std::move(*expectation));
     }
   }
-  for (const auto &[id, object] : model.live())
-    if (id.kind == Kind::arena)
+  for (const auto &[id, object] : model.live()) {
+    if (id.kind == Kind::file)
+      object.memory->cells.resize(object.memory->length);
+    if (id.kind == Kind::arena || id.kind == Kind::file)
       result.final_memory[id] = std::move(object.memory->cells);
+  }
   return result;
 }
 

@@ -50,6 +50,7 @@ struct Expectation {
   bool busy = false;            ///< For a Poll: the stream cannot have finished.
   std::vector<Failures> copies; ///< For a Task: what each copy that it makes returns.
   Id awaited_wrap;              ///< For a Release: the wrap whose release function the caller waits for.
+  Span inspected; ///< Bytes of a file that the caller reads by itself, once the call has returned.
 };
 
 /// A step's place in the program, and the stream that it queued work on. A blocking call has no stream.
@@ -59,7 +60,7 @@ struct Work {
   Id stream, context;
 };
 
-/// An allocation, or memory of the caller's.
+/// An allocation, a file, or memory of the caller's.
 struct Memory {
   /// Bytes that an operation uses.
   struct Use {
@@ -97,8 +98,12 @@ struct Memory {
   std::vector<Use> guarded;
   std::vector<TaskUse> task_uses;
 
-  // Of an arena only.
-  bool is_arena = false;
+  // Of a file only.
+  Id file;
+  size_t first_length = 0, length = 0;
+
+  // Of an arena or a file.
+  bool poison_expires = false;
   std::map<Id, Wrapping> wraps;
   std::vector<uint32_t>
       origins; ///< For each poisoned byte, an index into Model::failed_. Empty until one is.
@@ -132,7 +137,7 @@ struct Object {
   // Of a kernel.
   Code code = Code::bytes;
 
-  // Of a buffer or an arena.
+  // Of a buffer, an arena or a file.
   std::shared_ptr<Memory> memory;
   size_t offset = 0;
   size_t size = 0;
@@ -199,6 +204,12 @@ private:
   void sync_context(Id context);
   void follow(Id waiting, Id awaited);
 
+  // In files.cpp.
+  void apply(const MakeFile &op);
+  void apply(const WrapFile &op);
+  void apply(const Flush &op);
+  void inspect(const Operand &bytes);
+
   // In tasks.cpp.
   void apply(const Task &op);
   Operand task_operand(const Operands &parts, const Argument &side, bool raw);
@@ -245,7 +256,7 @@ private:
   std::map<Id, Object> abandoned_; ///< For each context, its released streams as one.
   std::set<std::string> shared_devices_;
   std::map<Id, Work> synced_; ///< For a stream or a context: a sync has covered its work before that step.
-  std::vector<Work> failed_;  ///< The operations that have poisoned an arena.
+  std::vector<Work> failed_;  ///< The operations that have poisoned an arena or a file.
   Caller caller_;
   Work work_; ///< Of the step that is being taken.
   Expectation expectation_;
@@ -255,7 +266,7 @@ private:
 struct Plan {
   Program program;
   std::vector<Expectation> expectations; ///< One for each step.
-  std::map<Id, Cells> final_memory;      ///< Of arenas, once all work has ended.
+  std::map<Id, Cells> final_memory;      ///< Of arenas and files, once all work has ended.
 };
 
 /// Leaves out the steps that the model rejects.

@@ -53,7 +53,7 @@ void Model::apply(const MakeStream &op) {
 
 void Model::apply(const MakeMemory &op) {
   const Operand all = allocate(op.id, {}, op.size, false, {});
-  all.memory->is_arena = true;
+  all.memory->poison_expires = true;
   all.store(pattern(op.size, op.seed));
 }
 
@@ -85,7 +85,7 @@ void Model::apply(const Transfer &op) {
   get(op.context);
   const Id from = get(op.src.object).context;
   check_stream(op.stream, op.context, from);
-  if (op.flags == FERRY_TRANSFER_MAY_SHARE && from == op.context)
+  if (op.flags == FERRY_TRANSFER_MAY_SHARE && from == op.context && !get(op.src.object).memory->file)
     return add_view(op.id, op.src, from, 0);
   const Operand src = operand({op.src, FERRY_IN});
   allocate(op.id, op.context, op.src.size, false, op.stream);
@@ -259,9 +259,12 @@ void Model::apply(const HostAccess &op) {
   order({used}, {});
   expectation_.status = used.reads ? used.poison() : 0;
   expectation_.seen.push_back(used.seen_on_host());
+  if (used.memory->file)
+    inspect(used);
   if (expectation_.status == 0)
     return use_on_host({used}, op.seed);
-  if (Memory &memory = *used.memory; memory.is_arena) { // The caller now knows, as after a blocking call.
+  if (Memory &memory = *used.memory;
+      memory.poison_expires) { // The caller now knows, as after a blocking call.
     std::ranges::fill(std::span(memory.origins).subspan(used.use.begin, used.cells().size()), failed_.size());
     failed_.push_back(work_);
   }

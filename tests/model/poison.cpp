@@ -1,4 +1,4 @@
-// Where a failure leaves poison, and when poison in the caller's memory expires.
+// Where a failure leaves poison, and when poison in the caller's memory or in a file expires.
 #include "model/model.hpp"
 
 #include <algorithm>
@@ -7,16 +7,16 @@ namespace ferry::test::model {
 
 /// Fails the step's operation.
 void Model::poison(const Operands &operands, Failures failure) {
-  bool reaches_arena = false;
+  bool may_expire = false;
   for (const Operand &operand : operands) {
     if (!operand.use.writes)
       continue;
     std::ranges::fill(operand.cells(), Cell{0, false, failure});
-    if (Memory &memory = *operand.memory; memory.is_arena) {
+    if (Memory &memory = *operand.memory; memory.poison_expires) {
       memory.origins.resize(memory.cells.size());
       std::ranges::fill(std::span(memory.origins).subspan(operand.use.begin, operand.cells().size()),
                         failed_.size());
-      reaches_arena = true;
+      may_expire = true;
     }
   }
   if (work_.stream) {
@@ -24,7 +24,7 @@ void Model::poison(const Operands &operands, Failures failure) {
     failed.unreported = failed.unreported != 0 ? failed.unreported : failure;
     failed.queuers.try_emplace(caller_.thread, failure);
   }
-  if (reaches_arena) {
+  if (may_expire) {
     failed_.push_back(work_);
     expire_poison();
   }
@@ -68,7 +68,7 @@ void Model::release_wrap(Memory &arena, Id id, bool awaited) {
 
 void Model::expire_poison() {
   for (const auto &[id, object] : live_)
-    if (id.kind == Kind::arena)
+    if (id.kind == Kind::arena || id.kind == Kind::file)
       expire_poison(*object.memory, nullptr);
 }
 
@@ -92,7 +92,8 @@ void Model::expire_poison(Memory &arena, const Memory::Wrapping *ended) {
       origin = next;
       reported = !origin->stream || sync_after(*origin);
       closing = may_have_closed(origin->context);
-      racing = caller_.section != 0 && origin->caller != caller_;
+      // A buffer that another thread makes of other bytes of a file keeps this poison too.
+      racing = caller_.section != 0 && (origin->caller != caller_ || arena.file);
     }
     const bool lifted = reported || (ended && ended->covers(at));
     bool kept = false, may_be_kept = racing, may_be_lifted = closing;

@@ -43,6 +43,16 @@ public:
     buffer_flags(op.flags);
     out_ << (op.has_release_function ? ", with a release function" : "");
   }
+  void operator()(const MakeFile &op) {
+    out_ << op.id << " = " << op.size << " bytes from " << op.start << " of a file "
+         << (op.on_disk ? "on disk" : "in memory") << ", which ends after " << op.length << " of pattern "
+         << op.seed;
+  }
+  void operator()(const WrapFile &op) {
+    out_ << op.id << " = wrap " << op.file << " in " << op.context << ", opened with "
+         << (op.writable ? "O_RDWR" : "O_RDONLY") << (op.direct ? " | O_DIRECT" : "");
+    buffer_flags(op.flags);
+  }
   void operator()(const View &op) {
     out_ << op.id << " = view " << op.of;
     buffer_flags(op.flags);
@@ -93,6 +103,11 @@ public:
   void operator()(const Fill &op) {
     out_ << "fill " << op.dst << " <- " << op.pattern_size << " bytes of pattern " << op.seed;
     on(op.stream);
+  }
+  void operator()(const Flush &op) {
+    out_ << "flush " << op.buffer;
+    on(op.stream);
+    out_ << (op.inspected ? ", sync that, and read the file" : "");
   }
   void operator()(const Burst &op) {
     out_ << "rotate " << op.span << " with " << op.count << " copies";
@@ -180,7 +195,7 @@ private:
 
 std::ostream &operator<<(std::ostream &out, Id id) {
   static constexpr const char *names[] = {"none",   "ctx", "stream", "event", "gate",
-                                          "kernel", "buf", "arena",  "part"};
+                                          "kernel", "buf", "arena",  "file",  "part"};
   return out << names[static_cast<size_t>(id.kind)] << id.number;
 }
 

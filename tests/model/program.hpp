@@ -25,6 +25,7 @@ enum class Kind : uint8_t {
   kernel,
   buffer,
   arena, ///< The caller's memory, which is used through raw pointers and wraps.
+  file,  ///< It is used through the buffers that wrap it.
   part   ///< An argument of a task, inside that task. Its number is its index.
 };
 
@@ -38,7 +39,7 @@ struct Id {
   bool operator<(const Id &other) const { return number < other.number; }
 };
 
-/// Bytes of a buffer, an arena or a part.
+/// Bytes of a buffer, an arena, a file or a part.
 struct Span {
   Id object;
   size_t offset = 0;
@@ -92,6 +93,22 @@ struct Wrap {
   Span arena;
   uint32_t flags;
   bool has_release_function;
+};
+/// The `size` bytes of a new file from `start`, which offsets in it are measured from. The file ends after
+/// `length` of them, until a wrap extends it.
+struct MakeFile {
+  Id id;
+  uint64_t start;
+  size_t size, length;
+  uint32_t seed;
+  bool on_disk;
+};
+/// Through a descriptor of its own, which is closed at once.
+struct WrapFile {
+  Id id, context;
+  Span file;
+  uint32_t flags;
+  bool writable, direct; ///< How the descriptor is opened.
 };
 struct View {
   Id id;
@@ -170,6 +187,10 @@ struct Fill {
   uint32_t seed;
   Id stream;
 };
+struct Flush {
+  Id buffer, stream;
+  bool inspected; ///< The caller then syncs the stream, and reads the file by itself.
+};
 
 /// `count` copies of one byte: the ith copies byte i + 1 of the span to byte i, both modulo its size. That
 /// rotates the bytes, so one copy that is lost or out of order shows in the result.
@@ -215,7 +236,7 @@ struct Task {
   std::vector<InnerCopy> copies;
   ferry_status result;
 };
-/// ferry_buffer_sync(), and then on the calling thread what a Call would do.
+/// ferry_buffer_sync(), and then on the calling thread what a Call would do. It reads a file by itself.
 struct HostAccess {
   Argument argument;
   uint32_t seed;
@@ -249,9 +270,10 @@ struct Poll {
   Id stream;
 };
 
-using Operation = std::variant<MakeContext, MakeStream, MakeMemory, Alloc, Wrap, View, Transfer, MakeKernel,
-                               Release, Trim, Write, Read, Copy, ArrayCopy, Batch, Fill, Burst, Launch, Call,
-                               Task, HostAccess, Verify, Hold, Open, Record, StreamWait, Sync, Poll>;
+using Operation =
+    std::variant<MakeContext, MakeStream, MakeMemory, Alloc, Wrap, MakeFile, WrapFile, View, Transfer,
+                 MakeKernel, Release, Trim, Write, Read, Copy, ArrayCopy, Batch, Fill, Flush, Burst, Launch,
+                 Call, Task, HostAccess, Verify, Hold, Open, Record, StreamWait, Sync, Poll>;
 
 /// Who makes a call. In section 0, threads take turns in the program's order. Neighbouring steps of any
 /// other section run at once, each thread keeping only its own order. No gate stays shut at either end.

@@ -7,6 +7,7 @@
 #include "support/bytes.hpp"
 #include "support/gate.hpp"
 #include "support/kernels.hpp"
+#include "support/scratch_file.hpp"
 #include "support/task.hpp"
 
 #include <algorithm>
@@ -55,6 +56,8 @@ struct Slot {
   std::span<uint8_t> memory; ///< In `storage`.
   std::optional<ApplicationPin> pin;
   Callbacks release_function;
+  std::unique_ptr<ScratchFile> file;
+  uint64_t start = 0; ///< Of the model's bytes in `file`.
 
   Code code = Code::bytes;
   bool default_stream = false;
@@ -155,6 +158,7 @@ private:
       open(turn.expected.open_first);
       checked(turn, [&] { std::visit([&](const auto &op) { perform(op, turn); }, turn.step.operation); });
       if (!std::holds_alternative<Open>(turn.step.operation) &&
+          !std::holds_alternative<MakeFile>(turn.step.operation) &&
           !std::holds_alternative<MakeMemory>(turn.step.operation))
         judge_.count_operation();
     }
@@ -224,8 +228,22 @@ private:
     }
     for (const auto &entry : plan_.final_memory) {
       const auto where = [&] { return (std::ostringstream() << "at the end, in " << entry.first).str(); };
-      judge_.watch(where, [&] { judge_.compare(slot(entry.first).memory, entry.second); });
+      judge_.watch(where, [&] { compare_at_end(slot(entry.first), entry.second); });
     }
+  }
+
+  void compare_at_end(const Slot &object, const Cells &cells) {
+    if (!object.file)
+      return judge_.compare(object.memory, cells);
+    if (const uint64_t size = object.file->size(); size != object.start + cells.size())
+      throw std::runtime_error("the size is " + std::to_string(size) + ", but the model has " +
+                               std::to_string(object.start + cells.size()));
+    judge_.compare(object.file->read(object.start, cells.size()), cells);
+  }
+
+  void inspect(Turn &turn) {
+    if (const auto &[file, offset, size] = turn.expected.inspected; file)
+      turn.seen = {slot(file).file->read(slot(file).start + offset, size)};
   }
 
   // ---- Arguments ----
@@ -233,7 +251,7 @@ private:
   Slot &slot(Id id) { return slots_[id.number]; }
   ferry_buffer *buffer(const Span &span) { return slot(span.object).buffer; }
 
-  /// Null for device memory.
+  /// Null for device memory and files.
   uint8_t *pointer(const Span &span) {
     void *base = slot(span.object).memory.data();
     if (span.object.kind == Kind::buffer)
@@ -360,6 +378,18 @@ private:
     with_callback(made.release_function,
                   [&] { wrap([](void *callbacks) { static_cast<Callbacks *>(callbacks)->arrive(); }); });
   }
+  void perform(const MakeFile &op, Turn &) {
+    slot(op.id).start = op.start;
+    slot(op.id).file = std::make_unique<ScratchFile>(op.on_disk);
+    slot(op.id).file->write(op.start, pattern(op.length, op.seed));
+  }
+  void perform(const WrapFile &op, Turn &) {
+    const Slot &wrapped = slot(op.file.object);
+    must(ferry_buffer_wrap_file(
+        slot(op.context).context,
+        wrapped.file->open((op.writable ? O_RDWR : O_RDONLY) | (op.direct ? O_DIRECT : 0)),
+        wrapped.start + op.file.offset, op.file.size, op.flags, slot(op.id).buffer.out()));
+  }
   void perform(const View &op, Turn &) {
     slot(op.id).buffer = view(buffer(op.of), op.of.offset, op.of.size, op.flags);
   }
@@ -434,6 +464,12 @@ private:
                                  pattern(op.pattern_size, op.seed).data(), op.pattern_size,
                                  stream_for(op.stream, op.dst)));
   }
+  void perform(const Flush &op, Turn &turn) {
+    must(ferry_buffer_flush_async(slot(op.buffer).buffer, stream_for(op.stream, Span{op.buffer})));
+    if (op.inspected)
+      perform(Sync{op.stream}, turn);
+    inspect(turn);
+  }
   void perform(const Burst &op, Turn &) {
     const auto offset = [&](size_t index) { return op.span.offset + index % op.span.size; };
     ferry_stream *stream = stream_for(op.stream, op.span);
@@ -495,6 +531,7 @@ private:
                             turn.expected.status);
     if (turn.expected.status == 0)
       turn.seen = use_on_host({op.argument}, {pointer(span)}, op.seed);
+    inspect(turn);
   }
   void perform(const Verify &op, Turn &turn) {
     ferry_buffer *source = slot(op.buffer).buffer;

@@ -30,10 +30,10 @@ readonly cublas_packages=(nvidia-cublas==13.1.0.3 nvidia-cuda-crt==13.0.88 nvidi
 readonly intel_packages=(intel-opencl-rt==2026.2.1 intel-cmplr-lib-rt==2026.2.1)
 # What builds, checks and tests the Python package.
 readonly python_packages=(nanobind==3.1.0 build==1.6.1 numpy==2.4.6 mypy==2.5.0 pytest==9.2.0 hypothesis==6.177.3
-  ml_dtypes==0.7.0 pyopencl==2026.1.5 dpctl==0.22.1 mpi4py==4.1.2)
+  ml_dtypes==0.7.0 pyopencl==2026.1.5 dpctl==0.22.1 mpi4py==4.1.2 safetensors==0.8.0)
 # The array libraries that it is tested with, on the CPU. PyTorch brings 3 GB of NVIDIA's libraries.
 readonly peer_packages=(torch==2.16.0 jax==0.10.2 jaxlib==0.10.2 pyarrow==27.0.0 pandas==3.1.2 ml_dtypes==0.7.0
-  polars==2.2.0 numpy==2.4.6 pyopencl==2026.1.5 pytest==9.2.0 hypothesis==6.177.3)
+  polars==2.2.0 numpy==2.4.6 pyopencl==2026.1.5 pytest==9.2.0 hypothesis==6.177.3 safetensors==0.8.0)
 # What builds and tags the wheel, under Python 3.12, and tests what it holds.
 readonly wheel_packages=(auditwheel==6.8.2 abi3audit==0.0.26 numpy==2.4.6 ml_dtypes==0.7.0 pytest==9.2.0)
 
@@ -242,12 +242,12 @@ provide_wheel_python() {
   printf '%s\n' "$folder/bin/python"
 }
 
-# Prints the path of a real model's weights, 47 MB of them, from Hugging Face.
+# Prints the path of a real model's weights, 353 MB of them, from Hugging Face.
 provide_model() {
-  local folder file=$root/build-deps/model/model.safetensors
+  local folder file=$root/build-deps/distilgpt2/model.safetensors
   if [[ ! -f $file ]]; then
     folder=$(provide_environment hub huggingface_hub==2.9.0) || return
-    "$folder/bin/hf" download --quiet timm/resnet18.a1_in1k "${file##*/}" --local-dir "${file%/*}" >&2 || return
+    "$folder/bin/hf" download --quiet distilbert/distilgpt2 "${file##*/}" --local-dir "${file%/*}" >&2 || return
   fi
   printf '%s\n' "$file"
 }

@@ -7,6 +7,11 @@ set(settings "PYTHONPATH=${PROJECT_BINARY_DIR}/python" PYTHONDONTWRITEBYTECODE=1
 ferry_add_test(NAME python COMMAND ${pytest} "${here}" "--ignore=${here}/test_dpctl.py" "--ignore=${here}/test_mpi.py"
                "--ignore=${here}/test_rocm.py" "--ignore=${here}/peers" ENVIRONMENT ${settings})
 
+if(FERRY_MODEL_FILE)
+  ferry_add_test(NAME python.real_model COMMAND ${pytest} "${here}/real_model.py" LABELS extended
+                 ENVIRONMENT ${settings} "FERRY_MODEL_FILE=${FERRY_MODEL_FILE}")
+endif()
+
 set(FERRY_PEER_PYTHON "" CACHE FILEPATH "The same release of Python, with PyTorch, JAX, pyarrow, pandas and Polars")
 if(FERRY_PEER_PYTHON)
   ferry_add_test(NAME python.peers COMMAND "${FERRY_PEER_PYTHON}" -m pytest --quiet "${here}/peers" LABELS extended

@@ -169,3 +169,10 @@ def test_the_manuals_example_runs():
     example, = re.findall(r"(?ms)^```python\n(.*?)^```$", (ROOT / "docs/mpi.md").read_text())
     assert "assert" in example
     exec(example, {})
+
+
+def test_a_message_goes_from_a_file_to_a_file(comm, tmp_path):
+    gf.save_npy(tmp_path / f"sent {RANK}", values(RANK, (30, 50)))
+    received = gf.open_file(tmp_path / f"received {RANK}", "w", 3000).as_array((30, 25), np.float32)
+    comm.sendrecv(gf.open_npy(tmp_path / f"sent {RANK}")[:, 25:], PEER, received, PEER)
+    assert np.array_equal(received.copy_to_host(), values(PEER, (30, 50))[:, 25:])

@@ -9,9 +9,10 @@ import sys
 from pathlib import Path
 
 import gpuferry as gf
+import numpy as np
 import pytest
 from gpuferry import _core, _kernel, _types
-from support import DRIVERS, compiled, need, run_python
+from support import DRIVERS, assert_same, compiled, need, run_python
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = "".join(path.read_text() for path in sorted((ROOT / "include/gpuferry").glob("*.h")))
@@ -33,7 +34,6 @@ NOT_BOUND = {
     "ferry_driver_get_info",
     # Not offered.
     "ferry_ctx_is_cuda_primary",
-    "ferry_stream_task",
 }
 
 
@@ -49,7 +49,7 @@ def test_every_function_of_the_headers_is_bound_or_known_not_to_be():
 
 
 def test_every_status_has_its_exception():
-    renamed = {"Invalid": "InvalidArgument", "Timeout": "WaitTimeout"}
+    renamed = {"Invalid": "InvalidArgument", "Timeout": "WaitTimeout", "Io": "File"}
     names = {name.title().replace("_", ""): status for name, status in constants("FERRY_ERR_").items()}
     expected = {renamed.get(name, name) + "Error": status for name, status in names.items()}
     expected["HostFunctionError"] = expected["InternalError"]
@@ -94,13 +94,15 @@ def example():
 
 
 @pytest.mark.parametrize("device", DRIVERS)
-def test_the_manuals_examples_run(device):
+def test_the_manuals_examples_run(device, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     compiled(gf.Context(device))
     assert example().count("assert") >= 5
     run_python(example(), FERRY_DEVICE=device)
 
 
-def test_the_readmes_example_runs():
+def test_the_readmes_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     code, = re.findall(r"(?ms)^```python\n(.*?)^```$", (ROOT / "README.md").read_text())
     assert "assert" in code
     run_python(code)
@@ -147,6 +149,33 @@ def test_the_model_example_refuses_a_damaged_file(tmp_path, header):
     command = [sys.executable, ROOT / "examples/model_round_trip.py", tmp_path / "model", "host"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1 and result.stderr.startswith("cannot read"), result.stderr
+
+
+def run_sharding_example(tmp_path, devices, before="", status=0):
+    matrix = np.random.default_rng(0).random((7, 9), np.float32)
+    tensors = {"c_fc": matrix, "c_proj": matrix.T, "bias": matrix[0], "step": np.int64(3), "none": matrix[:0]}
+    gf.save_safetensors(tmp_path / "in", tensors)
+    result = run_python(f"""
+        import runpy, sys, gpuferry as gf
+        sys.argv[1:] = {[str(tmp_path / "in"), str(tmp_path / "out"), *devices]}
+        {before}
+        runpy.run_path({str(ROOT / "examples/load_sharded.py")!r}, run_name="__main__")
+    """, status)
+    return tensors, result
+
+
+@pytest.mark.parametrize("devices", [[], *([device, DRIVERS[0]] for device in DRIVERS)], ids=str)
+def test_the_sharding_example(tmp_path, devices):
+    tensors, result = run_sharding_example(tmp_path, devices)
+    saved = gf.open_safetensors(tmp_path / "out")
+    assert "every value is equal" in result.stdout and list(saved) == list(tensors)
+    for name, tensor in tensors.items():
+        assert_same(saved[name], tensor if name == "step" else tensor.astype(gf.bfloat16))
+
+
+def test_the_sharding_example_notices_a_wrong_tensor(tmp_path):
+    spoil = "gf.save_safetensors = lambda p, t, *_, f=gf.save_safetensors, **k: f(p, {**t, 'c_fc': t['c_fc'][::-1]})"
+    assert run_sharding_example(tmp_path, ["host", "host"], spoil, 1)[1].stderr.endswith("conversion: c_fc\n")
 
 
 @pytest.mark.parametrize("device", DRIVERS)

@@ -21,6 +21,8 @@ from ._errors import (
     DeviceLostError,
     DriverError,
     Error,
+    FileError,
+    FileFormatError,
     ForkedError,
     HostFunctionError,
     InternalError,
@@ -33,10 +35,13 @@ from ._errors import (
     UnsupportedError,
     WaitTimeoutError,
 )
+from ._files import open_file
 from ._import import asarray, from_dlpack
 from ._installation import get_include
 from ._kernel import Kernel, Launcher
+from ._npy import open_npy, save_npy
 from ._parameters import Parameter
+from ._safetensors import Safetensors, open_safetensors, save_safetensors
 from ._sharing import SharedArray
 from ._stats import Stats
 
@@ -54,6 +59,8 @@ __all__ = [
     "DriverError",
     "Error",
     "Event",
+    "FileError",
+    "FileFormatError",
     "ForkedError",
     "HostFunctionError",
     "In",
@@ -69,6 +76,7 @@ __all__ = [
     "Parameter",
     "RangeError",
     "ReadOnlyError",
+    "Safetensors",
     "SharedArray",
     "Stats",
     "Stream",
@@ -85,6 +93,11 @@ __all__ = [
     "float8_e5m2fnuz",
     "from_dlpack",
     "get_include",
+    "open_file",
+    "open_npy",
+    "open_safetensors",
+    "save_npy",
+    "save_safetensors",
 ]
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import ClassVar, TypeVar
 import numpy as np
 
 from ._core import Buffer, Context, DeviceArray
-from ._errors import ContextMismatchError, ReadOnlyError
+from ._errors import ContextMismatchError, ReadOnlyError, UnsupportedError
 from ._types import HostArray
 
 _Array = TypeVar("_Array", bound=DeviceArray | Buffer | HostArray)
@@ -49,9 +49,12 @@ def declared(argument: object) -> Argument:
 
 def checked(array: _Array, argument: Argument, position: int, context: Context) -> _Array:
     """The array, if work in `context` may use it as declared."""
-    if isinstance(array, DeviceArray | Buffer) and array.context != context:
-        message = f"argument {position} is of {array.context!r}, but must be of {context!r}"
-        raise ContextMismatchError(message, context, array.context)
+    if isinstance(array, DeviceArray | Buffer):
+        if array.path is not None:
+            raise UnsupportedError(f"argument {position} lives in the file {array.path!r}; copy it with to_device()")
+        if array.context != context:
+            message = f"argument {position} is of {array.context!r}, but must be of {context!r}"
+            raise ContextMismatchError(message, context, array.context)
     readonly = not array.flags.writeable if isinstance(array, np.ndarray) else array.readonly
     if readonly and not isinstance(argument, In):
         raise ReadOnlyError(f"argument {position} is read-only, but is {type(argument).__name__}; pass it as In")

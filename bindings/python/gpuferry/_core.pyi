@@ -9,6 +9,7 @@ import numpy.typing
 
 import gpuferry._devices
 import gpuferry._errors
+import gpuferry._files
 import gpuferry._kernel
 import gpuferry._sharing
 import gpuferry._stats
@@ -222,7 +223,9 @@ class Stream:
     def __repr__(self) -> str: ...
 
 class Buffer:
-    """Bytes on a device, from Context.alloc(). A slice of it is a view."""
+    """
+    Bytes on a device or in a file, from Context.alloc() or open_file(). A slice of it is a view.
+    """
 
     @property
     def context(self) -> Context:
@@ -240,6 +243,15 @@ class Buffer:
     def native(self) -> tuple[int, int]:
         """
         The device pointer and 0; on OpenCL, the cl_mem and the offset in it. See Stream.native_work().
+        """
+
+    @property
+    def path(self, /) -> str | None:
+        """The path by which its file was opened, or None if it is in memory."""
+
+    def flush(self, stream: Stream | None = None) -> None:
+        """
+        Follows the earlier writes to these bytes of a file, and ends when they are on the disk.
         """
 
     def copy_from_device(self, source: object, stream: Stream | None = None) -> None:
@@ -263,13 +275,15 @@ class Buffer:
 
     def __getitem__(self, range: slice) -> Buffer: ...
 
+    def _wait_until_unused(self) -> None: ...
+
     def __len__(self) -> int: ...
 
     def __repr__(self) -> str: ...
 
 class DeviceArray:
     """
-    An array on a device, from Context.to_device(), device_array() or asarray().
+    An array on a device, from Context.to_device(), device_array() or asarray(); or in a file.
     """
 
     @property
@@ -303,6 +317,10 @@ class DeviceArray:
     @property
     def context(self) -> Context:
         """The array's context."""
+
+    @property
+    def path(self, /) -> str | None:
+        """The path by which its file was opened, or None if it is in memory."""
 
     def is_c_contiguous(self) -> bool:
         """Whether the elements are in C order, without gaps."""
@@ -497,6 +515,27 @@ def _from_capsule(capsule: object, /) -> tuple[object, int, int, tuple[int, int]
     Takes the tensor: its owner, data, byte offset, device, type, shape, strides, and whether it is read-only
     (None if a legacy one does not say) and a copy.
     """
+
+def _wrap_file(context: Context, descriptor: int, size: int, path: bytes) -> Buffer: ...
+
+def _unfinished_file_work() -> list[Event]: ...
+
+def _tensors_of(file: Buffer, start: int, entries: dict[str, Any], dtype_of: Callable[[str], gpuferry._types.DType | None]) -> dict[str, DeviceArray | str]:
+    """
+    Checks a safetensors header's entries. A tensor of a type that we lack gives the name of that.
+    """
+
+def _save(target: gpuferry._files.Target, header: bytes, arrays: list[Any], to_native: bool, stream: Stream | None) -> None: ...
+
+def _unfinished_saves() -> int: ...
+
+def _started_saves() -> int: ...
+
+def _wait_for_saves_of(place: bytes, context: Context) -> None: ...
+
+def _wait_for_saves(timeout: float) -> bool: ...
+
+def _take_save_failures() -> str: ...
 
 def _check(arg: int, /) -> None: ...
 

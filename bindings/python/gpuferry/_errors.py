@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import itertools
+import os
 import re
 import traceback
 import weakref
@@ -27,6 +29,10 @@ class InvalidArgumentError(Error, ValueError):
 
 class ArgumentTypeError(InvalidArgumentError, TypeError):
     """A kernel's argument is not of its parameter's type, or is a number that does not fit in that."""
+
+
+class FileFormatError(InvalidArgumentError):
+    """A file is damaged, or is not of the format that was asked for. The message names it, and the cause."""
 
 
 class RangeError(Error, ValueError):
@@ -116,6 +122,24 @@ class KernelError(Error, RuntimeError):
     """A kernel called ferry_fail(). The message holds its code."""
 
     status = 14
+
+
+class FileError(Error, OSError):
+    """A file could not be read, written or flushed. `filename` and `errno` are set where the message has them."""
+
+    status = 15
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        first = message.partition("\n")[0]  # Each further line is about another save.
+        if path := re.search(r'"(.+?)"(?=$|[:, ])', first):
+            self.filename = path[1]
+        for number in errno.errorcode:
+            if first.endswith(": " + os.strerror(number)):
+                self.errno, self.strerror = number, os.strerror(number)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 _KINDS = {kind.status: kind for kind in Error.__subclasses__()}

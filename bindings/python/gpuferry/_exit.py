@@ -1,17 +1,28 @@
-"""Finishing queued writes to host memory, such as a mapped file, while the interpreter and the vendors still run."""
+"""Finishing queued saves, and writes to files and host memory, while the interpreter and the vendors still run."""
 
 import atexit
 import collections
+import functools
 import multiprocessing.util
 import os
 import sys
 import time
+from collections.abc import Callable
 
 from . import _host_functions
-from ._core import Context, Event, _writable_host_arrays
+from ._core import (
+    Context,
+    Event,
+    _started_saves,
+    _take_save_failures,
+    _unfinished_file_work,
+    _wait_for_saves,
+    _writable_host_arrays,
+)
 from ._errors import Error, ForkedError, WaitTimeoutError, report_unseen
 
 _PATIENCE = 5.0  # Seconds.
+_SLICE = 0.05
 _abandoned = False
 _messages: collections.deque[Event | None] = collections.deque()
 
@@ -41,31 +52,40 @@ def finish_writes() -> None:
     global _abandoned
     start = time.monotonic()
     try:
-        for event in [] if _abandoned else _unfinished_writes():
-            while not _finishes_soon(event):
+        for finishes_soon in [] if _abandoned else _waits():
+            while not finishes_soon():
+                if _started_saves():  # Only the disk can hold those up, however long they take.
+                    start = time.monotonic()
                 holders = list(_host_functions.running_since.values())
                 holders += [start for end in list(_messages) if not end or end._pending]
                 if time.monotonic() - max(start, min(holders, default=float("inf"))) >= _PATIENCE:
-                    print(f"gpuferry: abandoning queued writes to host memory at exit: a host function or a message "
-                          f"has held them for {_PATIENCE:g} s", file=sys.stderr)
+                    print(f"gpuferry: abandoning queued writes to host memory and files at exit: a host function or a "
+                          f"message has held them for {_PATIENCE:g} s", file=sys.stderr)
                     _abandoned = True
                     return
     except ForkedError:  # The work is the parent's.
         pass
     finally:
+        for line in _take_save_failures().splitlines():
+            print(f"gpuferry: at exit, no sync had reported this: {line}", file=sys.stderr)
         report_unseen()
 
 
-def _unfinished_writes() -> list[Event]:
+def _waits() -> list[Callable[[], bool]]:
+    """Each waits a little for some of the work, and says whether that has finished."""
     events = [Context("host")._wrap(array)._record_writes() for array in _writable_host_arrays()]
-    return [event for event in events if event._pending]
+    return [
+        *(functools.partial(_finishes_soon, event, "host memory") for event in events if event._pending),
+        *(functools.partial(_finishes_soon, event, "a file") for event in _unfinished_file_work() if event._pending),
+        functools.partial(_wait_for_saves, _SLICE),
+    ]
 
 
-def _finishes_soon(event: Event) -> bool:
+def _finishes_soon(event: Event, written: str) -> bool:
     try:
-        event.synchronize(0.05)
+        event.synchronize(_SLICE)
     except WaitTimeoutError:
         return False
     except Error as error:
-        print(f"gpuferry: a queued write to host memory failed at exit: {error}", file=sys.stderr)
+        print(f"gpuferry: a queued write to {written} failed at exit: {error}", file=sys.stderr)
     return True

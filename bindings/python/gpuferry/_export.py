@@ -35,7 +35,7 @@ def to_numpy(array: DeviceArray, dtype: npt.DTypeLike | None = None, copy: bool 
 
 
 def dlpack_device(array: DeviceArray) -> tuple[int, int]:
-    if array._host_address is not None:
+    if array._host_address is not None or array.path is not None:  # A file's is exported as a copy on the host.
         return _native.CPU, 0
     device = array.context.device
     return _DEVICE_TYPES[device.driver], device.ordinal
@@ -81,12 +81,17 @@ def to_dlpack(
         device = _device_for_torch(device, copy)
     if device not in (own, (_native.CPU, 0)):
         raise BufferError(f"an array on DLPack's device {own} cannot be exported to {device}")
-    if device != own and copy is False:
+    in_file = array.path is not None
+    via_host = device != own or in_file
+    if via_host and copy is False:
         raise BufferError(f"{array!r} cannot be exported to the host without a copy")
+    if in_file and not array.readonly and not copy:
+        raise BufferError(f"{array!r} can be exported only as a copy, whose changes would not reach the file; pass "
+                          "copy=True, or use copy_to_host()")
     _check_stream(stream, device[0])
-    copied = bool(copy) or device != own
+    copied = bool(copy) or via_host
     if copied:
-        array = array.to(array.context if device == own else Context("host"))
+        array = array.to(Context("host") if via_host else array.context)
     if array.readonly and not versioned:
         raise BufferError("only DLPack 1.0 and later can say that an array is read-only; pass max_version, or export "
                           "a copy: array.to(array.context)")

@@ -15,7 +15,7 @@ class Stats:
     """The most that those two have come to together."""
     pinned_bytes: int
     copied: dict[str, int]
-    """Bytes by route: "device", "peer", "dma", "direct", "mapped", "host" and "staged"."""
+    """Bytes by route: "device", "peer", "dma", "direct", "mapped", "host", "staged" and "file"."""
     waits_inserted: int
     """Times that an operation was made to wait for another stream's work on the same memory."""
     waits_avoided: int

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "context.hpp"
+#include "file.hpp"
 #include "layout.hpp"
 
 #include <span>
@@ -17,6 +18,7 @@ struct Memory {
   void *foreign = nullptr;  // The pointer or cl_mem that it was made from.
   bool adopted = false;
   std::optional<uint8_t> low_address_bits{};
+  std::unique_ptr<File> file{}; // If the bytes are a file's.
 };
 
 /// Python's DeviceArray always has `memory`. Without it, this is a NumPy array during one call.
@@ -89,6 +91,9 @@ std::pair<uintptr_t, size_t> native(const Array &array);
 struct Buffer {
   Array bytes;
 };
+
+/// Buffer.flush().
+void flush(const Buffer &buffer, nb::handle stream);
 
 void bind_sharing(nb::module_ &module, nb::class_<Array> &array);
 

@@ -84,22 +84,37 @@ void copy_to(const Array &array, nb::handle source, nb::handle stream, const Con
   copy_in(array, false, source, to_stream(stream));
 }
 
+/// None unless it lives in a file.
+nb::object path_of(const Array &array) {
+  const File *const file = array.memory->file.get();
+  return file ? from_python("os", "fsdecode")(nb::bytes(file->path().data(), file->path().size()))
+              : nb::none();
+}
+
+std::string whereabouts(const Array &array) {
+  return array.memory->file ? text("in {!r}", path_of(array))
+                            : text("on {}", array.memory->context.device().name);
+}
+
 std::string represent(const Array &array) {
   const char *order = array.contiguous(Order::c) ? "" : ", strides={3}";
-  return text((std::string("<DeviceArray shape={0}, dtype={1}") + order + " on {2}{4}>").c_str(),
-              to_tuple(array.shape), array.type.dtype, array.memory->context.device().name,
-              to_tuple(array.strides), array.readonly ? ", read-only" : "");
+  return text((std::string("<DeviceArray shape={0}, dtype={1}") + order + " {2}{4}>").c_str(),
+              to_tuple(array.shape), array.type.dtype, whereabouts(array), to_tuple(array.strides),
+              array.readonly ? ", read-only" : "");
 }
 
 constexpr const char *about_native =
     "The device pointer and 0; on OpenCL, the cl_mem and the offset in it. See Stream.native_work().";
+constexpr const char *about_path = "The path by which its file was opened, or None if it is in memory.";
+const nb::sig path_signature("def path(self, /) -> str | None");
 
 void bind_buffer(nb::module_ &module) {
   const auto copy_from = [](const Buffer &self, nb::handle source, nb::handle stream) {
     copy_in(self.bytes, true, source, to_stream(stream));
   };
-  nb::class_<Buffer>(module, "Buffer", nb::is_final(), nb::is_weak_referenceable(),
-                     "Bytes on a device, from Context.alloc(). A slice of it is a view.")
+  nb::class_<Buffer>(
+      module, "Buffer", nb::is_final(), nb::is_weak_referenceable(),
+      "Bytes on a device or in a file, from Context.alloc() or open_file(). A slice of it is a view.")
       .def_prop_ro(
           "context", [](const Buffer &self) { return self.bytes.memory->context; }, "The buffer's context.")
       .def_prop_ro(
@@ -108,6 +123,11 @@ void bind_buffer(nb::module_ &module) {
           "readonly", [](const Buffer &self) { return self.bytes.readonly; }, "Whether writes are refused.")
       .def_prop_ro(
           "native", [](const Buffer &self) { return native(self.bytes); }, about_native)
+      .def_prop_ro(
+          "path", [](const Buffer &self) { return path_of(self.bytes); }, path_signature, about_path)
+      .def("flush", flush, "stream"_a = nb::none(),
+           nb::sig("def flush(self, stream: Stream | None = None) -> None"),
+           "Follows the earlier writes to these bytes of a file, and ends when they are on the disk.")
       .def("copy_from_device", copy_from, "source"_a.none(), "stream"_a = nb::none(),
            nb::sig("def copy_from_device(self, source: object, stream: Stream | None = None) -> None"),
            "Copies the bytes of any host or device array, in C order, to the start of the buffer.")
@@ -136,10 +156,10 @@ void bind_buffer(nb::module_ &module) {
             return part;
           },
           "range"_a)
+      .def("_wait_until_unused", [](const Buffer &self) { self.bytes.wait(FERRY_OUT); })
       .def("__len__", [](const Buffer &self) { return self.bytes.nbytes(); })
       .def("__repr__", [](const Buffer &self) {
-        return text("<Buffer of {} bytes on {}>", self.bytes.nbytes(),
-                    self.bytes.memory->context.device().name);
+        return text("<Buffer of {} bytes {}>", self.bytes.nbytes(), whereabouts(self.bytes));
       });
 }
 
@@ -246,8 +266,9 @@ void bind_exchange(nb::class_<Array> &array) {
 
 void bind_arrays(nb::module_ &module) {
   bind_buffer(module);
-  nb::class_<Array> array(module, "DeviceArray", nb::is_final(), nb::is_weak_referenceable(),
-                          "An array on a device, from Context.to_device(), device_array() or asarray().");
+  nb::class_<Array> array(
+      module, "DeviceArray", nb::is_final(), nb::is_weak_referenceable(),
+      "An array on a device, from Context.to_device(), device_array() or asarray(); or in a file.");
   array
       .def_prop_ro(
           "shape", [](const Array &self) { return to_tuple(self.shape); },
@@ -268,6 +289,7 @@ void bind_arrays(nb::module_ &module) {
           "readonly", [](const Array &self) { return self.readonly; }, "Whether writes are refused.")
       .def_prop_ro(
           "context", [](const Array &self) { return self.memory->context; }, "The array's context.")
+      .def_prop_ro("path", path_of, path_signature, about_path)
       .def(
           "is_c_contiguous", [](const Array &self) { return self.contiguous(Order::c); },
           "Whether the elements are in C order, without gaps.")

@@ -54,6 +54,7 @@ nb::object stats_of(const Context &context) {
   copied["mapped"] = stats.copied_mapped;
   copied["host"] = stats.copied_host;
   copied["staged"] = stats.copied_staged;
+  copied["file"] = stats.copied_file;
   const nb::object unused = stats.free_bytes == FERRY_UNKNOWN_BYTES ? nb::none() : nb::cast(stats.free_bytes);
   return from_python("gpuferry._stats", "Stats")(unused, stats.in_use_bytes, stats.cached_bytes,
                                                  stats.peak_bytes, stats.pinned_bytes, copied,

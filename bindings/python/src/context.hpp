@@ -80,7 +80,7 @@ struct Event {
   /// It reports a failure, as synchronize() does.
   [[nodiscard]] bool finished() const;
   /// It reports nothing, and so leaves poison as it is.
-  [[nodiscard]] bool pending() const noexcept { return ferry_event_wait(handle, 0) == FERRY_ERR_TIMEOUT; }
+  [[nodiscard]] bool pending() const;
   [[nodiscard]] double milliseconds_until(const Event &end) const;
 };
 

@@ -1,6 +1,7 @@
 #include "context_sync.hpp"
 
 #include "keeper.hpp"
+#include "save_log.hpp"
 
 #include <algorithm>
 #include <condition_variable>
@@ -36,10 +37,7 @@ public:
 
   [[nodiscard]] ferry_status status() const noexcept { return status_; }
 
-  void report() const {
-    if (status_ != FERRY_OK)
-      fail(status_, message_, true);
-  }
+  [[nodiscard]] Outcome outcome() const { return {status_, message_}; }
 
 private:
   std::mutex mutex_;
@@ -82,22 +80,27 @@ void ContextSync::run(const ContextHandle &context) {
   check(allowed == FERRY_ERR_INVALID ? ferry_ctx_sync(context) : allowed);
 
   const uint64_t start = tick();
+  const Saves saves = Saves::of(context, start);
   std::vector<std::shared_ptr<SyncThread>> syncs = std::exchange(interrupted_, {});
   try {
     for (const auto &earlier : syncs)
       earlier->wait();
     syncs.push_back(SyncThread::start(context));
     syncs.back()->wait();
+    static_cast<void>(saves.wait());
   } catch (...) {
     interrupted_.insert(interrupted_.end(), syncs.begin(), syncs.end());
     throw;
   }
-  if (std::ranges::any_of(syncs, [](const auto &sync) { return sync->status() != FERRY_OK; }))
+  const auto failed =
+      std::ranges::find_if(syncs, [](const auto &sync) { return sync->status() != FERRY_OK; });
+  if (failed != syncs.end())
     discard_second_reports(start);
   // The sync itself may have run out of memory, before it had waited.
   Keeper::end_loans(context, start, syncs.back()->status() != FERRY_ERR_OUT_OF_MEMORY);
-  for (const auto &sync : syncs)
-    sync->report();
+  const Outcome outcome = saves.take_failures(failed != syncs.end() ? (*failed)->outcome() : Outcome());
+  if (outcome.status != FERRY_OK)
+    fail(outcome.status, outcome.message, true);
 }
 
 } // namespace ferry::python

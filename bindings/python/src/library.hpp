@@ -95,5 +95,9 @@ void bind_indexed_copies(nb::module_ &module);
 void bind_batches(nb::module_ &module);
 void bind_launches(nb::module_ &module);
 void bind_dlpack(nb::module_ &module);
+void bind_files(nb::module_ &module);
+void bind_tensor_table(nb::module_ &module);
+void bind_saves(nb::module_ &module);
+void bind_save_log(nb::module_ &module);
 
 } // namespace ferry::python

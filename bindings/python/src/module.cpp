@@ -17,6 +17,10 @@ NB_MODULE(_core, module) {
   bind_batches(module);
   bind_launches(module);
   bind_dlpack(module);
+  bind_files(module);
+  bind_tensor_table(module);
+  bind_saves(module);
+  bind_save_log(module);
 
   module.def("_check", check);
   module.def("_writable_host_arrays", Keeper::writable_arrays,

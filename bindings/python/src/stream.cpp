@@ -1,7 +1,10 @@
 #include "context.hpp"
+#include "save_log.hpp"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+
+#include <chrono>
 
 namespace ferry::python {
 namespace {
@@ -19,34 +22,51 @@ Event record(const Stream &stream, bool timing) {
 size_t pending(const Stream &stream) {
   size_t count = 0;
   check(without_gil([&] { return ferry_stream_pending(stream.handle, &count); }));
-  return count;
+  return count + Saves::of(stream, tick()).unfinished();
 }
 
-std::string message_of(ferry_status status) { return status == FERRY_OK ? "" : ferry_last_error(); }
+/// Waits for the event, and then for `saves`, which come before it on its stream. It returns the event's
+/// failure, or the library's refusal to wait.
+Outcome wait_with_saves(ferry_event *event, const Saves &saves, ferry_ctx *context, Timeout timeout) {
+  const auto start = std::chrono::steady_clock::now();
+  Outcome waited = Outcome::of(wait_for(event, timeout));
+  if (saves.wait(0))
+    return waited;
+  if (const ferry_status allowed = check_may_wait(context); allowed == FERRY_ERR_INVALID)
+    return Outcome::of(allowed);
+  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+  if (!saves.wait(timeout ? Timeout(*timeout - spent.count()) : Timeout()) && timeout)
+    fail(FERRY_ERR_TIMEOUT, text("a save has not finished after {} s", *timeout));
+  return waited;
+}
 
 /// Ends a wait for the work that was queued before that tick().
-void report(ferry_status status, const std::string &message, const Stream &stream, uint64_t before,
-            bool from_sync) {
+void report(const Outcome &outcome, const Stream &stream, uint64_t before, bool from_sync) {
   Keeper::end_loans(stream.handle, before);
-  if (status != FERRY_OK)
-    fail(status, message, from_sync);
+  if (outcome.status != FERRY_OK)
+    fail(outcome.status, outcome.message, from_sync);
 }
 
 } // namespace
 
 void Event::synchronize(Timeout timeout) const {
   // That status may be a refusal to wait, so the outcome is asked for again.
-  const ferry_status waited = wait_for(handle, timeout);
-  const std::string message = message_of(waited);
+  const Outcome waited = wait_with_saves(handle, Saves::of(stream, recorded), stream.context, timeout);
   if (!finished())
-    fail(waited, message);
+    fail(waited.status, waited.message);
 }
 
 bool Event::finished() const {
-  const ferry_status status = without_gil([&] { return ferry_event_wait(handle, 0); });
-  if (status != FERRY_ERR_TIMEOUT)
-    report(status, message_of(status), stream, recorded, false);
-  return status == FERRY_OK;
+  Outcome outcome = Outcome::of(without_gil([&] { return ferry_event_wait(handle, 0); }));
+  const Saves saves = Saves::of(stream, recorded);
+  if (outcome.status == FERRY_ERR_TIMEOUT || !saves.wait(0))
+    return false;
+  report(saves.failures(std::move(outcome)), stream, recorded, false);
+  return true;
+}
+
+bool Event::pending() const {
+  return ferry_event_wait(handle, 0) == FERRY_ERR_TIMEOUT || !Saves::of(stream, recorded).wait(0);
 }
 
 double Event::milliseconds_until(const Event &end) const {
@@ -64,15 +84,17 @@ void Stream::synchronize(Timeout timeout) const {
   const uint64_t start = tick();
   // The event makes the wait interruptible. Every failure is left for the sync, which reports it once.
   EventHandle event;
+  const Saves saves = Saves::of(*this, start);
   if (without_gil([&] { return ferry_stream_record(handle, 0, event.out()); }) == FERRY_OK)
-    static_cast<void>(wait_for(event, timeout));
-  const ferry_status status = without_gil([&] { return ferry_stream_sync(handle); });
-  const std::string message = message_of(status);
-  const bool refused = status != FERRY_OK && status != FERRY_ERR_DEVICE_LOST &&
+    wait_with_saves(event, saves, context, timeout);
+  Outcome outcome = Outcome::of(without_gil([&] { return ferry_stream_sync(handle); }));
+  const bool refused = outcome.status != FERRY_OK && outcome.status != FERRY_ERR_DEVICE_LOST &&
                        (!event || check_may_wait(context) == FERRY_ERR_INVALID);
   if (refused)
-    fail(status, message, true);
-  report(status, message, *this, start, true);
+    fail(outcome.status, outcome.message, true);
+  if (!event && outcome.status == FERRY_OK)
+    static_cast<void>(saves.wait());
+  report(saves.take_failures(std::move(outcome)), *this, start, true);
 }
 
 const Stream *to_stream(nb::handle object) {

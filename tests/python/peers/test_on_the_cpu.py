@@ -166,3 +166,16 @@ def test_the_scalars_of_pandas_and_arrow_keep_their_values(host):
     assert_same(host.to_device(list(pa.array([0.0, 2])), dtype=bool), [False, True])
     with pytest.raises(ValueError, match="missing value"):
         host.to_device(pa.scalar(None, pa.float64()), dtype=bool)
+
+
+def test_a_state_dict_goes_both_ways_with_the_safetensors_package(tmp_path, ctx, stream):
+    package, matrix = need("safetensors.torch"), torch.arange(24).reshape(4, 6)
+    state = {name: matrix.to(getattr(torch, name)) for name in ["bool", "int64", "float16", "bfloat16", *FP8]}
+    package.save_file(state, tmp_path / "theirs")
+    gf.save_safetensors(tmp_path / "ours", {name: tensor.T for name, tensor in state.items()}, stream)
+    ctx.synchronize()
+    opened, loaded = gf.open_safetensors(tmp_path / "theirs"), package.load_file(tmp_path / "ours")
+    for name, tensor in state.items():
+        filled = opened[name].copy_to_host(torch.empty_like(tensor))
+        for got in torch.from_dlpack(opened[name]), filled, loaded[name].T:
+            assert got.dtype == tensor.dtype and torch.equal(got.float(), tensor.float())

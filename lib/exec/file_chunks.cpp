@@ -68,8 +68,8 @@ void copy_with_files(const Pieces &pieces, size_t bytes, const HostView &view) {
   const Direction direction = pieces.front().dst.in_file() ? Direction::write : Direction::read;
   const auto in_file = direction == Direction::write ? &Piece::dst : &Piece::src;
   const auto in_memory = direction == Direction::write ? &Piece::src : &Piece::dst;
-  const size_t grain =
-      direction == Direction::write ? pieces.size() : file_share_bytes / (bytes / pieces.size()) + 1;
+  const size_t share = OpenFile::of(pieces.front().*in_file).is_cold() ? cold_share_bytes : file_share_bytes;
+  const size_t grain = direction == Direction::write ? pieces.size() : share / (bytes / pieces.size()) + 1;
   in_parallel_or_throw(Workers::assistants(), pieces.size(), grain, [&](size_t first, size_t end) {
     MergedIo io(direction);
     for (const Piece &piece : std::span(pieces).subspan(first, end - first)) {

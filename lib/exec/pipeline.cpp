@@ -1,6 +1,6 @@
 #include "exec/pipeline.hpp"
 
-#include "file/open_file.hpp"
+#include "file/merged_io.hpp"
 #include "os/host_copy.hpp"
 #include "os/parallel.hpp"
 #include "os/process.hpp"
@@ -44,7 +44,8 @@ public:
       read(begun++ % slots);
       if (begun > lead)
         write(written++ % slots);
-      interrupted = begun >= chunks_per_turn && (StagingLease::wanted() || yield.requested());
+      interrupted =
+          begun >= chunks_per_turn && chunks_.may_pause() && (StagingLease::wanted() || yield.requested());
     }
     while (written < begun)
       write(written++ % slots);
@@ -79,9 +80,12 @@ private:
   Channel *writer_ = nullptr;
 };
 
-/// A flat copy. Each of its pipelines takes the next chunk that no other has.
+/// A flat copy. Each of its pipelines takes the next stretch that no other has. That is one chunk, or as many
+/// as the system needs to read ahead in a file.
 struct FlatCopy {
-  [[nodiscard]] size_t claim() noexcept { return claimed.fetch_add(chunk_bytes, std::memory_order_relaxed); }
+  [[nodiscard]] size_t claim() noexcept {
+    return claimed.fetch_add(stretch_bytes, std::memory_order_relaxed);
+  }
 
   const driver::Address dst;
   const driver::Address src;
@@ -89,6 +93,7 @@ struct FlatCopy {
   const bool backwards;
   std::atomic<size_t> claimed;
   const size_t chunk_bytes = StagingLease::slot_bytes();
+  const size_t stretch_bytes = src.in_file() ? cold_share_bytes / chunk_bytes * chunk_bytes : chunk_bytes;
   std::atomic<bool> started{false};
 };
 
@@ -98,10 +103,13 @@ public:
       : ChunkSource(Engine::of(copy.dst), Engine::of(copy.src)), copy_(copy) {}
 
   bool has_next() noexcept override {
-    if (!std::exchange(claimed_, true))
+    if (next_ == stretch_end_) {
       next_ = copy_.claim();
+      stretch_end_ = next_ + copy_.stretch_bytes;
+    }
     return next_ < copy_.size;
   }
+  [[nodiscard]] bool may_pause() const noexcept override { return next_ == stretch_end_; }
 
   void read(const Slot &slot) override {
     const size_t size = std::min(copy_.chunk_bytes, copy_.size - next_);
@@ -113,7 +121,7 @@ public:
       OpenFile::of(copy_.src).transfer(Direction::read, copy_.src.offset + offset, slot.bytes, size);
     else
       std::memcpy(slot.bytes, copy_.src.host + offset, size);
-    claimed_ = false;
+    next_ += copy_.chunk_bytes;
   }
 
   void write(const Slot &slot) override {
@@ -130,7 +138,7 @@ public:
 private:
   FlatCopy &copy_;
   size_t next_ = 0;
-  bool claimed_ = false;
+  size_t stretch_end_ = 0;
   std::array<std::pair<size_t, size_t>, slots> chunks_{}; // The offset and size of what is in each slot.
 };
 

@@ -22,6 +22,8 @@ public:
 
   /// Once this has returned true, read() must follow.
   virtual bool has_next() noexcept = 0;
+  /// Whether the transfer could be left here, and its rest be done by another.
+  [[nodiscard]] virtual bool may_pause() const noexcept { return true; }
   /// Cuts the next chunk, and reads it or queues that.
   virtual void read(const Slot &slot) = 0;
   virtual void write(const Slot &slot) = 0;

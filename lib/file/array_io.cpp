@@ -43,6 +43,7 @@ ArrayIo::ArrayIo(Direction direction, const driver::Address &start, std::byte *m
   in_place_ = !part.converts() && fastest && fastest->dst == element_bytes_ &&
               fastest->src == element_bytes_ &&
               fastest->count >= static_cast<uint64_t>(piece_cost / element_bytes_);
+  reads_through_ = direction == Direction::read && has_only_short_gaps();
   if (direction == Direction::read || !in_place_) // See transfer_flat().
     threads_ = std::clamp<uint64_t>(cells_ * cell_.elements() / (cached_window / element_bytes_), 1,
                                     std::min(Workers::assistants().width() + 1, room_bytes / (4 * KiB) + 1));
@@ -86,6 +87,18 @@ ArrayIo::Segments ArrayIo::segments_in_window(Part &box) const {
   }
   segments.all_bytes = filled;
   return segments;
+}
+
+bool ArrayIo::has_only_short_gaps() const noexcept {
+  constexpr auto longest = static_cast<int64_t>(MergedIo::longest_cold_gap);
+  int64_t extent = element_bytes_;
+  for (const Axis *axis = cell_.axes.end(); axis-- != cell_.axes.begin();) {
+    if (axis->src > extent + longest)
+      return false;
+    extent += axis->src * static_cast<int64_t>(axis->count - 1);
+  }
+  return !pages_ ||
+         (pages_->src.highest - pages_->src.lowest) / std::ssize(pages_->pages) <= extent + longest;
 }
 
 /// Not counting those that are broadcast.
@@ -183,7 +196,8 @@ void ArrayIo::move(Share &share, std::byte *window, MergedIo &io) const {
 void ArrayIo::run(std::byte *room, uint64_t bytes) {
   in_parallel_or_throw(Workers::assistants(), threads_, 1, [&](size_t thread, size_t) {
     MergedIo io(direction_);
-    while (std::optional<Share> share = next_share(bytes))
+    const auto would_disturb_readahead = [&] { return thread != 0 && reads_through_ && file_.is_cold(); };
+    for (std::optional<Share> share; !would_disturb_readahead() && (share = next_share(bytes));)
       move(*share, in_place_ ? nullptr : room + thread * share_bytes_, io);
   });
 }

@@ -45,6 +45,7 @@ private:
   Segments segments_in_place(const Part &box) const;
   /// Also gives the box's file side the window's strides.
   Segments segments_in_window(Part &box) const;
+  [[nodiscard]] bool has_only_short_gaps() const noexcept;
   [[nodiscard]] uint64_t elements_that_fit() const;
   [[nodiscard]] Page offsets_of(uint64_t cell) const noexcept;
   std::optional<Share> next_share(uint64_t &bytes_left);
@@ -64,6 +65,7 @@ private:
   Part cell_; // Its axes run from the slowest in the file to the fastest, and then those that it lacks.
   size_t broadcast_axes_ = 0;
   bool in_place_ = false;
+  bool reads_through_ = false; // Whether all of its span is read if the file is cold.
   uint64_t cells_ = 1;
   size_t threads_ = 1;
   size_t share_bytes_ = file_share_bytes;

@@ -3,6 +3,7 @@
 #include "os/process.hpp"
 
 #include <climits>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <system_error>
 
@@ -131,10 +132,27 @@ void OpenFile::transfer(Direction direction, uint64_t offset, std::span<iovec> v
     part(given_, head, tail);
     part(*buffered_, tail, total);
   }
-  if (Inode &file = shared(); direction == Direction::write && file.has_lost_bytes_) {
+  if (direction == Direction::read) {
+    note_read(total);
+  } else if (Inode &file = shared(); file.has_lost_bytes_) {
     const std::lock_guard lock(file.loss_mutex_);
     file.written_since_loss_.add(offset, offset + total);
   }
+}
+
+// To ask what is cached would need a mapping or the right to write. A thread's count of disk blocks needs
+// neither.
+void OpenFile::note_read(size_t bytes) const noexcept {
+  thread_local constinit size_t unexamined = 0;
+  thread_local constinit long blocks_before = 0;
+  rusage usage{};
+  if ((unexamined += bytes) < 256 * KiB || getrusage(RUSAGE_THREAD, &usage) != 0)
+    return;
+  if (std::exchange(blocks_before, usage.ru_inblock) == usage.ru_inblock)
+    bytes_from_cache_ += unexamined;
+  else
+    bytes_from_cache_ = 0;
+  unexamined = 0;
 }
 
 void OpenFile::transfer_by(const File &file, Direction direction, uint64_t offset,

@@ -46,6 +46,9 @@ public:
   /// In quotes, for messages.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] uint64_t size() const;
+  /// Whether reads have lately had to go to the disk, or there have been too few to tell. The system then
+  /// reads ahead well only for a thread that goes through a long stretch in order.
+  [[nodiscard]] bool is_cold() const noexcept { return bytes_from_cache_ < 2 * MiB; }
 
   /// Before any of the rest.
   void attach(Inode &shared) noexcept { inode = &shared; }
@@ -66,6 +69,7 @@ public:
 
 private:
   [[nodiscard]] Inode &shared() const noexcept { return *static_cast<Inode *>(inode); }
+  void note_read(size_t bytes) const noexcept;
   void transfer_by(const File &file, Direction direction, uint64_t offset, std::span<iovec> vectors) const;
   [[noreturn]] void fail_transfer(Direction direction, uint64_t offset, std::span<const iovec> vectors,
                                   int error) const;
@@ -74,6 +78,7 @@ private:
   const File given_;
   std::optional<File> buffered_; // If the given one has O_DIRECT.
   Id id_;
+  mutable std::atomic<uint64_t> bytes_from_cache_{0}; // Since the last that were not.
 };
 
 } // namespace ferry

@@ -52,7 +52,7 @@ class Measurement:
 
 def size_text(size: int) -> str:
     unit, name = next(pair for pair in [(GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB"), (1, "B")] if size >= pair[0])
-    return f"{size / unit:g} {name}"
+    return f"{round(size / unit, 1):g} {name}"
 
 
 def number_text(value: float) -> str:

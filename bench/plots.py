@@ -86,7 +86,7 @@ def draw(run: str, where: str, measurements: list[Measurement]) -> Iterator[tupl
     elif run == "offsets":
         yield run, curves(f"Write of {size_text(measurements[0].size)} by offset within a page, GB/s: {where}",
                           [one.case.split()[-1] for one in measurements], measurements)
-    elif run != "vendors":
+    elif run != "vendors" and not run.startswith("files"):
         for case in dict.fromkeys(one.case for one in measurements):
             sweep = [one for one in measurements if one.case == case]
             yield (case.replace(",", "").replace(" ", "-") if run == "sizes" else run,

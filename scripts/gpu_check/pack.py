@@ -15,8 +15,9 @@ from pathlib import Path
 from .machine import BUNDLE_MARK, IS_BUNDLE, ROOT
 
 TEST_PROGRAMS = ["ferry_conformance", "ferry_model", "ferry_native_cuda", "ferry_sharing"]
-SOURCES = ["bench/arrays.py", "bench/beside_torch.py", "examples/kv_offload.py", "examples/model_round_trip.py",
-           "tests/python/*.py", "tests/python/pytest.ini", "LICENSE"]
+SOURCES = ["bench/arrays.py", "bench/beside_torch.py", "bench/files_to_gpu.py", "bench/checkpoint.py",
+           "bench/figures.py", "bench/loaders.py", "bench/turns.py", "examples/kv_offload.py",
+           "examples/model_round_trip.py", "tests/python/*.py", "tests/python/pytest.ini", "LICENSE"]
 THE_MACHINES_OWN = re.compile(r"numpy|mpi4py|nvidia-.*")  # Of the package's dependencies.
 PYTHON_VERSIONS = ["3.12", "3.13", "3.14"]
 MOST_BYTES = 40 << 20
@@ -63,6 +64,8 @@ def _add_package(bundle: Path, wheel: Path) -> None:
 
 def _fill(bundle: Path, build: Path, wheel: Path) -> None:
     _add_package(bundle, wheel)
+    baseline, = re.findall(r"(?m)^safetensors==.*", (ROOT / "bench/loaders.txt").read_text())
+    _add_dependency(bundle / "dependencies/safetensors", baseline)  # For the part bench.files.
     (bundle / BUNDLE_MARK).touch()
     for name in TEST_PROGRAMS:
         _output_of("strip", "-o", bundle / "bin" / name, build / "bin" / name)

@@ -22,7 +22,7 @@ LATER_BENCHMARKS = {"small": "small copies", "transpose": "transpose and convert
 # Tags in tests/native/cuda_routes_test.cpp.
 ROUTES = ["pageable_write", "pageable_read", "device_wait", "peers", "pinned", "application_pinned", "read_only_pin",
           "pageable_access", "built_in"]
-PACKAGE_TESTS = ["arrays", "dlpack", "fp8", "indexed", "kernels", "meaning", "streams"]
+PACKAGE_TESTS = ["arrays", "dlpack", "files", "fp8", "indexed", "kernels", "meaning", "saves", "streams"]
 FRAMEWORKS = ["torch", "cupy", "numba", "jax"]
 NO_TESTS_RAN = 5  # pytest's status when a whole file is skipped.
 
@@ -77,6 +77,11 @@ class Planner:
         command += ["--quick"] if self.quick else []
         return Part("bench.torch", command, readers.read_bench, skip or self.machine.why_no_package(), measures=True)
 
+    def files(self) -> Part:
+        command = [sys.executable, str(self.machine.root / "bench/files_to_gpu.py"), self.machine.name]
+        command += ["--quick"] if self.quick else []
+        return Part("bench.files", command, readers.read_bench, self.machine.why_no_package(), measures=True)
+
 
 def plan(machine: Machine, quick: bool, model_file: Path | None, limit: float) -> list[Part]:
     planner = Planner(machine, quick)
@@ -95,6 +100,7 @@ def plan(machine: Machine, quick: bool, model_file: Path | None, limit: float) -
         *([planner.model_file(model_file)] if model_file else []),
         *planner.benchmarks(FIRST_BENCHMARKS),
         planner.beside_torch(no_torch),
+        planner.files(),
         planner.layouts("cuda", planner.not_cuda),
         planner.layouts("torch", no_torch),
         planner.program("exported_memory", "ferry_native_cuda", "[export]", skip=planner.not_cuda),

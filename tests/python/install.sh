@@ -107,7 +107,7 @@ test_gpu_check() {
   # All else must have passed. The simulator has no virtual memory nor the host's page tables, and runs no framework.
   diff - <(sed -n 's/^- \*\*\(.*\):\*\*/\1:/p' report.md) <<'END' || fail "see the report above"
 Skipped: bench.torch, bench.layouts_torch, python.torch, python.cupy, python.numba, python.jax
-Partly skipped: routes.pageable_access, adoption
+Partly skipped: routes.pageable_access, bench.files, adoption
 END
   expect_match 'Python 3\.12' cat report.md
   local row
@@ -115,6 +115,7 @@ END
     '.* to pinned, indexed / large copy' 'bfloat16 to float8_e4m3fn, .*'; do
     expect_match "^\| $row \| .*[0-9] \|" cat report.md
   done
+  expect_match '^\| warm checkpoint of .* GB/s \|' cat report.md
   (($(grep -c 'copies/s, cuMemcpyDtoDAsync' report.md) >= 20)) || fail "the sweep has fewer than 20 layouts"
 
   # Neither skips in colour nor a missing piece may pass.

@@ -29,5 +29,10 @@ endforeach()
 foreach(name bench gpu_check compare)
   ferry_add_test(NAME tools.${name} COMMAND ${unittest} ${name}_test ENVIRONMENT ${settings} LABELS extended)
 endforeach()
+if(FERRY_BUILD_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  ferry_add_test(NAME tools.bench_files COMMAND ${unittest} bench_files_test LABELS extended
+    ENVIRONMENT ${settings} "FERRY_PACKAGE_PYTHON=${Python_EXECUTABLE}" "FERRY_PEER_PYTHON=${FERRY_PEER_PYTHON}")
+endif()
 ferry_add_test(NAME tools.relay_large COMMAND ${unittest} relay_large_test ENVIRONMENT ${settings}
                LABELS full TIMEOUT 1200)

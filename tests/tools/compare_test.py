@@ -21,7 +21,7 @@ class Compare(ProgramTest):
         return json.loads((self.folder / "out/results.json").read_text())
 
     def test_every_goal_is_measured_beside_every_peer(self):
-        results = self.results()
+        results = self.results("--without", "files,files-simulated")  # bench_files_test.py has those.
         for plot in "calls", "null-threads", "write-pinned", "offsets", "between":
             self.assertGreater(len(ElementTree.parse(self.folder / f"out/{plot}.svg").getroot()), 4)
         self.assertRegex(self.printed, r"\| ping-pong, finished \| [\d,.]+ ns \| [\d,.]+ ns, raw \| .* \| ≤ 1.15")

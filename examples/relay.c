@@ -160,9 +160,11 @@ static size_t next_window(Input *input, uint64_t done, size_t most) {
       fail_to_read(input->path);
     if (got == 0)
       break;
-    for (ssize_t at = 0, wrote = 0; at < got; at += wrote)
-      if ((wrote = pwrite(input->window_fd, piece + at, (size_t)(got - at), (off_t)size + at)) < 0)
+    for (ssize_t at = 0, wrote = 0; at < got; at += wrote) {
+      wrote = pwrite(input->window_fd, piece + at, (size_t)(got - at), (off_t)size + at);
+      if (wrote < 0)
         fail_in_temporary_file();
+    }
     size += (size_t)got;
   }
   return size;

@@ -131,6 +131,7 @@ void check_random_file_arrays(ferry_ctx *ctx, uint64_t seed, size_t rounds, size
       check_file_array(ctx, leg, to, from);
       if (leg.dst >= Medium::file && leg.src >= Medium::file)
         check_array_within_file(ctx, leg.dst, to, from);
+      check_file_indexed(ctx, leg, random_indexed_copy(random, most_elements / 10));
     }
   }
 }
@@ -247,7 +248,7 @@ TEST_CASE("a file is filled with a pattern of any size, at any offset", "[files]
   }
 }
 
-TEST_CASE("random strided and converting copies of files give what a loop does", "[files][arrays][heavy]") {
+TEST_CASE("random strided and indexed copies of files give what a loop does", "[files][arrays][heavy]") {
   FOR_EACH_DEVICE();
   check_random_file_arrays(make_ctx(device), std::hash<std::string>{}(device), 2, 1000);
 }

@@ -52,6 +52,7 @@ TEST_CASE("a file that has shrunk fails with its path and the offset", "[files][
   CHECK_STATUS(ferry_buffer_copy(rig.buffer, 0, buffer, 7192, 4096), FERRY_ERR_IO);
   CHECK_LAST_ERROR('"' + file.path + '"');
   CHECK_LAST_ERROR("offset 8192");
+  check_only_poisoned(rig.buffer, 0, 4096, FERRY_ERR_IO);
   Bytes got(19'000);
   CHECK_STATUS(ferry_buffer_read(got.data(), buffer, 0, 4001), FERRY_ERR_IO);
   CHECK_STATUS(ferry_buffer_read(got.data(), buffer, 0, got.size()), FERRY_ERR_IO);

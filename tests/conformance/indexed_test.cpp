@@ -24,25 +24,6 @@ void check_indexed_in_place(ferry_ctx *ctx, Kind kind, const IndexedCopy &copy) 
   CHECK_BYTES(copy.with_plain_nans(download(buffer)), copy.applied(before, before));
 }
 
-IndexedCopy random_indexed_copy(std::mt19937_64 &random, size_t most_elements) {
-  IndexedCopy copy;
-  do
-    std::tie(copy.to, copy.from) = random_arrays(random, most_elements);
-  while (copy.to.shape.empty() || copy.to.shape.size() != copy.from.shape.size() ||
-         std::ranges::count(copy.to.shape, 0) != 0);
-  copy.axis = random() % copy.to.shape.size();
-  const int64_t dst_length = copy.to.shape[copy.axis], src_length = copy.from.shape[copy.axis];
-  const uint64_t null = random() % 5;
-  copy.count = 1 + random() % (null == 0 ? dst_length : null == 1 ? src_length : dst_length + 3);
-  for (size_t place = 0; place < copy.count; ++place) {
-    if (null != 0)
-      copy.dst_index.push_back(static_cast<int64_t>(random() % dst_length));
-    if (null != 1)
-      copy.src_index.push_back(static_cast<int64_t>(random() % src_length));
-  }
-  return copy;
-}
-
 void check_random_indexed_copies(uint64_t seed, size_t each_pair, size_t most_elements) {
   for_each_context_pair([&](ferry_ctx *dst, ferry_ctx *src) {
     for (const uint64_t end = seed + each_pair * (dst == src ? 6 : 1); seed < end; ++seed) {

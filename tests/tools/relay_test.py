@@ -116,6 +116,19 @@ class Relay(ProgramTest):
         _, shown = self.on_terminal(self.sparse(1000), env=LOSSY_COPIES, status=1)
         self.assertRegex(shown, r"%\)\r +\rrelay: byte 0 came back as .*\n$")
 
+    def test_a_file_that_shrinks_on_the_way_is_named(self):
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        with subprocess.Popen([PROGRAM_DIR / "relay", self.sparse(1 << 36)], cwd=self.folder, stderr=theirs,
+                              env={**os.environ, **self.host_only()}) as process:
+            shown = os.read(ours, 1)  # The progress line: it has seen the size.
+            self.sparse(0)
+        self.assertEqual(process.returncode, 1)
+        while not shown.endswith(b"\n"):
+            shown += os.read(ours, 4096)
+        self.assertRegex(shown, rb"\rrelay: .*sparse")
+
     def test_a_temporary_file_that_cannot_be_made_or_grow_is_explained(self):
         result = self.relay(1000, env={"TMPDIR": "missing"}, status=1)
         self.assertRegex(result.stderr, "^relay: .* temporary file in 'missing': No such file .*TMPDIR")

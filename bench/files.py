@@ -170,18 +170,19 @@ class Bench:
             self._file = checkpoint
         return self._file
 
-    def turns(self, entrants: Entrants, is_right: Callable[[str, Any], bool], **steps: Callable[[], None]) -> Samples:
-        samples = take_turns(entrants, rounds_for(self.size, self.quick), is_right, **steps)
+    def turns(self, entrants: Entrants, is_right: Callable[[str, Any], bool], **options: Any) -> Samples:
+        samples = take_turns(entrants, rounds_for(self.size, self.quick), is_right, **options)
         return [{"name": name, "finished_ns": times} for name, times in samples.items()]
 
     def load(self, cold: bool) -> Samples:
         checkpoint, loaders = self.file(), self.loaders
         (checkpoint.require_disk if cold else checkpoint.make_warm)()
         model = Model("host", checkpoint)
-        entrants: Entrants = {"gpuferry": model.load}
-        for rival in plain_reads, loaders.safetensors, loaders.streamer, loaders.fastsafetensors:
-            entrants |= rival(checkpoint.path, model.views())
-        return self.turns(entrants, lambda *_: model.is_right(), clear=model.clear,
+        others: Entrants = {}
+        for loader in loaders.safetensors, loaders.streamer, loaders.fastsafetensors:
+            others |= loader(checkpoint.path, model.views())
+        return self.turns({"gpuferry": model.load, **plain_reads(checkpoint.path, model.views()), **others},
+                          lambda *_: model.is_right(), clear=model.clear, alternatives=others,
                           prepare=checkpoint.make_cold if cold else lambda: None)
 
     def sharded(self) -> Samples:

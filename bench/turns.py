@@ -6,7 +6,7 @@ import argparse
 import gc
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from figures import GIB, KIB, MIB
@@ -21,12 +21,14 @@ class WrongData(Exception):
 
 
 def take_turns(entrants: dict[str, Callable[[], Any]], rounds: int, is_right: Callable[[str, Any], bool],
-               clear: Callable[[], None] = lambda: None,
-               prepare: Callable[[], None] = lambda: None) -> dict[str, list[int]]:
+               clear: Callable[[], None] = lambda: None, prepare: Callable[[], None] = lambda: None,
+               alternatives: Collection[str] = ()) -> dict[str, list[int]]:
     """Each entrant's nanoseconds, round by round. Each round starts one entrant later.
 
     `prepare` comes before every turn. In the first round, `clear` wipes what an earlier entrant made, and `is_right`
     is given the entrant's name and what it returned. None of the three is timed, nor is freeing that result.
+
+    Only the fastest of `alternatives` matters, so one that takes over a second and twice as long gets no more turns.
     """
     names = list(entrants)
     samples: dict[str, list[int]] = {name: [] for name in names}
@@ -42,6 +44,8 @@ def take_turns(entrants: dict[str, Callable[[], Any]], rounds: int, is_right: Ca
             if number == 0 and not is_right(name, result):
                 raise WrongData(f"{name} gave wrong data")
             del result
+        limit = max(10 ** 9, 2 * min((min(samples[name]) for name in alternatives), default=0))
+        names = [name for name in names if name not in alternatives or min(samples[name]) <= limit]
     return samples
 
 

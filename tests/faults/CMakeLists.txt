@@ -1,6 +1,7 @@
-# One scenario, swept by failing every vendor call and every heap allocation in turn.
-add_executable(ferry_faults application.cpp heap.cpp judge.cpp kernels.cpp main.cpp run.cpp scenario.cpp vendors.cpp)
-target_link_libraries(ferry_faults PRIVATE ferry_test_support)
+# One scenario, swept by failing every vendor call, every heap allocation and every call on a file in turn.
+add_executable(ferry_faults application.cpp file_scenario.cpp heap.cpp io.cpp judge.cpp kernels.cpp main.cpp run.cpp
+                            scenario.cpp vendors.cpp)
+target_link_libraries(ferry_faults PRIVATE ferry_test_support ${CMAKE_DL_LIBS})
 # heap.cpp needs the addresses of libraries' functions, not of the program's stubs for them.
 set_target_properties(ferry_faults PROPERTIES POSITION_INDEPENDENT_CODE ON)
 foreach(mock sim_cuda hsa_layer opencl_layer)
@@ -40,6 +41,9 @@ function(ferry_add_cache_sweep name device family)
   set_tests_properties(faults.${name}.cache_${kind} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
+# Every sweep of the whole scenario has two chapters about files. CHAPTER files picks all the short ones but
+# "file arrays", which loads the built-in kernels in each run, and CHAPTER file picks that too.
+
 # Each vendor meets another where there is one. PoCL is slow to load, and sweeps start many processes.
 set(beside_cuda host)
 set(beside_others host)
@@ -56,6 +60,12 @@ if(TARGET ferry_sim_cuda)
                    FAMILIES cuda.ordinary cuda.work heap FULL cuda.sticky ENVIRONMENT FERRY_SIM_DRIVER_VERSION=13000)
   ferry_add_sweeps(cuda_unmapped DEVICES cuda:0 cuda:1 host ROUTES staged CHAPTER in
                    EXTENDED cuda.ordinary cuda.work FULL heap ENVIRONMENT FERRY_SIM_FEATURES=0 FERRY_SIM_PEER=off)
+  ferry_add_sweeps(cuda_files DEVICES cuda:0 cuda:1 ${beside_cuda} ROUTES file CHAPTER files
+                   FAMILIES io cuda.work FULL heap cuda.ordinary cuda.memory cuda.sticky)
+  ferry_add_sweeps(cuda_file_arrays DEVICES cuda:0 cuda:1 host ROUTES file CHAPTER "file arrays"
+                   FULL io heap cuda.ordinary cuda.work)
+  ferry_add_sweeps(cuda_large_files DEVICES cuda:0 cuda:1 host ROUTES file CHAPTER "large files"
+                   FULL io ENVIRONMENT FERRY_STAGING_BYTES=32M)
   ferry_add_cache_sweep(cuda cuda:0 heap LABELS full)
 endif()
 if(TARGET ferry_hsa_layer)
@@ -65,6 +75,8 @@ if(TARGET ferry_hsa_layer)
                    FAMILIES hsa.ordinary hsa.work EXTENDED hsa.memory heap ENVIRONMENT FERRY_HSA_GPU=on)
   ferry_add_sweeps(hsa_gpu_fills DEVICES hsa:0 hsa:1 host ROUTES device CHAPTER fills
                    FAMILIES hsa.ordinary hsa.work EXTENDED hsa.memory heap ENVIRONMENT FERRY_HSA_GPU=on ${FERRY_NO_COMGR})
+  ferry_add_sweeps(hsa_gpu_files DEVICES hsa:0 hsa:1 host ROUTES file CHAPTER file
+                   FULL io heap hsa.ordinary hsa.work ENVIRONMENT FERRY_HSA_GPU=on)
   ferry_add_cache_sweep(hsa_gpu hsa:0 heap LABELS full ENVIRONMENT FERRY_HSA_GPU=on)
 endif()
 if(TARGET ferry_opencl_layer)
@@ -73,10 +85,17 @@ if(TARGET ferry_opencl_layer)
   ferry_add_sweeps(opencl_discrete DEVICES opencl:0 opencl:1 ${beside_others} ROUTES device,dma,host,staged
                    FAMILIES opencl.work EXTENDED opencl.memory heap FULL opencl.ordinary
                    ENVIRONMENT FERRY_CL_DISCRETE=1)
+  ferry_add_sweeps(opencl_files DEVICES opencl:0 opencl:1 host ROUTES file CHAPTER file
+                   FULL io heap opencl.ordinary opencl.work)
+  ferry_add_sweeps(opencl_discrete_files DEVICES opencl:0 opencl:1 host ROUTES file CHAPTER file
+                   FULL io opencl.ordinary opencl.work ENVIRONMENT FERRY_CL_DISCRETE=1)
   ferry_add_cache_sweep(opencl opencl:0 opencl.ordinary LABELS full)
   ferry_add_cache_sweep(opencl opencl:0 heap LABELS full)
 endif()
 ferry_add_sweeps(host DEVICES host host host ROUTES host FAMILIES heap)
+ferry_add_sweeps(host_files DEVICES host host host ROUTES file CHAPTER file FAMILIES io heap)
+ferry_add_sweeps(host_large_files DEVICES host host host ROUTES file CHAPTER "large files"
+                 FULL io ENVIRONMENT FERRY_STAGING_BYTES=32M)
 ferry_add_cache_sweep(host host heap LABELS full)
 
 # Broken installations, as the command shows them.

@@ -28,6 +28,8 @@ struct Fault {
   uint64_t stride = 1;
   /// If set, it is told of every call to the library that returns while it is armed.
   std::function<void()> after_call = {};
+  /// The scenario must meet it, and unless it has no statuses, some call must report it every time.
+  bool certain = false;
 };
 
 /// The faults of a family; none if this build has no such family.
@@ -51,6 +53,12 @@ Fault heap_fault();
 
 /// Live blocks that libgpuferry got from operator new.
 int64_t library_blocks();
+
+/// Reads, writes, flushes and extensions of scratch files that fail, or are interrupted or cut short.
+std::vector<Fault> io_faults();
+
+/// Open descriptors of scratch files.
+size_t scratch_descriptors();
 
 /// Makes the mocks forget the faults that only a new process would be rid of.
 void relaunch_vendors();

@@ -1,5 +1,6 @@
 // Replaces the ways in which the library takes heap memory, and tells its calls from others' by the address
 // that they return to. The memory itself still comes from the C library, so sanitizers check it.
+#include "countdown.hpp"
 #include "fault.hpp"
 
 #include <algorithm>
@@ -45,9 +46,7 @@ struct Code {
 const Code library = Code::around(reinterpret_cast<uintptr_t>(&ferry_version));
 const Code standard_library = Code::around(reinterpret_cast<uintptr_t>(&std::get_new_handler));
 
-// Relaxed, so that they order nothing and hide no race from ThreadSanitizer.
-constexpr auto relaxed = std::memory_order_relaxed;
-constinit std::atomic<uint64_t> allocations_to_failure{0};
+constinit Countdown allocations;
 constinit std::atomic<int64_t> blocks{0};
 
 /// What the standard library allocates, for a string say, is its caller's.
@@ -67,13 +66,6 @@ bool is_librarys(void *return_address) {
   return library.holds(search.caller);
 }
 
-bool must_fail() {
-  uint64_t left = allocations_to_failure.load(relaxed);
-  while (left != 0 && !allocations_to_failure.compare_exchange_weak(left, left - 1, relaxed)) {
-  }
-  return left == 1;
-}
-
 /// Just before each block from operator new.
 struct alignas(std::max_align_t) Header {
   void *start;
@@ -83,7 +75,7 @@ struct alignas(std::max_align_t) Header {
 void *take(size_t size, std::align_val_t wanted, void *return_address) noexcept {
   const bool counted = is_librarys(return_address);
   const size_t alignment = std::max(static_cast<size_t>(wanted), sizeof(Header));
-  void *start = counted && must_fail() ? nullptr : memalign(alignment, alignment + size);
+  void *start = counted && allocations.tick() ? nullptr : memalign(alignment, alignment + size);
   if (!start)
     return nullptr;
   blocks.fetch_add(counted ? 1 : 0, relaxed);
@@ -104,8 +96,8 @@ void *or_throw(void *block) { return block ? block : throw std::bad_alloc(); }
 
 Fault heap_fault() {
   return {"a heap allocation",
-          [](uint64_t nth) { allocations_to_failure = nth; },
-          [] { return allocations_to_failure != 0; },
+          [](uint64_t nth) { allocations.start(nth); },
+          [] { return allocations.running(); },
           {FERRY_ERR_OUT_OF_MEMORY},
           "memory"};
 }
@@ -136,6 +128,7 @@ REPLACE(new[], delete[])
 
 // Buffers of the host driver, and the staging ring.
 extern "C" int posix_memalign(void **block, size_t alignment, size_t size) noexcept {
-  *block = is_librarys(__builtin_return_address(0)) && must_fail() ? nullptr : memalign(alignment, size);
+  *block =
+      is_librarys(__builtin_return_address(0)) && allocations.tick() ? nullptr : memalign(alignment, size);
   return *block ? 0 : ENOMEM;
 }

@@ -1,5 +1,7 @@
 #include "judge.hpp"
 
+#include "support/scratch_file.hpp"
+
 #include <algorithm>
 #include <cstdio>
 #include <unistd.h>
@@ -48,6 +50,8 @@ bool Judge::clean(const std::string &call, ferry_status status) {
   const std::string cause = status == FERRY_ERR_DEVICE_LOST ? "lost" : fault_.mention;
   if (!message.starts_with(call + ": ") || message.find(cause) == std::string::npos)
     complain("the message should have \"" + call + "\" and \"" + cause + "\": " + with_message(status));
+  if (status == FERRY_ERR_IO && message.find(ScratchFile::name) == std::string::npos)
+    complain("the message should have the file's path: " + with_message(status));
   last_failure_ = status;
   ++failures_;
   return false;

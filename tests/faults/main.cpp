@@ -27,7 +27,7 @@ constexpr const char *usage =
     "       ferry_faults FAMILY HOME [FAULT]\n"
     "The second form sweeps only the making of kernels, with and without their code in the cache.\n"
     "  TEXT    sweep only the chapters whose name starts with this, such as indexed\n"
-    "  FAMILY  heap, or a vendor's, such as cuda.sticky\n"
+    "  FAMILY  heap, io, or a vendor's, such as cuda.sticky\n"
     "  HOME and PEER are devices of one driver, and FOREIGN is of another\n"
     "  ROUTES  those that the scenario must take on them, such as device,dma\n"
     "  FAULT   sweep only the faults whose name starts with this, such as cuMemAlloc\n";
@@ -95,7 +95,8 @@ public:
 
   void run_all() {
     for (const Chapter &chapter : chapters_) {
-      for (uint64_t nth = 1;; nth += nth < unstrided_occasions ? 1 : fault_.stride) {
+      for (uint64_t nth = 1;;
+           nth += nth < unstrided_occasions ? 1 : std::max(fault_.stride, chapter.stride)) {
         const uint64_t injected = progress_.injected;
         if (chapter.first_use || fault_.lingers)
           run_in_new_process(chapter, nth);
@@ -105,6 +106,8 @@ public:
           break;
       }
     }
+    if (fault_.certain && progress_.injected == 0 && chapters_.size() > 1)
+      complain("the scenario never meets this fault");
   }
 
   /// With no failure, the scenario must succeed and take these routes.
@@ -136,6 +139,8 @@ private:
       // What it has made so far is still checked.
     }
     if (run.finish() && counts) {
+      if (fault_.certain && !fault_.statuses.empty() && run.judge.failures() == 0)
+        complain("no call reported the failure");
       ++progress_.injected;
       progress_.reported += run.judge.failures() != 0 ? 1 : 0;
     }
@@ -232,7 +237,9 @@ int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape)
   const size_t required = whole ? 5 : 2;
   std::vector<Fault> faults;
   if (arguments.size() == required || arguments.size() == required + 1)
-    faults = arguments[0] == "heap" ? std::vector{heap_fault()} : vendor_faults(arguments[0]);
+    faults = arguments[0] == "heap" ? std::vector{heap_fault()}
+             : arguments[0] == "io" ? io_faults()
+                                    : vendor_faults(arguments[0]);
   if (arguments.size() > required)
     std::erase_if(faults, [&](const Fault &fault) { return !fault.name.starts_with(arguments.back()); });
   if (faults.empty()) {
@@ -259,6 +266,8 @@ int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape)
     waitpid(spawn([&] { Sweep(faults[0], more, cast, progress).rehearse(""); }), nullptr, 0);
     all.insert(all.end(), more.begin(), more.end());
   }
+  for (const Chapter &chapter : file_chapters(cast, chosen))
+    all.push_back(chapter);
   std::erase_if(all,
                 [&](const Chapter &chapter) { return !std::string_view(chapter.name).starts_with(chosen); });
   return sweep_family(faults, all, cast, arguments[4]);

@@ -12,6 +12,8 @@ namespace {
 
 #define MAKE(Owner, function, ...) make<Owner>(#function, function, __VA_ARGS__)
 
+constexpr uint8_t margin_byte = 0xa5;
+
 void compare(const char *what, const uint8_t *actual, const uint8_t *expected, size_t size) {
   if (std::memcmp(actual, expected, size) != 0)
     complain(std::string("wrong bytes with FERRY_OK from ") + what + ": " +
@@ -125,6 +127,37 @@ Launcher &Run::kernel(const Party &party, const ferry_kernel_source &source) {
   return kernels_.emplace_back(Launcher{MAKE(Kernel, ferry_kernel_make, party.ctx.get(), &source),
                                         source.kind == FERRY_SOURCE_NATIVE ? block_size : 0,
                                         executes_kernels(party.device)});
+}
+
+// ---- Files ----
+
+Tracked &Run::file(const Party &party, size_t size, size_t length, int open_flags) {
+  const ScratchFile &file = files_.emplace_back(open_flags != 0);
+  Bytes contents = fresh_bytes(length);
+  file.write(0, Bytes(Tracked::file_margin, margin_byte));
+  file.write(Tracked::file_margin, contents);
+  contents.resize(size);
+  const auto wrap_file = [&](ferry_ctx *ctx, ferry_buffer **out) {
+    const ferry_status status =
+        ferry_buffer_wrap_file(ctx, file.open(O_RDWR | open_flags), Tracked::file_margin, size, 0, out);
+    if (file.size() != Tracked::file_margin + (status == FERRY_OK ? size : length))
+      complain("the file's size does not fit the status of its wrap, " + with_message(status));
+    return status;
+  };
+  Buffer handle = make<Buffer>("ferry_buffer_wrap_file", wrap_file, party.ctx.get());
+  return buffers_.emplace_back(Tracked{std::move(handle), std::move(contents), {}, &file});
+}
+
+Region Run::wrap_again(const Party &party, Region region) {
+  const Descriptor reader = region.buffer->file->open(O_RDONLY);
+  return adopt(MAKE(Buffer, ferry_buffer_wrap_file, party.ctx.get(), int{reader},
+                    Tracked::file_margin + region.offset, region.size, 0U),
+               region);
+}
+
+void Run::flush(Region bytes, ferry_stream *stream) {
+  const Buffer part = MAKE(Buffer, ferry_buffer_view, bytes.handle(), bytes.offset, bytes.size, 0U);
+  ACCEPTED(judge, ferry_buffer_flush_async, part, stream);
 }
 
 // ---- Other libraries' objects ----
@@ -434,6 +467,8 @@ bool Run::finish() {
       check_bytes(buffer);
     if (!reported && judge.failures() != 0 && judge.last_failure() != FERRY_ERR_DEVICE_LOST)
       complain("no sync reported the failure that poisoned a buffer: " + with_message(judge.last_failure()));
+    if (judge.last_failure() == FERRY_ERR_IO && !destinations_.empty())
+      check_poison();
     for (const Party &party : parties_)
       check_recovery(party);
   }
@@ -454,6 +489,31 @@ void Run::check_bytes(Tracked &buffer) {
   if (judge.failures() != failures)
     for (const Region region : buffer.regions)
       read(region, nullptr);
+  else if (buffer.file) // All of it, and as another program would see it.
+    compare("a file", buffer.file->read(Tracked::file_margin, buffer.expected.size()).data(),
+            buffer.expected.data(), buffer.expected.size());
+  if (buffer.file && buffer.file->read(0, Tracked::file_margin) != Bytes(Tracked::file_margin, margin_byte))
+    complain("a file was written outside its buffer");
+}
+
+void Run::check_poison() {
+  const auto poisoned = [&](Region bytes) {
+    return !CLEAN(judge, ferry_buffer_sync, bytes.handle(), bytes.offset, bytes.size, FERRY_IN);
+  };
+  const auto failed = std::ranges::find_if(destinations_, poisoned);
+  if (failed == destinations_.end())
+    complain("the failure poisoned no destination");
+  const std::string name = "destination " + std::to_string(failed - destinations_.begin());
+  const size_t end = failed->offset + failed->size;
+  if (!poisoned(failed->first(1)) || !poisoned({failed->buffer, end - 1, 1}))
+    complain("the failure poisoned only part of " + name);
+  for (Tracked &buffer : buffers_) {
+    const size_t size = buffer.expected.size();
+    if (&buffer == failed->buffer
+            ? poisoned({&buffer, 0, failed->offset}) || poisoned({&buffer, end, size - end})
+            : poisoned({&buffer, 0, size}))
+      complain("the failure poisoned more than " + name);
+  }
 }
 
 // Every stream works again, and poison lifts; or else the context is lost, and a new one works in what
@@ -501,6 +561,11 @@ void Run::release_all() {
     check_leaks(application_objects_, true);
   if (!eventually([&] { return releases_owed_ == 0; }))
     complain("a release function was not called exactly once");
+  if (!files_.empty()) {
+    files_.clear();
+    if (!eventually([] { return scratch_descriptors() == 0; }))
+      complain(std::to_string(scratch_descriptors()) + " descriptors of files have leaked");
+  }
   for (const Function &function : functions_)
     if (function.calls_owed != 0)
       complain("a host function ran though it was refused, or did not run exactly once");

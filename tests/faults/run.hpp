@@ -8,6 +8,7 @@
 #include "judge.hpp"
 #include "support/arrays.hpp"
 #include "support/kernels.hpp"
+#include "support/scratch_file.hpp"
 
 #include <atomic>
 #include <deque>
@@ -47,10 +48,12 @@ struct Region {
 struct Tracked {
   /// The room after each region: for an overlapping copy, and to show a write that goes too far.
   static constexpr size_t slack = 101;
+  static constexpr size_t file_margin = 8 * KiB;
 
   Buffer handle;
   Bytes expected;
   std::vector<Region> regions = {};
+  const ScratchFile *file = nullptr; ///< The one that it wraps, from `file_margin` on.
 
   size_t used() const { return regions.empty() ? 0 : regions.back().offset + regions.back().size; }
   Region next(size_t size);
@@ -77,6 +80,17 @@ public:
   ferry_event *record(ferry_stream *stream, uint32_t flags = 0);
   Launcher &kernel(const Party &party, const ferry_kernel_source &source);
 
+  /// A buffer of a new file, which has only `length` of those bytes until the wrap extends it.
+  Tracked &file(const Party &party, size_t size = buffer_size, size_t length = buffer_size,
+                int open_flags = 0);
+  /// As view(), by way of another descriptor of the region's file.
+  Region wrap_again(const Party &party, Region region);
+  /// Through a view of just that region.
+  void flush(Region bytes, ferry_stream *stream);
+  /// For the destinations of operations that do not depend on each other. A file's failure must poison the
+  /// whole of one, and nothing else.
+  void expect_one_to_fail(std::vector<Region> destinations) { destinations_ = std::move(destinations); }
+
   /// Has the application make a context and memory for the next three. Call it before arming.
   void prepare_application(const std::string &device);
   /// Where the vendor has streams, `other` is the default stream's own, adopted. On the host it is any party.
@@ -95,6 +109,7 @@ public:
   Region write(Tracked &dst, size_t size, ferry_stream *stream);
   void read(Region src, ferry_stream *stream);
   Region copy(Tracked &dst, Region src, ferry_stream *stream);
+  Region copy(Region dst, Region src, ferry_stream *stream);
   /// Copies a region onto most of itself.
   Region shift(Region src, ferry_stream *stream);
   /// The arrays are measured from the start of their regions. Returns the span of `to`.
@@ -149,12 +164,12 @@ private:
   Tracked &wrap(const Party &party, std::span<uint8_t> memory, uint32_t flags);
   uint8_t *address_of(Region region);
   void note_route(Region dst, Region src);
-  Region copy(Region dst, Region src, ferry_stream *stream);
   bool launch(const Launcher &kernel, ferry_arg dst, ferry_arg src, uint32_t failure, ferry_stream *stream);
   Region launch(const Launcher &kernel, Region dst, Region src, ferry_stream *stream);
   bool call(ferry_stream *stream, std::function<void()> body, const std::vector<ferry_arg> &args);
   Bytes &fresh_bytes(size_t size);
   void check_bytes(Tracked &buffer);
+  void check_poison();
   void check_recovery(const Party &party);
   void release_all();
   void check_leaks(uint64_t applications, bool may_have_struck) const;
@@ -166,6 +181,8 @@ private:
   std::atomic<bool> gate_is_open_ = false;
   std::atomic<int> releases_owed_ = 0;
   std::deque<Bytes> host_memory_;
+  std::deque<ScratchFile> files_;
+  std::vector<Region> destinations_;
   std::deque<RawRead> raw_reads_;
   std::deque<Function> functions_;
   std::deque<Party> parties_;

@@ -10,25 +10,6 @@
 namespace ferry::test {
 namespace {
 
-constexpr size_t small = 1000;
-/// With the smallest staging ring, more chunks than it has slots.
-constexpr size_t large = 17 * KiB + 1;
-
-enum class Mode { blocking, queued, held_back };
-
-template <Mode mode>
-ferry_stream *on(ferry_stream *stream) {
-  return mode == Mode::blocking ? nullptr : stream;
-}
-
-/// Each later step reads what an earlier one wrote, so holding the first holds them all.
-template <Mode mode>
-void start(Run &run, const Party &party) {
-  run.judge.arm();
-  if (mode == Mode::held_back)
-    run.hold(party.stream);
-}
-
 // Drivers load, and the library makes its tables, its threads and its ring.
 void first_use(Run &run, const Cast &cast) {
   run.judge.arm();

@@ -20,7 +20,27 @@ struct Chapter {
   void (*play)(Run &run, const Cast &cast);
   /// Each run needs a process in which the library has not been used.
   bool first_use = false;
+  uint64_t stride = 1; ///< As a fault's, for a chapter that is too long to sweep whole.
 };
+
+constexpr size_t small = 1000;
+/// With the smallest staging ring, more chunks than it has slots.
+constexpr size_t large = 17 * KiB + 1;
+
+enum class Mode { blocking, queued, held_back };
+
+template <Mode mode>
+ferry_stream *on(ferry_stream *stream) {
+  return mode == Mode::blocking ? nullptr : stream;
+}
+
+/// Each later step reads what an earlier one wrote, so holding the first holds them all.
+template <Mode mode>
+void start(Run &run, const Party &party) {
+  run.judge.arm();
+  if (mode == Mode::held_back)
+    run.hold(party.stream);
+}
 
 /// Those about first use come first.
 std::vector<Chapter> chapters();
@@ -28,6 +48,8 @@ std::vector<Chapter> chapters();
 std::vector<Chapter> kernel_chapters(const Cast &cast);
 /// Those that may use the library's own kernels, so the home device has to execute code.
 std::vector<Chapter> built_in_chapters(const Cast &cast);
+/// Unless chapters are `chosen` by name, only the two that every sweep takes.
+std::vector<Chapter> file_chapters(const Cast &cast, std::string_view chosen);
 /// Making a kernel in a new process, with and without its code in the cache. Each run may start a compiler.
 std::vector<Chapter> cache_chapters();
 

@@ -101,6 +101,7 @@ def test_a_type_that_we_lack_leaves_the_others_usable(path):
     assert list(weights) == ["odd", "w"] and "odd" in weights and weights.get("x") is None and len(weights) == 2
     assert_same(weights["w"], np.uint8([4, 5, 6, 7]))
     pytest.raises(gf.UnsupportedError, weights.__getitem__, "odd").match("'odd' of .*modèl.*'F4'")
+    pytest.raises(gf.UnsupportedError, list, weights.items())
     with pytest.raises(TypeError):
         weights["x"] = 1
 

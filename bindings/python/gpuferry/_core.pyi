@@ -520,10 +520,15 @@ def _wrap_file(context: Context, descriptor: int, size: int, path: bytes) -> Buf
 
 def _unfinished_file_work() -> list[Event]: ...
 
-def _tensors_of(file: Buffer, start: int, entries: dict[str, Any], dtype_of: Callable[[str], gpuferry._types.DType | None]) -> dict[str, DeviceArray | str]:
-    """
-    Checks a safetensors header's entries. A tensor of a type that we lack gives the name of that.
-    """
+class _TensorTable:
+    def __init__(self, file: Buffer, start: int, dtype_of: Callable[[str], gpuferry._types.DType | None], /) -> None: ...
+
+    def convert(self, members: dict[str, Any], /) -> object: ...
+
+    @property
+    def key_count(self) -> int: ...
+
+    def finish(self, table: dict[str, Any], /) -> None: ...
 
 def _save(target: gpuferry._files.Target, header: bytes, arrays: list[Any], to_native: bool, stream: Stream | None) -> None: ...
 

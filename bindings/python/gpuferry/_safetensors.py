@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import ItemsView, Iterator, Mapping
+from typing import Any, cast
 
 from ._core import Buffer, Context, DeviceArray, Stream, _save
 from ._errors import UnsupportedError, name_place
 from ._files import FilePath, Finishers, Target, array_to_save, bad_file, brief, open_file, read
-from ._safetensors_header import LARGEST_HEADER, make_header, read_header, read_object
+from ._safetensors_header import LARGEST_HEADER, make_header, parse_object, read_header, without_duplicates
 
 
 class Safetensors(Mapping[str, DeviceArray]):
@@ -30,6 +30,12 @@ class Safetensors(Mapping[str, DeviceArray]):
             raise UnsupportedError(f"the tensor {name!r} of {self.path!r} has the type {brief(tensor)}, which gpuferry "
                                    "lacks")
         return tensor
+
+    def items(self) -> ItemsView[str, DeviceArray]:
+        """The names with their arrays, in the order of the header or the index."""
+        if str in map(type, self._tensors.values()):
+            return super().items()
+        return cast(dict[str, DeviceArray], self._tensors).items()  # It spares a look-up for each.
 
     def __contains__(self, name: object) -> bool:
         return name in self._tensors
@@ -66,7 +72,7 @@ def open_safetensors(path: FilePath, *, context: Context | None = None) -> Safet
 def _open_index(path: str, file: Buffer) -> Safetensors:
     if file.nbytes > LARGEST_HEADER:
         raise bad_file(file, f"as an index it is too large: {file.nbytes} bytes are over the limit of 100 MB")
-    index = read_object(file, 0, file.nbytes, "the index")
+    index = parse_object(file, read(file, 0, file.nbytes), "the index", object_pairs_hook=without_duplicates)
     weight_map, metadata = index.get("weight_map"), index.get("metadata") or {}
     if type(weight_map) is not dict or not all(type(shard) is str for shard in weight_map.values()):
         raise bad_file(file, 'it is JSON, but no index: it has no "weight_map" from tensors to the names of files')

@@ -9,7 +9,7 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any
 
-from ._core import Buffer, DeviceArray, _tensors_of
+from ._core import Buffer, DeviceArray, _TensorTable
 from ._errors import ArgumentTypeError, InvalidArgumentError
 from ._files import bad_file, brief, read, wrong_format
 from ._types import DType, HostArray, is_extension, named
@@ -40,32 +40,29 @@ def read_header(file: Buffer) -> tuple[dict[str, DeviceArray | str], dict[str, s
         raise wrong_format(file, too_large)
     if 8 + size > file.nbytes:
         raise bad_file(file, f"it is truncated: its header ends at byte {8 + size}, but the file at {file.nbytes}")
-    entries = read_object(file, 8, size, "its header")
-    metadata = entries.pop(_METADATA, None)
+    text, table = read(file, 8, size), _TensorTable(file, 8 + size, _dtype_of)
+    tensors = parse_object(file, text, "its header", object_hook=table.convert)
+    if table.key_count != text.count(b":"):  # Each key has one, so only then can a key have been repeated.
+        parse_object(file, text, "its header", object_pairs_hook=without_duplicates)
+    metadata = tensors.pop(_METADATA, None)
     if metadata is not None and not (type(metadata) is dict and all(type(text) is str for text in metadata.values())):
         raise bad_file(file, f"its {_METADATA} is not an object of strings")
-    return _tensors_of(file, 8 + size, entries, _dtype_of), metadata or {}
+    table.finish(tensors)
+    return tensors, metadata or {}
 
 
-def read_object(file: Buffer, start: int, size: int, what: str) -> dict[str, Any]:
-    """A JSON object, which may be padded. No key may be repeated, since parsers differ on which one counts."""
-    keys = 0
+def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parsers differ on which of two equal keys counts, so such a file has no one meaning."""
+    if len(members := dict(pairs)) != len(pairs):
+        (key, _), = collections.Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"it has the duplicate key {brief(key)}")
+    return members
 
-    def count_keys(members: dict[str, Any]) -> dict[str, Any]:
-        nonlocal keys
-        keys += len(members)
-        return members
 
-    def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-        if len(dict(pairs)) != len(pairs):
-            (key, _), = collections.Counter(key for key, _ in pairs).most_common(1)
-            raise ValueError(f"it has the duplicate key {brief(key)}")
-
+def parse_object(file: Buffer, text: bytearray, what: str, **hooks: Any) -> dict[str, Any]:
+    """A JSON object, which may be padded. `what` names it in messages, and `hooks` are for json.loads()."""
     try:
-        text = read(file, start, size).rstrip(b"\0 ").decode()
-        result = json.loads(text, object_hook=count_keys)
-        if keys != text.count(":"):  # Each key has one, so a repeat is possible only then.
-            json.loads(text, object_pairs_hook=refuse_repeats)
+        result = json.loads((text.rstrip(b"\0") if text.endswith(b"\0") else text).decode(), **hooks)
     except RecursionError:
         raise bad_file(file, f"{what} is JSON that is nested too deeply") from None
     except ValueError as error:

@@ -11,36 +11,45 @@ class TensorTable {
 public:
   /// @param start Of the tensors' bytes, from which their offsets count.
   /// @param dtype_of Gives the NumPy type for the format's name of one, or None.
-  TensorTable(const Buffer &file, int64_t start, nb::handle dtype_of)
-      : file_(file), start_(start), dtype_of_(dtype_of) {}
+  TensorTable(Buffer file, int64_t start, nb::object dtype_of)
+      : file_(std::move(file)), start_(start), dtype_of_(std::move(dtype_of)) {}
 
-  /// A DeviceArray, or the name of its type if we lack that.
-  nb::object add(nb::handle name, nb::handle entry) {
-    const nb::handle code = member(entry, dtype_key_), counts = member(entry, shape_key_),
-                     offsets = member(entry, offsets_key_);
-    if (!PyUnicode_Check(code.ptr()) || !PyList_Check(counts.ptr()) || !PyList_Check(offsets.ptr()))
-      refuse(name, text("has {}, not a dtype, a shape and data_offsets", brief(entry)));
-    const Extent &extent = extents_.emplace_back(extent_of(name, offsets));
-    const Type *const type = type_of(code);
-    if (!type)
-      return nb::borrow(code);
-
-    Array array({*type, shape_of(name, counts, *type), Order::c});
-    if (array.nbytes() != extent.end - extent.begin)
-      refuse(name, text("has the shape {} of {}, which is {} bytes, but offsets that span {}", counts, code,
-                        array.nbytes(), extent.end - extent.begin));
-    array.memory = file_.bytes.memory;
-    array.offset = file_.bytes.offset + start_ + extent.begin;
-    array.readonly = file_.bytes.readonly;
-    return nb::cast(std::move(array));
+  /// For the JSON parser to call with each object. A sound entry becomes its array at once, so that its dict
+  /// and lists are freed before they cost a garbage collection. finish() deals with the rest, by name.
+  nb::object convert(const nb::dict &object) {
+    keys_ += object.size();
+    try {
+      if (const Type *const type = !damaged_ && is_entry(object) ? type_of(object) : nullptr)
+        return array_of(nb::none(), object, *type);
+    } catch (const nb::python_error &error) {
+      if (!error.matches(PyExc_ValueError))
+        throw;
+      damaged_ = true;
+    }
+    return object;
   }
 
-  void check_disjoint() {
-    std::erase_if(extents_, [](const Extent &extent) { return extent.begin == extent.end; });
-    std::ranges::sort(extents_, {}, &Extent::begin);
-    const auto overlap = [](const Extent &first, const Extent &second) { return second.begin < first.end; };
-    if (const auto found = std::ranges::adjacent_find(extents_, overlap); found != extents_.end())
-      refuse(found->name, text("has offsets that overlap those of {}", brief(std::next(found)->name)));
+  /// In all the objects that convert() has been given.
+  [[nodiscard]] size_t keys() const noexcept { return keys_; }
+
+  /// Checks the whole table. An entry of a type that we lack becomes the name of that.
+  void finish(const nb::dict &table) {
+    std::vector<Extent> extents;
+    extents.reserve(table.size());
+    for (const auto [name, entry] : table) {
+      if (nb::isinstance<Array>(entry)) {
+        const Array &array = *nb::inst_ptr<Array>(entry);
+        const int64_t begin = array.offset - file_.bytes.offset - start_;
+        extents.push_back({begin, begin + array.nbytes(), name});
+        continue;
+      }
+      if (!is_entry(entry))
+        refuse(name, text("has {}, not a dtype, a shape and data_offsets", brief(entry)));
+      extents.push_back(extent_of(name, member(entry, offsets_key_)));
+      const Type *const type = type_of(entry);
+      table[name] = type ? array_of(name, entry, *type) : nb::borrow(member(entry, dtype_key_));
+    }
+    check_disjoint(std::move(extents));
   }
 
 private:
@@ -48,6 +57,32 @@ private:
     int64_t begin, end;
     nb::handle name;
   };
+
+  [[nodiscard]] bool is_entry(nb::handle object) const noexcept {
+    return nb::isinstance<nb::str>(member(object, dtype_key_)) &&
+           nb::isinstance<nb::list>(member(object, shape_key_)) &&
+           nb::isinstance<nb::list>(member(object, offsets_key_));
+  }
+
+  [[nodiscard]] nb::object array_of(nb::handle name, nb::handle entry, const Type &type) const {
+    const Extent extent = extent_of(name, member(entry, offsets_key_));
+    Array array({type, shape_of(name, member(entry, shape_key_), type), Order::c});
+    if (array.nbytes() != extent.end - extent.begin)
+      refuse(name, text("has the shape {} of {}, which is {} bytes, but offsets that span {}",
+                        to_tuple(array.shape), type.dtype, array.nbytes(), extent.end - extent.begin));
+    array.memory = file_.bytes.memory;
+    array.offset = file_.bytes.offset + start_ + extent.begin;
+    array.readonly = file_.bytes.readonly;
+    return nb::cast(std::move(array));
+  }
+
+  void check_disjoint(std::vector<Extent> extents) const {
+    std::erase_if(extents, [](const Extent &extent) { return extent.begin == extent.end; });
+    std::ranges::sort(extents, {}, &Extent::begin);
+    const auto overlap = [](const Extent &first, const Extent &second) { return second.begin < first.end; };
+    if (const auto found = std::ranges::adjacent_find(extents, overlap); found != extents.end())
+      refuse(found->name, text("has offsets that overlap those of {}", brief(std::next(found)->name)));
+  }
 
   static nb::object brief(nb::handle value) { return from_python("gpuferry._files", "brief")(value); }
 
@@ -99,40 +134,37 @@ private:
     return shape;
   }
 
-  const Type *type_of(nb::handle code) {
+  /// Null if we lack it.
+  const Type *type_of(nb::handle entry) {
+    const nb::handle code = member(entry, dtype_key_);
     for (const auto &[known, type] : types_)
       if (PyUnicode_Compare(known.ptr(), code.ptr()) == 0)
         return &type;
     const nb::object dtype = dtype_of_(code);
-    return dtype.is_none() ? nullptr : &types_.emplace_back(code, Type::of(dtype)).second;
+    return dtype.is_none() ? nullptr : &types_.emplace_back(nb::borrow(code), Type::of(dtype)).second;
   }
 
-  const Buffer &file_;
+  Buffer file_;
   int64_t start_;
-  nb::handle dtype_of_;
+  nb::object dtype_of_;
   nb::str dtype_key_{"dtype"}, shape_key_{"shape"}, offsets_key_{"data_offsets"};
-  std::vector<std::pair<nb::handle, Type>> types_;
-  std::vector<Extent> extents_;
+  std::vector<std::pair<nb::object, Type>> types_;
+  size_t keys_ = 0;
+  bool damaged_ = false;
 };
-
-nb::dict tensors_of(const Buffer &file, int64_t start, const nb::dict &entries, nb::handle dtype_of) {
-  TensorTable table(file, start, dtype_of);
-  nb::dict tensors;
-  for (const auto [name, entry] : entries)
-    tensors[name] = table.add(name, entry);
-  table.check_disjoint();
-  return tensors;
-}
 
 } // namespace
 
 void bind_tensor_table(nb::module_ &module) {
-  module.def(
-      "_tensors_of", tensors_of, "file"_a, "start"_a, "entries"_a, "dtype_of"_a,
-      nb::sig(
-          "def _tensors_of(file: Buffer, start: int, entries: dict[str, typing.Any], dtype_of: "
-          "collections.abc.Callable[[str], gpuferry._types.DType | None]) -> dict[str, DeviceArray | str]"),
-      "Checks a safetensors header's entries. A tensor of a type that we lack gives the name of that.");
+  nb::class_<TensorTable>(module, "_TensorTable")
+      .def(nb::init<Buffer, int64_t, nb::object>(),
+           nb::sig("def __init__(self, file: Buffer, start: int, dtype_of: collections.abc.Callable[[str], "
+                   "gpuferry._types.DType | None], /) -> None"))
+      .def("convert", &TensorTable::convert,
+           nb::sig("def convert(self, members: dict[str, typing.Any], /) -> object"))
+      .def_prop_ro("key_count", &TensorTable::keys)
+      .def("finish", &TensorTable::finish,
+           nb::sig("def finish(self, table: dict[str, typing.Any], /) -> None"));
 }
 
 } // namespace ferry::python

@@ -59,6 +59,8 @@ int fsync(int file) {
   return logged_fails("flush") ? -1 : REAL(fsync)(file);
 }
 
+int fdatasync(int file) { return logged_fails("sync") ? -1 : REAL(fdatasync)(file); }
+
 int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags) {
   return fails("link") ? -1 : REAL(linkat)(from_folder, from, to_folder, to, flags);
 }

@@ -80,6 +80,21 @@ def test_indices_and_batches(path, ctx, stream):
     assert_same(device[0][array[5, 1:3]], MATRIX[7, 8:10])
 
 
+def test_any_stream_serves_between_a_file_and_the_host(path, other):
+    file, array, stream, rows = gf.open_file(path, "r+"), array_in(path, "r+"), other.stream(), np.zeros((2, 40), "i4")
+    with held(stream):
+        loaded = array[::2].copy_to_host(stream=stream)
+        gf.copy_indexed(rows, None, array, [3, 1], stream=stream)
+        array[0].copy_to_device(MATRIX[9].astype(">i2"), stream)
+        gf.copy_batch([(array[1], MATRIX[8]), (array[2], MATRIX[7])], stream)
+        file.flush(stream)
+        pytest.raises(gf.ContextMismatchError, array[0].copy_to_device, array[1], stream)
+    stream.synchronize()
+    assert_same(loaded, MATRIX[::2])
+    assert_same(rows, MATRIX[[3, 1]])
+    assert_same(array[:3], MATRIX[[9, 8, 7]])
+
+
 def test_copies_in_memory(path):
     array = array_in(path)
     for made in copy.copy(array), copy.deepcopy(array), pickle.loads(pickle.dumps(array)), array.to(array.context):

@@ -12,7 +12,7 @@ import pytest
 from support import DRIVERS, missing, run_python
 
 START = """
-import ctypes, errno, os, pickle, resource, signal, threading, time
+import concurrent.futures, ctypes, errno, os, pickle, resource, signal, threading, time
 import gpuferry as gf, numpy as np, pytest
 disk = ctypes.CDLL(None)
 def variable(name):
@@ -92,6 +92,30 @@ def test_the_file_is_flushed_before_the_rename_and_the_folder_after(run):
     assert saved() == [2]
 
 
+def test_another_threads_sync_of_the_context_does_not_hide_a_failure_from_the_caller(run):
+    run("""
+        fail("flush")
+        gf.save_npy("a.npy", new, stream)
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            assert isinstance(pool.submit(ctx.synchronize).exception(), gf.FileError)
+            pool.submit(ctx.synchronize).result()
+        pytest.raises(gf.FileError, stream.synchronize)
+        ctx.synchronize()
+    """)
+
+
+def test_a_buffers_flush_reaches_the_disk_from_any_stream(run):
+    run("""
+        fail("sync")
+        file = gf.open_file("a.npy", "r+")
+        for each in stream, gf.Context("host", private=True).stream():
+            file.copy_from_host(file.copy_to_host())
+            file.flush(each)
+            assert pytest.raises(gf.FileError, each.synchronize).value.errno == errno.EIO
+        assert (ctypes.c_char * 64).in_dll(disk, "steps").value == b"ss"
+    """)
+
+
 def test_a_sync_names_every_save_that_failed(run):
     run("""
         fail("flush")
@@ -134,6 +158,24 @@ def test_many_saves_behind_a_slow_disk_need_few_descriptors_and_threads(run):
         assert len(os.listdir("/proc/self/task")) < threads + 40
         variable("hold_flushes").value = 0
         stream.synchronize()
+    """)
+    assert saved() == [199]
+
+
+def test_a_caller_with_a_stream_for_each_save_waits_for_a_slow_disk(run):
+    run("""
+        variable("hold_flushes").value = 1
+        def save_all():
+            for step in range(200):
+                gf.save_npy("a.npy", step, ctx.stream())
+                time.sleep(0.001 * variable("hold_flushes").value)
+        caller = threading.Thread(target=save_all)
+        caller.start()
+        caller.join(0.5)
+        assert caller.is_alive() and len(os.listdir("/proc/self/task")) < 150 + os.cpu_count()
+        variable("hold_flushes").value = 0
+        caller.join()
+        ctx.synchronize()
     """)
     assert saved() == [199]
 

@@ -22,7 +22,7 @@ FilePath: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 Finishers: TypeAlias = list[Callable[[Stream | None], None]]
 
 _MODES = {"r": os.O_RDONLY, "r+": os.O_RDWR, "w": os.O_RDWR | os.O_CREAT, "w+": os.O_RDWR | os.O_CREAT}
-_KINDS = {stat.S_IFIFO: "a pipe", stat.S_IFCHR: "a device", stat.S_IFBLK: "a device", stat.S_IFSOCK: "a socket"}
+_KINDS = {stat.S_IFIFO: "a pipe", stat.S_IFSOCK: "a socket"}
 _SIGNATURES = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
     b"PK\x03\x04": "a zip archive, such as an .npz file or the pickle of torch.save(), which is never unpickled",
@@ -72,7 +72,8 @@ def _check_regular(path: str, status: os.stat_result) -> None:
     if stat.S_ISDIR(status.st_mode):
         raise _os_error(errno.EISDIR, path)
     if not stat.S_ISREG(status.st_mode):
-        raise InvalidArgumentError(f"{path!r} is {_KINDS[stat.S_IFMT(status.st_mode)]}, not a regular file")
+        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "a device")
+        raise InvalidArgumentError(f"{path!r} is {kind}, not a regular file")
 
 
 def _os_error(number: int, path: str) -> OSError:

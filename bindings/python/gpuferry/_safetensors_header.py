@@ -12,7 +12,7 @@ from typing import Any
 from ._core import Buffer, DeviceArray, _TensorTable
 from ._errors import ArgumentTypeError, InvalidArgumentError
 from ._files import bad_file, brief, read, wrong_format
-from ._types import DType, HostArray, is_extension, named
+from ._types import DType, HostArray, named
 
 LARGEST_HEADER = 100_000_000
 _METADATA = "__metadata__"
@@ -76,9 +76,9 @@ def _dtype_of(code: str) -> DType | None:
     return named(_TYPES[code]) if code in _TYPES else None
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=64)  # NumPy works out a type's name in Python, each time.
 def _code_of(dtype: DType) -> str | None:
-    return _CODES.get(dtype.name) if dtype.kind in "biuc" or dtype.char in "efd" or is_extension(dtype) else None
+    return _CODES.get(dtype.name)
 
 
 def make_header(

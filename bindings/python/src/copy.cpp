@@ -6,7 +6,7 @@ namespace ferry::python {
 
 void copy_in(const Array &dst, bool raw, nb::handle source, const Stream *stream) {
   Operand src(source, Use::read, raw ? nb::none() : dst.type.dtype);
-  check_stream(stream, dst.memory->context, src.array);
+  check_stream(stream, dst, src.array);
   // The usual case has nothing to fit or convert, and so needs no copy of `dst` to change.
   const bool as_it_is = !stream && !dst.readonly && dst.type.code != 0 && dst.nbytes() != 0 &&
                         !src.finish.is_valid() && flat(dst, src.array);
@@ -24,7 +24,7 @@ void assign(const Array &dst, nb::handle value) {
 nb::object copy_out(const Array &src, bool raw, nb::handle out, const Stream *stream) {
   const bool fresh = out.is_none();
   Operand dst = fresh ? Operand(Array::allocate_numpy(src), false) : Operand(out, Use::write);
-  check_stream(stream, src.memory->context, dst.array);
+  check_stream(stream, src, dst.array);
   nb::object result = fresh ? dst.array.numpy_array : nb::borrow(out);
   copy(std::move(dst), {src, raw}, src.memory->context, stream, fresh);
   return result;

@@ -57,13 +57,18 @@ bool belongs(const Stream &stream, const Array &array) noexcept {
 Context context_for(const Array &to, const Array &from, const Stream *stream) {
   if (!to.memory && !from.memory)
     return stream ? stream->context : nb::cast<Context>(nb::type<Context>()("host"));
-  check_stream(stream, context_of(to, from), from);
+  to.memory ? check_stream(stream, to, from) : check_stream(stream, from, to);
   return context_of(to, from);
 }
 
 void check_stream(const Stream *stream, const Context &context, const Array &other) {
   if (stream && static_cast<ferry_ctx *>(stream->context) != context && !belongs(*stream, other))
     fail_mismatch("the stream belongs to neither end of the copy", context, stream->context);
+}
+
+void check_stream(const Stream *stream, const Array &own, const Array &other) {
+  if (!own.memory->file || other.memory)
+    check_stream(stream, own.memory->context, other);
 }
 
 bool fit(Operand &dst, Operand &src) {

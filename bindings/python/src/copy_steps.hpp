@@ -10,6 +10,8 @@ namespace ferry::python {
 Context context_for(const Array &to, const Array &from, const Stream *stream);
 /// Raises unless the stream is of `context`, or of `other`'s.
 void check_stream(const Stream *stream, const Context &context, const Array &other);
+/// The same for `own`'s context, except that any stream can copy between a file and NumPy's memory.
+void check_stream(const Stream *stream, const Array &own, const Array &other);
 /// Checks that the destination can be written, and makes the shapes agree. False if there is nothing to copy.
 bool fit(Operand &dst, Operand &src);
 

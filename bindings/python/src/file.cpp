@@ -30,6 +30,16 @@ Buffer wrap_file(const Context &context, int descriptor, int64_t size, const nb:
   return {std::move(bytes)};
 }
 
+/// The library flushes only on a stream of the file's context, but a task may be queued on any.
+ferry_status flush_part(void *, ferry_buffer *const *parts, ferry_status status) {
+  StreamHandle stream;
+  if (status == FERRY_OK)
+    status = ferry_stream_make(ferry_buffer_ctx(*parts), 0, stream.out());
+  if (status == FERRY_OK)
+    status = ferry_buffer_flush_async(*parts, stream);
+  return status == FERRY_OK ? ferry_stream_sync(stream) : status;
+}
+
 nb::list unfinished_file_work() {
   std::list<EventHandle> handles;
   {
@@ -76,17 +86,20 @@ EventHandle File::unfinished_work() const noexcept {
   return status == FERRY_OK && is_pending(event) ? event : EventHandle();
 }
 
-void flush(const Buffer &buffer, nb::handle given_stream) {
+void flush(const Buffer &buffer, nb::handle stream) {
   const Array &bytes = buffer.bytes;
   const Context &context = bytes.memory->context;
-  const Stream *const stream = to_stream(given_stream);
-  if (stream && static_cast<ferry_ctx *>(stream->context) != context)
-    fail_mismatch("the stream is not of the buffer's context", context, stream->context);
+  if (!bytes.memory->file)
+    fail(FERRY_ERR_INVALID, "only the buffer of a file can be flushed");
   const ferry_arg range = bytes.argument(FERRY_IN);
   BufferHandle part;
   check(ferry_buffer_view(bytes.memory->handle, range.offset, range.size, 0, part.out()));
-  run_on(stream, context, [&](const Stream &on) {
-    check(without_gil([&] { return ferry_buffer_flush_async(part, on.handle); }));
+  run_on(to_stream(stream), context, [&](const Stream &on) {
+    const bool its_own = static_cast<ferry_ctx *>(on.context) == context;
+    check(without_gil([&] {
+      return its_own ? ferry_buffer_flush_async(part, on.handle)
+                     : ferry_stream_task(on.handle, flush_part, nullptr, &range, 1);
+    }));
   });
 }
 

@@ -27,11 +27,11 @@ void reverse_bytes(Array &array) {
   array.shape.insert(array.shape.end(), {parts, size / parts});
   array.strides.insert(array.strides.end(), {size / parts, -1});
   array.type = Type::byte();
-  array.advance(size / parts - 1);
 }
 
-Source source_of(const Array &array, bool to_native) {
-  const bool swapped = to_native && array.type.code == 0;
+Source source_of(const Array &array, bool little_endian) {
+  const bool swapped =
+      little_endian && array.type.code == 0 && text("{}", array.type.dtype.attr("byteorder")) == ">";
   if (!swapped && array.contiguous(Order::c))
     return {0, static_cast<size_t>(array.nbytes())};
   Array known = array;
@@ -211,7 +211,7 @@ std::string bytes_of(nb::handle object) {
   return {bytes.c_str(), bytes.size()};
 }
 
-void save(nb::handle target, const nb::bytes &header, const nb::list &objects, bool to_native,
+void save(nb::handle target, const nb::bytes &header, const nb::list &objects, bool little_endian,
           nb::handle given) {
   const Stream *const stream = to_stream(given);
   std::unique_ptr<Job> job(new Job{bytes_of(target.attr("path")), bytes_of(target.attr("folder")),
@@ -220,13 +220,14 @@ void save(nb::handle target, const nb::bytes &header, const nb::list &objects, b
   arrays.reserve(objects.size());
   for (const nb::handle object : objects) {
     if (Array array = std::move(Operand(object, Use::read).array); array.nbytes() != 0) {
-      job->sources.push_back(source_of(array, to_native));
+      job->sources.push_back(source_of(array, little_endian));
       arrays.push_back(std::move(array));
     }
   }
   std::string place = bytes_of(target.attr("place"));
   if (!stream)
     return save_and_wait(std::move(job), std::move(place), arrays);
+  make_room_for_save(stream->context);
   stream->make_room();
   queue_save(std::move(job), std::move(place), arrays, *stream);
   finish_writes_if_exiting();
@@ -235,9 +236,9 @@ void save(nb::handle target, const nb::bytes &header, const nb::list &objects, b
 } // namespace
 
 void bind_saves(nb::module_ &module) {
-  module.def("_save", save, "target"_a, "header"_a, "arrays"_a, "to_native"_a, "stream"_a.none(),
+  module.def("_save", save, "target"_a, "header"_a, "arrays"_a, "little_endian"_a, "stream"_a.none(),
              nb::sig("def _save(target: gpuferry._files.Target, header: bytes, arrays: list[typing.Any], "
-                     "to_native: bool, stream: Stream | None) -> None"));
+                     "little_endian: bool, stream: Stream | None) -> None"));
 }
 
 } // namespace ferry::python

@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <thread>
 
 namespace ferry::python {
 
@@ -26,14 +27,19 @@ struct LoggedSave {
 
   Place *place; // Null once it has finished.
   bool started = false, cancelled = false;
+  std::thread::id caller = std::this_thread::get_id();
   Outcome failure{};
   uint64_t reported = 0; // The tick() at which a sync reported the failure.
+  /// That was another thread's sync of the context. As in the library, the caller's own sync is told too.
+  bool owed_to_caller = false;
 };
 
 namespace {
 
 /// Each has a thread and three descriptors.
 constexpr size_t most_started = 16;
+/// Those that their streams have reached, and that wait to start. Each has a thread.
+constexpr size_t most_waiting = 16;
 /// For the events that were recorded before those syncs.
 constexpr size_t most_reported = 256;
 constexpr size_t most_lines = 16;
@@ -43,7 +49,7 @@ struct Log {
   std::condition_variable finished, has_room;
   std::map<uint64_t, LoggedSave> unfinished, failed; // By the tick() of their calls.
   std::map<std::string, LoggedSave::Place> places;
-  size_t started = 0;
+  size_t started = 0, waiting = 0;
 };
 
 Log &save_log() { return process_state<Log>(); }
@@ -68,6 +74,19 @@ void forget_old_reports(Log &log) {
 
 } // namespace
 
+void make_room_for_save(ferry_ctx *context) {
+  Log &log = save_log();
+  const auto has_room = [&] { return log.waiting < most_waiting; };
+  const auto wait_a_while = [&] {
+    std::unique_lock lock(log.mutex);
+    return log.finished.wait_for(lock, std::chrono::milliseconds(20), has_room);
+  };
+  if (const std::lock_guard lock(log.mutex); has_room())
+    return;
+  while (check_may_wait(context) == FERRY_OK && !without_gil(wait_a_while))
+    check_signals();
+}
+
 SaveEntry::SaveEntry(const Stream &stream, std::string place) : number_(tick()) {
   Log &log = save_log();
   const std::lock_guard lock(log.mutex);
@@ -81,7 +100,9 @@ SaveEntry::SaveEntry(const Stream &stream, std::string place) : number_(tick()) 
 void SaveEntry::start() const {
   Log &log = save_log();
   std::unique_lock lock(log.mutex);
+  ++log.waiting;
   log.has_room.wait(lock, [&] { return log.started < most_started; });
+  --log.waiting;
   ++log.started;
   log.unfinished.at(number_).started = true;
 }
@@ -201,15 +222,19 @@ Outcome Saves::gather(Outcome first, bool take) const {
     return first;
   size_t lines = 0;
   for (auto &[number, save] : log.failed) {
-    if (!has(number, save) || (save.reported != 0 && (take || save.reported < before_)))
+    const bool is_callers = save.caller == std::this_thread::get_id();
+    const bool is_known = save.reported != 0 && (take || save.reported < before_);
+    if (!has(number, save) || (is_known && !(save.owed_to_caller && is_callers)))
       continue;
     // The library's failure may be this save's own, or its cause.
     if (++lines == 1 && (first.status == FERRY_OK || includes(save.failure.message, first.message)))
       first = save.failure;
     else if (lines <= most_lines)
       first.message += "\n" + save.failure.message;
-    if (take)
+    if (take) {
       save.reported = tick();
+      save.owed_to_caller = by_ == By::context && !is_callers;
+    }
   }
   if (lines > most_lines)
     first.message += "\n" + std::to_string(lines - most_lines) + " more saves failed";

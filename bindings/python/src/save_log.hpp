@@ -21,6 +21,10 @@ struct Outcome {
 
 struct LoggedSave;
 
+/// Before a save is queued: waits while many others wait for the disk, except in a host function or a
+/// bracket.
+void make_room_for_save(ferry_ctx *context);
+
 /// One save's entry in the log. Only the constructor needs the GIL.
 class SaveEntry {
 public:

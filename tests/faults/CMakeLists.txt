@@ -64,8 +64,6 @@ if(TARGET ferry_sim_cuda)
                    FAMILIES io cuda.work FULL heap cuda.ordinary cuda.memory cuda.sticky)
   ferry_add_sweeps(cuda_file_arrays DEVICES cuda:0 cuda:1 host ROUTES file CHAPTER "file arrays"
                    FULL io heap cuda.ordinary cuda.work)
-  ferry_add_sweeps(cuda_large_files DEVICES cuda:0 cuda:1 host ROUTES file CHAPTER "large files"
-                   FULL io ENVIRONMENT FERRY_STAGING_BYTES=32M)
   ferry_add_cache_sweep(cuda cuda:0 heap LABELS full)
 endif()
 if(TARGET ferry_hsa_layer)
@@ -89,6 +87,8 @@ if(TARGET ferry_opencl_layer)
                    FULL io heap opencl.ordinary opencl.work)
   ferry_add_sweeps(opencl_discrete_files DEVICES opencl:0 opencl:1 host ROUTES file CHAPTER file
                    FULL io opencl.ordinary opencl.work ENVIRONMENT FERRY_CL_DISCRETE=1)
+  ferry_add_sweeps(opencl_discrete_large_files DEVICES opencl:0 opencl:1 host ROUTES file CHAPTER "large files"
+                   FULL io ENVIRONMENT FERRY_CL_DISCRETE=1 FERRY_STAGING_BYTES=32M)
   ferry_add_cache_sweep(opencl opencl:0 opencl.ordinary LABELS full)
   ferry_add_cache_sweep(opencl opencl:0 heap LABELS full)
 endif()

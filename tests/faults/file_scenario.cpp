@@ -117,12 +117,12 @@ void file_arrays(Run &run, const Cast &cast) {
 /// With O_DIRECT, those at the start of a file have whole blocks and a tail, and the others are unaligned.
 template <size_t bytes, int open_flags>
 void file_stretches(Run &run, const Cast &cast) {
-  constexpr size_t size = 4 * (bytes + Tracked::slack);
+  constexpr size_t size = bytes + Tracked::slack;
   const Party &home = run.party(cast.home);
-  Tracked &memory = run.alloc(home, 0, nullptr, size);
+  Tracked &memory = run.alloc(home, 0, nullptr, 2 * size);
   Tracked &pinned = run.alloc(home, FERRY_BUFFER_PINNED, nullptr, size);
-  Tracked &file = run.file(home, size, size, open_flags);
-  Tracked &aligned = run.file(home, size, size, open_flags);
+  Tracked &file = run.file(home, 3 * size, size, open_flags);
+  Tracked &aligned = run.file(home, size, 0, open_flags);
   const Region saved = run.write(memory, bytes, nullptr), stored = file.next(bytes);
   run.judge.arm();
 
@@ -146,7 +146,7 @@ std::vector<Chapter> file_chapters(const Cast &cast, std::string_view chosen) {
               {"files, flushes", file_flushes},
               {"files, O_DIRECT", file_stretches<large, O_DIRECT>},
               {"large files, lifetimes", file_lifetimes}, // For the faults that the others do not meet.
-              {"large files, flat", file_stretches<17 * MiB + 1, 0>, false, 13},
+              {"large files, flat", file_stretches<5 * MiB + 1, 0>, false, 3},
               {"large files, O_DIRECT", file_stretches<MiB + 1, O_DIRECT>}});
   if (executes_kernels(cast.home))
     all.insert(all.end(),

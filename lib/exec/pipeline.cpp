@@ -6,6 +6,7 @@
 #include "os/process.hpp"
 #include "support/scope_exit.hpp"
 
+#include <bit>
 #include <cstring>
 
 namespace ferry {
@@ -80,6 +81,13 @@ private:
   Channel *writer_ = nullptr;
 };
 
+/// Nothing overlaps the first chunk's read or the last one's write. A file is slow enough for that to show in a
+/// copy of a few slots, as a tensor is, and for more calls not to.
+size_t chunk_bytes_for(const driver::Address &dst, const driver::Address &src, size_t size) {
+  const size_t most = StagingLease::slot_bytes();
+  return dst.in_file() == src.in_file() ? most : std::min(most, std::max(std::bit_floor(size / 16), 128 * KiB));
+}
+
 /// A flat copy. Each of its pipelines takes the next stretch that no other has. That is one chunk, or as many
 /// as the system needs to read ahead in a file.
 struct FlatCopy {
@@ -92,7 +100,7 @@ struct FlatCopy {
   const size_t size;
   const bool backwards;
   std::atomic<size_t> claimed;
-  const size_t chunk_bytes = StagingLease::slot_bytes();
+  const size_t chunk_bytes = chunk_bytes_for(dst, src, size);
   const size_t stretch_bytes = src.in_file() ? cold_share_bytes / chunk_bytes * chunk_bytes : chunk_bytes;
   std::atomic<bool> started{false};
 };

@@ -25,7 +25,7 @@ struct AllWorkers {
   Workers copiers{"ferry-copy", std::clamp<size_t>(cores, 8, 16)};
   Workers small_copiers{"ferry-small", copiers.width()};
   // A few cores fill the memory bus.
-  Workers assistants{"ferry-assist", std::min<size_t>(cores, 8) - 1};
+  Workers assistants{"ferry-assist", std::min<size_t>(cores, 8) - 1, true};
   Workers launchers{"ferry-launch", 16};
   Workers other_cores{"ferry-kernel", cores - 1, true};
   Workers poller{"ferry-progress", 1};

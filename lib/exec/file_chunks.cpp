@@ -75,10 +75,12 @@ void copy_with_files(const Pieces &pieces, size_t bytes, const HostView &view) {
     for (const Piece &piece : std::span(pieces).subspan(first, end - first)) {
       const driver::Address &place = piece.*in_file;
       std::byte *const memory = view.pointer(piece.*in_memory);
-      if (piece.size >= 2 * file_share_bytes)
+      if (piece.size >= 2 * file_share_bytes) {
+        io.finish(); // So that the file is gone through in order.
         transfer_flat(direction, OpenFile::of(place), place.offset, memory, piece.size);
-      else
+      } else {
         io.add(OpenFile::of(place), place.offset, memory, piece.size);
+      }
     }
     io.finish();
   });

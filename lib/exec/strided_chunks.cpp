@@ -4,6 +4,7 @@
 #include "exec/boxes.hpp"
 #include "exec/file_chunks.hpp"
 
+#include <bit>
 #include <cstring>
 
 namespace ferry {
@@ -71,6 +72,33 @@ bool is_identity(const Part &part) noexcept {
                      [](const Axis &axis) { return axis.dst == axis.src; });
 }
 
+/// The extents of a box of up to `most` elements, whose runs are about as long in the source as in the
+/// destination. The axes are in the destination's order. One that is broadcast is taken whole, and not
+/// counted.
+SmallVector<uint64_t, 6> tile(const Part &part, uint64_t most) {
+  SmallVector<uint64_t, 6> extents;
+  SmallVector<size_t, 6> order;
+  for (const Axis &axis : part.axes) {
+    if (axis.src != 0)
+      order.push_back(extents.size());
+    extents.push_back(axis.src != 0 ? 1 : axis.count);
+  }
+  uint64_t elements = 1;
+  const auto grow = [&](Side side, uint64_t limit) {
+    std::ranges::sort(order, {}, [&](size_t index) { return std::abs(part.axes[index].*side); });
+    for (const size_t index : order) {
+      elements /= extents[index];
+      elements *= extents[index] = std::min(part.axes[index].count, limit / elements);
+      if (extents[index] != part.axes[index].count)
+        return;
+    }
+  };
+  grow(&Axis::src, uint64_t{1} << (std::bit_width(most) - 1) / 2);
+  grow(&Axis::dst, most);
+  grow(&Axis::src, most);
+  return extents;
+}
+
 /// What a kernel packs for the other end, or unpacks.
 Wire kernels_wire(const Layout &layout, bool in_dst_order) noexcept {
   return in_dst_order ? Wire{narrower(layout.dst_type, layout.src_type), &Axis::dst, false}
@@ -81,8 +109,8 @@ Wire kernels_wire(const Layout &layout, bool in_dst_order) noexcept {
 /// kernel dictates its own. Where the two differ, each has half of the slot, and the CPU is between them.
 /// With a file they are the same, and the second half is scratch memory for that.
 ///
-/// A chunk is a box of one page, or several whole pages. Those follow each other in the slot, and after them
-/// comes the table that a kernel needs.
+/// A chunk is a box of the array, or the same box of several pages. Those follow each other in the slot, and
+/// after them comes the table that a kernel needs.
 class StridedChunks final : public ChunkSource {
 public:
   StridedChunks(const StridedEnd &to, const StridedEnd &from, const Part &part, const PageList *pages,
@@ -102,7 +130,7 @@ public:
     cut(part);
   }
 
-  bool has_next() noexcept override { return next_page_ != (pages_ ? pages_->size() : 1); }
+  bool has_next() noexcept override { return next_page_ != 0 || !cutter_->done(); }
 
   void read(const Slot &slot) override {
     const Chunk &chunk = chunks_[slot.index] = next_chunk();
@@ -157,20 +185,18 @@ private:
   };
 
   Chunk next_chunk() {
-    const size_t count = pages_ ? std::min(most_pages_, pages_->size() - next_page_) : 1;
-    if (count > 1)
-      return {whole_, std::exchange(next_page_, next_page_ + count), count};
-    if (!cutter_)
-      cutter_.emplace(whole_, most_elements_, SIZE_MAX, free_axes_);
-    Chunk chunk{cutter_->next(), next_page_, 1};
-    if (pages_) {
+    if (next_page_ == 0)
+      box_ = cutter_->next();
+    if (!pages_)
+      return {box_, 0, 1};
+    const size_t page_bytes = std::max(leg(box_, &in_, nullptr).bytes, leg(box_, nullptr, &out_).bytes);
+    const size_t fitting = (room() - sizeof(Page)) / (page_bytes + sizeof(Page));
+    Chunk chunk{box_, next_page_, std::clamp<size_t>(fitting, 1, pages_->size() - next_page_)};
+    if (chunk.pages == 1) {
       chunk.box.dst += pages_->pages[next_page_].dst;
       chunk.box.src += pages_->pages[next_page_].src;
     }
-    if (cutter_->done()) {
-      cutter_.reset();
-      ++next_page_;
-    }
+    next_page_ = (next_page_ + chunk.pages) % pages_->size();
     return chunk;
   }
 
@@ -189,6 +215,8 @@ private:
       list_.pack(&Page::dst, dst_bytes);
     if (src_bytes != 0)
       list_.pack(&Page::src, src_bytes);
+    else if (src_.start.in_file() && dst_.start.in_file()) // They come in the order of the other file.
+      std::ranges::sort(list_.pages, {}, &Page::src);
     return &list_;
   }
 
@@ -221,15 +249,36 @@ private:
     const auto slowness = [&](const Axis &axis) { return is_free(axis) ? -1 : std::abs(axis.*order); };
     std::sort(part.axes.begin(), part.axes.end(),
               [&](const Axis &a, const Axis &b) { return slowness(a) > slowness(b); });
-    const size_t room = StagingLease::slot_bytes() - second_half_;
-    most_elements_ = room / std::max(size_of(in_.type), size_of(out_.type));
-    free_axes_ = std::count_if(part.axes.begin(), part.axes.end(), is_free);
-    if (pages_)
-      most_pages_ =
-          (room - sizeof(Page)) /
-          (std::max(leg(part, &in_, nullptr).bytes, leg(part, nullptr, &out_).bytes) + sizeof(Page));
-    whole_ = std::move(part);
+    const size_t element_bytes = std::max(size_of(in_.type), size_of(out_.type));
+    const size_t free_axes = std::count_if(part.axes.begin(), part.axes.end(), is_free);
+    uint64_t most = room() / element_bytes;
+    if (pages_ && src_.start.in_file())
+      most = std::min(most, box_for_file(part, &Axis::src, pages_->src, element_bytes));
+    if (pages_ && dst_.start.in_file())
+      most = std::min(most, box_for_file(part, &Axis::dst, pages_->dst, element_bytes));
+    if (dst_.start.in_file() && src_.start.in_file())
+      cutter_.emplace(part, tile(part, most));
+    else
+      cutter_.emplace(part, most, SIZE_MAX, free_axes);
   }
+
+  /// Pages that are columns lie side by side in each row of a file. So a chunk takes a few rows of them all,
+  /// and not all rows of a few. Returns the elements of each page that it then has.
+  [[nodiscard]] uint64_t box_for_file(const Part &part, Side side, const PageSpread &spread,
+                                      size_t element_bytes) const {
+    constexpr size_t least_for_vendor = 64 * KiB; // A device with no kernel takes a call for each page's box.
+    uint64_t row = 1;
+    for (const Axis &axis : part.axes)
+      row *=
+          axis.*side != 0 && (spread.unit == 0 || static_cast<uint64_t>(std::abs(axis.*side)) <= spread.unit)
+              ? axis.count
+              : 1;
+    const bool unaided = (dst && !dst_.kernels) || (src && !src_.kernels);
+    const size_t share = std::max(room() / (pages_->size() + 1), sizeof(Page)) - sizeof(Page);
+    return std::max<uint64_t>(row, (unaided ? std::max(share, least_for_vendor) : share) / element_bytes);
+  }
+
+  [[nodiscard]] size_t room() const { return StagingLease::slot_bytes() - second_half_; }
 
   const StridedEnd dst_;
   const StridedEnd src_;
@@ -238,12 +287,9 @@ private:
   Wire in_;
   Wire out_;
   size_t second_half_ = 0;
-  Part whole_{};
-  size_t most_elements_ = 0; // In a box,
-  size_t free_axes_ = 0;
-  size_t most_pages_ = 1; // and in a chunk.
-  size_t next_page_ = 0;
-  std::optional<Cutter> cutter_; // Of that page.
+  std::optional<Cutter> cutter_;
+  Part box_{};           // The last that it gave,
+  size_t next_page_ = 0; // which has been done for the pages before this.
   PageList list_{};
   std::array<Chunk, StagingLease::slots> chunks_{};
 };

@@ -93,7 +93,7 @@ Lane::Outcome Lane::run_blocking(const Program &program, Tally &total) {
   }
   if (lane.track())
     lane.track()->concluded(operation.number, outcome.failure);
-  if (!outcome.failure || execution.started || outcome.failure.status() == FERRY_ERR_IO)
+  if (!outcome.failure || execution.started)
     settle(operation.uses, outcome.failure, outcome.mark, operation.position.made);
   if (!outcome.failure) {
     count(program.commands, tally);

@@ -265,3 +265,9 @@ def test_each_npy_version_loads_on_a_device_and_is_saved_from_it(path, ctx, stre
     gf.save_npy(path, loaded, stream)
     ctx.synchronize()
     assert_same(np.load(path), array[1:])
+
+
+def test_an_index_may_start_with_a_byte_order_mark(tmp_path):
+    gf.save_safetensors(tmp_path / "shard", {"a": np.arange(3)})
+    (tmp_path / "index.json").write_text('{"weight_map": {"a": "shard"}}', encoding="utf-8-sig")
+    assert gf.open_safetensors(tmp_path / "index.json")["a"].copy_to_host().tolist() == [0, 1, 2]

@@ -2,9 +2,12 @@
 
 import copy
 import errno
+import math
 import os
 import pickle
 import threading
+import tracemalloc
+from pathlib import Path
 
 import gpuferry as gf
 import numpy as np
@@ -162,3 +165,51 @@ def test_a_file_is_open_once_and_for_as_long_as_an_array_or_its_work_needs_it(tm
         os.remove(tmp_path / "a")
     stream.synchronize()
     assert_same(loaded, MATRIX)
+
+
+def bytes_read():
+    """By this process, from any file."""
+    if not os.path.exists("/proc/self/io"):
+        pytest.skip("the kernel does not count what a process reads")
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+@pytest.mark.parametrize("shape", [(20000, 100), (100, 20000), (60, 130, 250)])
+def test_a_transpose_between_files_reads_the_source_about_once(tmp_path, shape):
+    values = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
+    np.save(tmp_path / "a.npy", values)
+    before = bytes_read()
+    gf.save_npy(tmp_path / "b.npy", gf.open_npy(tmp_path / "a.npy").T[::-1])
+    assert bytes_read() - before < 5 * values.nbytes
+    assert_same(np.load(tmp_path / "b.npy"), values.T[::-1])
+
+
+def test_picking_columns_of_a_tall_array_reads_its_file_about_once(tmp_path, ctx):
+    values = np.arange(40000 * 50, dtype=np.int32).reshape(40000, 50)
+    picked = np.random.default_rng(1).permutation(50)[:45].tolist()
+    np.save(tmp_path / "a.npy", values)
+    size = 4 * 40000 * 45
+    for result in ctx.device_array((40000, 45), np.int32), gf.open_file(tmp_path / "b", "w", size).as_array(
+            (40000, 45), np.int32):
+        for _ in range(2):  # The first time, a compiler may read files of its own.
+            before = bytes_read()
+            gf.copy_indexed(result, None, gf.open_npy(tmp_path / "a.npy"), picked, axis=1)
+        assert bytes_read() - before < 2 * values.nbytes
+        assert_same(result.copy_to_host(), values[:, picked])
+
+
+@pytest.mark.parametrize("shape", [(3, 2_000_000), (6001, 1000)])
+def test_a_big_endian_file_is_converted_a_slice_at_a_time(tmp_path, shape):
+    values = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
+    np.save(tmp_path / "a.npy", values.astype(">i4"))
+    result = np.empty(shape, np.float64)
+    back = gf.open_file(tmp_path / "b", "w", values.nbytes).as_array(shape, ">i4")
+    tracemalloc.start()
+    try:
+        gf.Context("host").asarray(result).copy_to_device(gf.open_npy(tmp_path / "a.npy")[::-1])
+        back.copy_to_device(result[::-1])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < values.nbytes
+    assert np.array_equal(result, values[::-1]) and (tmp_path / "b").read_bytes() == values.astype(">i4").tobytes()

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -226,6 +227,32 @@ def test_exit_finishes_what_is_queued(run, device, write):
 
 def test_an_exit_handler_that_runs_after_ours_can_save(run):
     assert run("", before="import atexit; atexit.register(lambda: gf.save_npy('a.npy', new, stream))") == ""
+    assert saved() == [2]
+
+
+def test_an_exit_handler_that_first_imports_us_can_save(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run([sys.executable, "-c", textwrap.dedent("""
+        import atexit, numpy as np
+        def save():
+            import gpuferry as gf
+            gf.save_npy("a.npy", np.full(1 << 22, 2), gf.Context("host").stream())
+        atexit.register(save)
+    """)], check=True, timeout=120)
+    assert saved() == [2]
+
+
+def test_exit_does_not_wait_for_what_a_daemon_thread_goes_on_saving(run):
+    run("""
+        signal.alarm(100)
+        def keep_saving():
+            while True:
+                gf.save_npy("a.npy", new, stream)
+                gate.set()
+                until(lambda: stream.pending < 8)
+        threading.Thread(target=keep_saving, daemon=True).start()
+        gate.wait()
+    """)
     assert saved() == [2]
 
 

@@ -13,10 +13,11 @@ from . import _host_functions
 from ._core import (
     Context,
     Event,
+    _note_exit,
     _started_saves,
     _take_save_failures,
     _unfinished_file_work,
-    _wait_for_saves,
+    _waiter_for_saves,
     _writable_host_arrays,
 )
 from ._errors import Error, ForkedError, WaitTimeoutError, report_unseen
@@ -27,8 +28,24 @@ _abandoned = False
 _messages: collections.deque[Event | None] = collections.deque()
 
 
+class _Handler:
+    """atexit never calls what one of its handlers registers, as by importing us. It does drop it, straight after."""
+
+    def __init__(self) -> None:
+        self._due_in: int | None = os.getpid()
+
+    def __call__(self) -> None:
+        self._due_in = None
+        finish_writes()
+
+    def __del__(self) -> None:
+        if self._due_in is not None and self._due_in == os.getpid():
+            finish_writes()
+            _note_exit()
+
+
 def register() -> None:
-    atexit.register(finish_writes)
+    atexit.register(_Handler())
     os.register_at_fork(after_in_child=_host_functions.running_since.clear)
 
     # A child that multiprocessing forks leaves by os._exit(), and runs only these finalizers.
@@ -77,7 +94,7 @@ def _waits() -> list[Callable[[], bool]]:
     return [
         *(functools.partial(_finishes_soon, event, "host memory") for event in events if event._pending),
         *(functools.partial(_finishes_soon, event, "a file") for event in _unfinished_file_work() if event._pending),
-        functools.partial(_wait_for_saves, _SLICE),
+        functools.partial(_waiter_for_saves(), _SLICE),
     ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from collections.abc import ItemsView, Iterator, Mapping
 from typing import Any, cast
@@ -64,7 +65,7 @@ def open_safetensors(path: FilePath, *, context: Context | None = None) -> Safet
     path = os.fsdecode(path)
     file = open_file(path, context=context)
     # A header's length may start with the same byte as JSON does, but it ends with zeros.
-    if (start := read(file, 0, 64)).lstrip().startswith(b"{") and 0 not in start[:8]:
+    if (start := read(file, 0, 64)).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{") and 0 not in start[:8]:
         return _open_index(path, file)
     return Safetensors(path, *read_header(file))
 
@@ -72,7 +73,8 @@ def open_safetensors(path: FilePath, *, context: Context | None = None) -> Safet
 def _open_index(path: str, file: Buffer) -> Safetensors:
     if file.nbytes > LARGEST_HEADER:
         raise bad_file(file, f"as an index it is too large: {file.nbytes} bytes are over the limit of 100 MB")
-    index = parse_object(file, read(file, 0, file.nbytes), "the index", object_pairs_hook=without_duplicates)
+    text = read(file, 0, file.nbytes).removeprefix(codecs.BOM_UTF8)
+    index = parse_object(file, text, "the index", object_pairs_hook=without_duplicates)
     weight_map, metadata = index.get("weight_map"), index.get("metadata") or {}
     if type(weight_map) is not dict or not all(type(shard) is str for shard in weight_map.values()):
         raise bad_file(file, 'it is JSON, but no index: it has no "weight_map" from tensors to the names of files')

@@ -48,6 +48,51 @@ Type result_of_numpy(const Type &from, const Type &to) {
   return to.code != 0 && native.code != 0 ? native : to;
 }
 
+/// NumPy swaps bytes in copies of the whole array, which a file may be too large for. Returns false, having
+/// done nothing, unless the arrays are large, are numbers, and one is in a file.
+bool swap_in_slices(const Array &to, const Array &from, const Context &context, const Stream *stream) {
+  constexpr int64_t slice_bytes = 4 << 20;
+  const auto in_file = [](const Array &array) { return array.memory && array.memory->file; };
+  if (from.nbytes() <= slice_bytes || (!in_file(to) && !in_file(from)) || to.shape != from.shape ||
+      to.type.native().code == 0 || from.type.native().code == 0)
+    return false;
+  int overlap = 0;
+  if (in_file(to) && in_file(from))
+    check(ferry_buffer_overlaps(to.memory->handle, from.memory->handle, &overlap));
+  if (overlap != 0)
+    return false;
+  const Dims &strides = (in_file(from) ? from : to).strides;
+  const auto slowness = [&](size_t axis) { return from.shape[axis] == 1 ? -1 : std::abs(strides[axis]); };
+  size_t axis = 0;
+  for (size_t other = 1; other < strides.size(); ++other)
+    axis = slowness(other) > slowness(axis) ? other : axis;
+  const int64_t count = from.shape[axis], step = std::max<int64_t>(slice_bytes / (from.nbytes() / count), 1);
+  for (int64_t first = 0; first < count; first += step) {
+    Array into = to, slice = from;
+    for (Array *array : {&into, &slice}) {
+      array->advance(first * array->strides[axis]);
+      array->shape[axis] = std::min(step, count - first);
+    }
+    if (!swap_in_slices(into, slice, context, stream))
+      move(into.memory ? std::move(into) : into.wrapped(stream ? stream->context : context),
+           converted_by_numpy(slice, to.type, context), stream);
+  }
+  return true;
+}
+
+/// With `by_field`, the padding of a record is left as it is.
+void copy_whole(Array &to, Array &from, const Context &context, const Stream *stream, bool by_field) {
+  if (needs_numpy(to.type, from.type))
+    from = converted_by_numpy(from, to.type, context);
+  if (!to.memory && !from.memory)
+    to = to.wrapped(stream ? stream->context : context);
+  if (to.type.code == 0 && by_field)
+    for_each_field(to, from,
+                   [&](Array &&into, Array &&field) { move(std::move(into), std::move(field), stream); });
+  else
+    move(std::move(to), std::move(from), stream);
+}
+
 bool belongs(const Stream &stream, const Array &array) noexcept {
   return array.memory && static_cast<ferry_ctx *>(array.memory->context) == stream.context;
 }
@@ -160,15 +205,8 @@ void copy(Operand &&dst, Operand &&src, const Context &context, const Stream *st
   if (!fit(dst, src))
     return;
   Array &to = dst.array, &from = src.array;
-  if (needs_numpy(to.type, from.type))
-    from = converted_by_numpy(from, to.type, context);
-  if (!to.memory && !from.memory)
-    to = to.wrapped(stream ? stream->context : context);
-  if (to.type.code == 0 && !fresh && !dst.raw && !src.raw)
-    for_each_field(to, from,
-                   [&](Array &&into, Array &&field) { move(std::move(into), std::move(field), stream); });
-  else
-    move(std::move(to), std::move(from), stream);
+  if (!needs_numpy(to.type, from.type) || !swap_in_slices(to, from, context, stream))
+    copy_whole(to, from, context, stream, !fresh && !dst.raw && !src.raw);
   dst.note_queued(stream);
   src.note_queued(stream);
 }

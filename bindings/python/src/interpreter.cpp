@@ -43,16 +43,6 @@ void with_gil_if_python_thread(const auto &step) {
 
 thread_local bool runs_exit_handlers = false;
 
-void note_exit() {
-  runs_exit_handlers = true;
-  exiting = true;
-  without_gil([] {
-    while (entering != 0)
-      std::this_thread::yield();
-    return true;
-  });
-}
-
 // Under the GIL.
 uint64_t ticks = 0;
 PyObject *function_runner = nullptr;
@@ -150,6 +140,16 @@ void close_without_gil(ContextHandle context) noexcept {
     PyThreadState *const thread = PyEval_SaveThread();
     context = {};
     resume(thread);
+  });
+}
+
+void note_exit() {
+  runs_exit_handlers = true;
+  exiting = true;
+  without_gil([] {
+    while (entering != 0)
+      std::this_thread::yield();
+    return true;
   });
 }
 

@@ -70,5 +70,7 @@ void queue_function(ferry_stream *stream, nb::handle object, nb::handle function
 
 /// Has the interpreter tell us when it begins to exit.
 void watch_interpreter();
+/// From now on, the library's threads leave the interpreter alone. It is one of the exit handlers.
+void note_exit();
 
 } // namespace ferry::python

@@ -10,6 +10,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false); // At exit, what queued work uses is left alive on purpose.
   numpy();
   watch_interpreter();
+  module.def("_note_exit", note_exit);
   bind_contexts(module);
   bind_streams(module);
   bind_arrays(module);

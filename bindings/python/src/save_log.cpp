@@ -259,7 +259,9 @@ void bind_save_log(nb::module_ &module) {
       },
       "place"_a, "context"_a);
   module.def(
-      "_wait_for_saves", [](double timeout) { return Saves::all().wait(timeout); }, "timeout"_a);
+      "_waiter_for_saves",
+      [] { return nb::cpp_function([saves = Saves::all()](double timeout) { return saves.wait(timeout); }); },
+      nb::sig("def _waiter_for_saves() -> collections.abc.Callable[[float], bool]"));
   module.def(
       "_take_save_failures", [] { return decoded(Saves::all().take_failures({}).message); },
       nb::sig("def _take_save_failures() -> str"));

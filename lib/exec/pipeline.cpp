@@ -81,11 +81,12 @@ private:
   Channel *writer_ = nullptr;
 };
 
-/// Nothing overlaps the first chunk's read or the last one's write. A file is slow enough for that to show in a
-/// copy of a few slots, as a tensor is, and for more calls not to.
+/// Nothing overlaps the first chunk's read or the last one's write. A file is slow enough for that to show in
+/// a copy of a few slots, as a tensor is, and for more calls not to.
 size_t chunk_bytes_for(const driver::Address &dst, const driver::Address &src, size_t size) {
   const size_t most = StagingLease::slot_bytes();
-  return dst.in_file() == src.in_file() ? most : std::min(most, std::max(std::bit_floor(size / 16), 128 * KiB));
+  return dst.in_file() == src.in_file() ? most
+                                        : std::min(most, std::max(std::bit_floor(size / 16), 128 * KiB));
 }
 
 /// A flat copy. Each of its pipelines takes the next stretch that no other has. That is one chunk, or as many

@@ -206,7 +206,7 @@ def test_a_big_endian_file_is_converted_a_slice_at_a_time(tmp_path, shape):
     back = gf.open_file(tmp_path / "b", "w", values.nbytes).as_array(shape, ">i4")
     tracemalloc.start()
     try:
-        gf.Context("host").asarray(result).copy_to_device(gf.open_npy(tmp_path / "a.npy")[::-1])
+        gf.open_npy(tmp_path / "a.npy")[::-1].copy_to_host(result)
         back.copy_to_device(result[::-1])
         peak = tracemalloc.get_traced_memory()[1]
     finally:

@@ -1,6 +1,16 @@
 #include "api/checks.hpp"
 
 namespace ferry::api {
+namespace {
+
+void check_doubtful(const Buffer &buffer, size_t offset, size_t size, Access access, size_t index,
+                    bool for_kernel) {
+  if (for_kernel && buffer.in_file())
+    buffer.check_not_file(concat("be a kernel's argument, as args[", index, "] is"));
+  check_access(buffer, offset, size, access, concat("buffer of args[", index, "]"));
+}
+
+} // namespace
 
 void fail_range(const Buffer &buffer, size_t offset, size_t size, std::string_view role) {
   const bool too_much_data = role == "destination" && offset <= buffer.size();
@@ -38,7 +48,8 @@ Access checked_access(const ferry_arg &arg, size_t index) {
   return to_access(arg.access, {});
 }
 
-std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access) {
+std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access,
+                                          bool for_kernel) {
   const auto *handle = static_cast<const ferry_buffer *>(arg.data);
   Buffer *const found = usable(handle);
   if (!found)
@@ -46,8 +57,9 @@ std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Ac
   Buffer &buffer = *found;
   const size_t left = buffer.size() - std::min(arg.offset, buffer.size());
   const size_t size = arg.size == FERRY_WHOLE ? left : arg.size;
-  if (arg.offset > buffer.size() || size > left || (buffer.flags() & FERRY_BUFFER_READ_ONLY) != 0)
-    check_access(buffer, arg.offset, size, access, concat("buffer of args[", index, "]"));
+  const uint32_t doubtful_flags = FERRY_BUFFER_READ_ONLY | (for_kernel ? FERRY_BUFFER_FILE : 0);
+  if (arg.offset > buffer.size() || size > left || (buffer.flags() & doubtful_flags) != 0)
+    check_doubtful(buffer, arg.offset, size, access, index, for_kernel);
   if (size == 0 && left != 0)
     fail(FERRY_ERR_INVALID, "args[", index, "].size is 0, which would order nothing, though the buffer has ",
          left, " bytes left; give a size, or FERRY_WHOLE");
@@ -59,7 +71,7 @@ BufferArgument checked_buffer_argument(const ferry_arg &arg, size_t index, const
     fail(FERRY_ERR_INVALID, "args[", index, "].kind is ", arg.kind, "; ", taker,
          " takes only FERRY_ARG_BUFFER");
   const Access access = checked_access(arg, index);
-  const auto [buffer, size] = checked_range(arg, index, access);
+  const auto [buffer, size] = checked_range(arg, index, access, false);
   buffer.context().health().check();
   return {Ref(buffer), arg.offset, size, access};
 }

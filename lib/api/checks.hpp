@@ -63,8 +63,8 @@ inline void check_array(const ferry_arg *args, size_t count) {
 }
 /// For any kind of argument, `args[index]`. Its reserved field is checked too.
 Access checked_access(const ferry_arg &arg, size_t index);
-/// The buffer of such an argument, and the size of its range.
-std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access);
+/// The buffer of such an argument, and the size of its range. That of a kernel cannot be a file.
+std::pair<Buffer &, size_t> checked_range(const ferry_arg &arg, size_t index, Access access, bool for_kernel);
 /// For a `taker` of nothing but buffers.
 BufferArgument checked_buffer_argument(const ferry_arg &arg, size_t index, const char *taker);
 /// The buffer of `args[index]` must be of that context.

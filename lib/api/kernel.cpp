@@ -18,7 +18,7 @@ KernelArgument checked_argument(const ferry_arg &arg, size_t index, const Kernel
   if (access == Access::write && parameter && parameter->is_const && arg.kind != FERRY_ARG_VALUE)
     access = Access::read_write;
   if (arg.kind == FERRY_ARG_BUFFER) {
-    const auto [buffer, size] = checked_range(arg, index, access);
+    const auto [buffer, size] = checked_range(arg, index, access, true);
     check_argument_context(buffer, index, kernel.context());
     return {Kind::buffer, access, &buffer, nullptr, arg.offset, size};
   }

@@ -7,8 +7,6 @@ namespace ferry {
 
 [[gnu::noinline]] void LaunchPlanner::add_unusual(const KernelArgument &argument, size_t index) {
   all_fit_ = false;
-  if (argument.buffer && argument.buffer->in_file())
-    argument.buffer->check_not_file(concat("be a kernel's argument, as args[", index, "] is"));
   slots_.push_reserved(
       {nullptr, argument.size, argument.size != 0 ? argument.place().address() : driver::Address()});
   if (argument.size != 0)

@@ -40,8 +40,8 @@ public:
     }
     const Buffer *const buffer = argument.buffer;
     const size_t offset = buffer ? buffer->address().offset + argument.offset : 0;
-    if (!buffer || argument.size == 0 || !all_fit_ || !parameter->takes_memory ||
-        buffer->address().on_host() || (offset & (parameter->alignment - 1)) != 0) [[unlikely]]
+    if (!buffer || argument.size == 0 || !all_fit_ || !parameter->takes_memory || buffer->address().host ||
+        (offset & (parameter->alignment - 1)) != 0) [[unlikely]]
       return add_unusual(KernelArgument(argument), index);
     slots_.push_reserved(
         {nullptr, argument.size, {nullptr, buffer->address().session, buffer->address().handle, offset}});

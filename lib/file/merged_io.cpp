@@ -35,17 +35,24 @@ void MergedIo::finish() {
   vectors_.clear();
 }
 
-// File systems let one thread at a time write to a file.
+// File systems let one thread at a time write to a file, and a cold one is read fastest by one too. So a read
+// goes in steps, each of which tells how to take the next. They end at round offsets, as O_DIRECT needs.
 void transfer_flat(Direction direction, const OpenFile &file, uint64_t offset, std::byte *memory,
                    size_t size) {
-  const size_t share = file.is_cold() ? cold_share_bytes : file_share_bytes;
-  if (direction == Direction::write || size < 2 * share)
+  constexpr size_t cold_step = MiB, warm_step = 128 * MiB;
+  if (direction == Direction::write || size < 2 * file_share_bytes)
     return file.transfer(direction, offset, memory, size);
-  const uint64_t lead = offset % file_share_bytes; // Shares start at round offsets, as O_DIRECT needs.
-  in_parallel_or_throw(Workers::assistants(), lead + size, share, [&](uint64_t first, uint64_t end) {
-    first = std::max(first, lead);
-    file.transfer(direction, offset + (first - lead), memory + (first - lead), end - first);
-  });
+  for (size_t done = 0, step = 0; done != size; done += step) {
+    const bool cold = file.is_cold();
+    const size_t lead = (offset + done) % file_share_bytes;
+    step = std::min(size - done, (cold ? cold_step : warm_step) - lead);
+    const size_t share = cold ? cold_step : file_share_bytes;
+    in_parallel_or_throw(Workers::assistants(), lead + step, share, [&](uint64_t first, uint64_t end) {
+      first = std::max(first, lead);
+      const size_t start = done + (first - lead);
+      file.transfer(direction, offset + start, memory + start, end - first);
+    });
+  }
 }
 
 } // namespace ferry

@@ -149,9 +149,9 @@ void OpenFile::note_read(size_t bytes) const noexcept {
   if ((unexamined += bytes) < 256 * KiB || getrusage(RUSAGE_THREAD, &usage) != 0)
     return;
   if (std::exchange(blocks_before, usage.ru_inblock) == usage.ru_inblock)
-    bytes_from_cache_ += unexamined;
+    until_warm_ -= static_cast<int64_t>(unexamined);
   else
-    bytes_from_cache_ = 0;
+    until_warm_ = 16 * MiB; // The system may be that far ahead.
   unexamined = 0;
 }
 

@@ -47,8 +47,8 @@ public:
   [[nodiscard]] std::string name() const;
   [[nodiscard]] uint64_t size() const;
   /// Whether reads have lately had to go to the disk, or there have been too few to tell. The system then
-  /// reads ahead well only for a thread that goes through a long stretch in order.
-  [[nodiscard]] bool is_cold() const noexcept { return bytes_from_cache_ < 2 * MiB; }
+  /// reads ahead well only for a thread that goes through the file, or a long stretch of it, in order.
+  [[nodiscard]] bool is_cold() const noexcept { return until_warm_ > 0; }
 
   /// Before any of the rest.
   void attach(Inode &shared) noexcept { inode = &shared; }
@@ -78,7 +78,7 @@ private:
   const File given_;
   std::optional<File> buffered_; // If the given one has O_DIRECT.
   Id id_;
-  mutable std::atomic<uint64_t> bytes_from_cache_{0}; // Since the last that were not.
+  mutable std::atomic<int64_t> until_warm_{MiB / 2}; // Bytes that must yet come from the system's cache.
 };
 
 } // namespace ferry

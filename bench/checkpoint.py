@@ -130,6 +130,12 @@ class Checkpoint:
             while file.readinto(scratch):
                 continue
 
+    def make_freshly_cold(self) -> None:
+        """A virtual machine gives memory that has been free for a while back to its host, and is slow to use it
+        again. So the pages that the next reader gets have just been freed, whatever the last one did."""
+        self.make_warm()
+        self.make_cold()
+
     def require_disk(self) -> None:
         """Some file systems, such as tmpfs, have no cold files."""
         before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock

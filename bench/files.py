@@ -183,7 +183,7 @@ class Bench:
             others |= loader(checkpoint.path, model.views())
         return self.turns({"gpuferry": model.load, **plain_reads(checkpoint.path, model.views()), **others},
                           lambda *_: model.is_right(), clear=model.clear, alternatives=others,
-                          prepare=checkpoint.make_cold if cold else lambda: None)
+                          prepare=checkpoint.make_freshly_cold if cold else lambda: None)
 
     def sharded(self) -> Samples:
         checkpoint = self.file()
@@ -206,7 +206,7 @@ class Bench:
 
         return self.turns({"gpuferry": gpu.load, "write alone": functools.partial(gpu.fill, pinned), **reads},
                           lambda name, _: (host if name in reads else gpu).is_right(), clear=clear,
-                          prepare=checkpoint.make_cold)
+                          prepare=checkpoint.make_freshly_cold)
 
     def small(self) -> Samples:
         checkpoint = self.file(small=True)

@@ -4,7 +4,7 @@
 #include "exec/boxes.hpp"
 #include "exec/file_chunks.hpp"
 
-#include <bit>
+#include <cmath>
 #include <cstring>
 
 namespace ferry {
@@ -93,7 +93,7 @@ SmallVector<uint64_t, 6> tile(const Part &part, uint64_t most) {
         return;
     }
   };
-  grow(&Axis::src, uint64_t{1} << (std::bit_width(most) - 1) / 2);
+  grow(&Axis::src, static_cast<uint64_t>(std::sqrt(most)));
   grow(&Axis::dst, most);
   grow(&Axis::src, most);
   return extents;

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <system_error>
+#include <utility>
 
 namespace ferry {
 namespace {

@@ -1,5 +1,5 @@
 /* Preloaded by test_save_faults.py, which sets these variables to make a save's system calls fail or wait. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +14,7 @@ char failing[16]; /* The name of a step. */
 atomic_int failure = EIO, no_tmpfile, hold_flushes, held_flushes;
 char steps[64]; /* The first letter of each step after the writes, in order. */
 
-#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+#define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 static int fails(const char *step) {
   if (strcmp(failing, step) != 0)
